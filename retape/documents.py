@@ -1,0 +1,188 @@
+"""YAML that people write, read into typed structs, with errors that name the file, line and key."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import msgspec
+import yaml
+from msgspec import inspect
+
+from retape import files
+from retape.errors import RetapeError, suggest
+
+T = TypeVar("T")
+Place = tuple[str | int, ...]
+
+
+class Strict(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Base of every struct that users write: a key that it does not know is an error."""
+
+
+class InvalidError(ValueError):
+    def __init__(self, place: Place, cause: str) -> None:
+        path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)
+        super().__init__(f"{path.lstrip('.')}: {cause}" if place else cause)
+        self.place = place
+
+
+class Loader(yaml.CSafeLoader):
+    """Safe YAML, limited to what JSON can hold: dates stay text, and no key may appear twice."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(
+                        problem=f"`{key.value}` appears twice; keep one", problem_mark=key.start_mark
+                    )
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+Loader.add_constructor("tag:yaml.org,2002:timestamp", Loader.construct_yaml_str)
+
+
+@contextmanager
+def yaml_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except yaml.MarkedYAMLError as error:
+        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
+        cause = " ".join(filter(None, [error.problem, error.context]))
+        raise RetapeError(f"{path}{line}: not valid YAML: {cause}") from error
+    except yaml.reader.ReaderError as error:
+        raise RetapeError(
+            f"{path}: byte {error.position}: not valid YAML: {error.reason}. Save the file as UTF-8."
+        ) from error
+    except (ValueError, RecursionError) as error:
+        raise RetapeError(f"{path}: not valid YAML: {error}") from error
+
+
+def each_document(path: Path, data: bytes) -> Iterator[tuple[yaml.Node, Any]]:
+    loader = Loader(data)
+    with yaml_errors(path):
+        while loader.check_node():
+            node = cast(yaml.Node, loader.get_node())
+            yield node, loader.construct_document(node)
+
+
+def load(path: Path, kind: type[T], check: Callable[[T], None] = lambda _: None) -> T:
+    """Read the file's one document as `kind`. `check` may raise InvalidError about it."""
+    found = [(node, value) for node, value in each_document(path, files.read(path)) if value is not None]
+    if len(found) > 1:
+        raise RetapeError(f"{path}:{found[1][0].start_mark.line + 1}: expected one YAML document, not more")
+    node, value = found[0] if found else (None, {})
+    with located(path, node):
+        # A section whose lines are all commented out reads as null, and means "nothing here".
+        sections = {k: v for k, v in value.items() if v is not None} if isinstance(value, dict) else value
+        document = convert(sections, kind)
+        check(document)
+        return document
+
+
+@contextmanager
+def located(path: Path, node: yaml.Node | None) -> Iterator[None]:
+    """Report what is invalid within the document `node` by file and line."""
+    try:
+        yield
+    except InvalidError as error:
+        raise RetapeError(f"{path}:{_line(node, error.place)}: {error}") from error
+
+
+def convert(value: Any, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError:
+        # msgspec names neither mapping keys nor near misses, so descend to the innermost culprit.
+        return cast(T, _convert(value, kind, ()))
+
+
+def _convert(value: Any, kind: Any, place: Place) -> Any:
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        _descend(value, inspect.type_info(kind), place)
+        cause = str(error)
+        raise InvalidError(place + _place_in(cause), _plain(cause.partition(" - at `")[0])) from error
+
+
+def _descend(value: Any, info: inspect.Type, place: Place) -> None:
+    match info, value:
+        case inspect.Metadata(), _:
+            _descend(value, info.type, place)
+        case inspect.UnionType(), _:
+            for member in _members(value, info, place):
+                _descend(value, member, place)
+        case inspect.StructType(), dict():
+            _descend_struct(value, info, place)
+        case inspect.DictType(), dict():
+            for key, item in value.items():
+                _check(item, info.value_type, (*place, str(key)))
+        case inspect.ListType() | inspect.VarTupleType(), list():
+            for index, item in enumerate(value):
+                _check(item, info.item_type, (*place, index))
+        case inspect.LiteralType(), _ if value not in info.values:
+            hint = suggest(str(value), map(str, info.values))
+            raise InvalidError(place, f"unknown value `{value}`. {hint}")
+
+
+def _descend_struct(value: dict[Any, Any], info: inspect.StructType, place: Place) -> None:
+    fields = {field.encode_name: field.type for field in info.fields}
+    for key, item in value.items():
+        if key in fields:
+            _check(item, fields[key], (*place, key))
+        elif key != info.tag_field:
+            raise InvalidError((*place, str(key)), f"unknown key. {suggest(str(key), fields)}")
+
+
+def _check(value: Any, info: inspect.Type, place: Place) -> None:
+    for member in _members(value, info, place) if isinstance(info, inspect.UnionType) else [info]:
+        if isinstance(member, inspect.StructType) and isinstance(value, dict):
+            _convert(value, member.cls, place)
+        else:
+            _descend(value, member, place)
+
+
+def _members(value: Any, union: inspect.UnionType, place: Place) -> list[inspect.Type]:
+    """The union's types, narrowed to the one that the value's tag names."""
+    tagged = {str(t.tag): t for t in union.types if isinstance(t, inspect.StructType) and t.tag}
+    if not tagged or not isinstance(value, dict):
+        return [t for t in union.types if value is not None or not isinstance(t, inspect.LiteralType)]
+    field = str(next(iter(tagged.values())).tag_field)
+    if field not in value:
+        raise InvalidError(place, f"`{field}` is missing. {suggest('', tagged)}")
+    name = str(value[field])
+    if name not in tagged:
+        raise InvalidError((*place, field), f"unknown {field} `{name}`. {suggest(name, tagged)}")
+    return [tagged[name]]
+
+
+def _place_in(cause: str) -> Place:
+    path = cause.partition("`$")[2].rstrip("`").replace("[", ".").replace("]", "")
+    return tuple(int(step) if step.isdigit() else step for step in path.split(".") if step)
+
+
+def _plain(cause: str) -> str:
+    """msgspec's complaint in YAML's words."""
+    words = {"object": "mapping", "array": "list", "str": "text", "float": "number", "int": "integer"}
+    if cause.startswith("Expected `"):
+        for theirs, ours in words.items():
+            for before in "` ":
+                for after in "` ":
+                    cause = cause.replace(before + theirs + after, before + ours + after)
+    return cause.replace("Object missing required field", "needs").replace("Expected", "expected")
+
+
+def _line(node: yaml.Node | None, place: Place) -> int:
+    line = node.start_mark.line if node else 0
+    for step in place:
+        if isinstance(node, yaml.MappingNode):
+            key, node = next(((k, v) for k, v in node.value if k.value == str(step)), (node, None))
+            line = key.start_mark.line
+        elif isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+            node = node.value[step]
+            line = node.start_mark.line
+    return line + 1

@@ -1,0 +1,64 @@
+"""Where retape keeps its working files, and how any file is read or replaced."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+
+from retape.errors import RetapeError
+
+
+@contextmanager
+def explained(action: str, path: Path) -> Iterator[None]:
+    """Turn the operating system's refusal into a message that says what was being done."""
+    try:
+        yield
+    except OSError as error:
+        raise RetapeError(f"cannot {action} {path}: {error.strerror or error}") from error
+
+
+def read(path: Path) -> bytes:
+    with explained("read", path):
+        return path.read_bytes()
+
+
+def working_file(folder: str, cassette: Path, suffix: str) -> Path:
+    """The file under `.retape/FOLDER` that belongs to `cassette`."""
+    home = Path(os.environ.get("RETAPE_HOME") or ".retape").absolute()
+    with explained("create the working folder (RETAPE_HOME moves it)", home):
+        (home / folder).mkdir(parents=True, exist_ok=True)
+        if not (home / ".gitignore").exists():
+            (home / ".gitignore").write_text("*\n")
+    # Relative, so that a project folder that is moved or restored from a CI cache keeps its journal.
+    name = os.path.relpath(cassette.resolve(), home.resolve())
+    return home / folder / f"{cassette.stem[:40]}-{sha256(os.fsencode(name)).hexdigest()[:12]}{suffix}"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch file that becomes `path` in one step, or not at all."""
+    target = path.resolve()
+    scratch = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+    with explained("write", path):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            with scratch.open("r+b") as file:
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, scratch)
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+
+
+def write(path: Path, data: bytes) -> None:
+    if path.exists() and not path.is_file():  # /dev/stdout or a pipe must not be replaced by a file
+        with explained("write", path):
+            path.write_bytes(data)
+        return
+    with replacing(path) as scratch:
+        scratch.write_bytes(data)

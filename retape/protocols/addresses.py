@@ -1,0 +1,177 @@
+"""How URLs map to upstreams and back, and the placeholder that stands for retape's own address."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+from urllib.parse import urljoin, urlsplit, urlunsplit
+
+from retape.protocols.edits import Edit, edit_message, occurrences
+from retape.protocols.exchange import Headers, Request, Response
+
+PLACEHOLDER_HOST = "retape.invalid"
+PLACEHOLDER = f"http://{PLACEHOLDER_HOST}"
+
+PUBLIC_URLS = {
+    "openai": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com",
+    "gemini": "https://generativelanguage.googleapis.com",
+    "bedrock": "https://bedrock-runtime.us-east-1.amazonaws.com",
+    "ollama": "http://127.0.0.1:11434",
+}
+_ALSO_PUBLIC = {
+    "bedrock": re.compile(r"https://bedrock-runtime(-fips)?\.[a-z0-9-]+\.amazonaws\.com"),
+    "ollama": re.compile(r"http://localhost:11434"),
+}
+_OPTIONAL_V1 = ("openai", "anthropic")
+_DEFAULT_PORTS = {"http": ":80", "https": ":443"}
+
+
+class Route(NamedTuple):
+    upstream: str
+    path: str  # as cassettes and selectors see it
+    base: str  # the upstream's URL
+    url: str  # where the request really goes, without its query
+
+
+def normal(url: str) -> str:
+    """A URL without credentials, default port, query or fragment."""
+    parts = urlsplit(url)
+    host = parts.netloc.rpartition("@")[2].lower().removesuffix(_DEFAULT_PORTS.get(parts.scheme, ""))
+    return f"{parts.scheme}://{host}{parts.path}"
+
+
+def is_origin(upstream: str) -> bool:
+    """Whether this is the `SCHEME/HOST` name of an upstream that nobody named."""
+    return "/" in upstream
+
+
+def _below(path: str, prefix: str) -> str | None:
+    return path[len(prefix) :] if path == prefix or path.startswith(prefix + "/") else None
+
+
+def _stored_path(upstream: str, path: str) -> str:
+    below = _below(path, "/v1") if upstream in _OPTIONAL_V1 else None
+    return (path if below is None else below) or "/"
+
+
+class Upstreams:
+    """Upstream URLs by name."""
+
+    def __init__(self, urls: Mapping[str, str]) -> None:
+        self.urls = {name: normal(url).rstrip("/") for name, url in {**PUBLIC_URLS, **urls}.items()}
+        # The longest URL that covers a request wins; among equals, one that was given beats a built-in one.
+        named = (name for name in self.urls if not is_origin(name))
+        self._by_length = sorted(named, key=lambda name: (-len(self.urls[name]), name not in urls, name))
+
+    def by_name(self, name: str, path: str) -> Route | None:
+        """The route of `/NAME` + `path`."""
+        base = name.replace("/", "://", 1) if is_origin(name) else self.urls.get(name)
+        if base is None:
+            return None
+        stored = _stored_path(name, path)
+        if name == "anthropic" and not base.endswith("/v1"):
+            return Route(name, stored, base, f"{base}/v1{stored}")
+        if name in _OPTIONAL_V1 and base.count("/") > 2:  # the URL has a path, which stands for /v1
+            return Route(name, stored, base, base + stored)
+        return Route(name, stored, base, base + path)
+
+    def by_url(self, url: str) -> Route:
+        """The route of a real URL: through the named upstream that covers it, else through its origin."""
+        url = normal(url)
+        for name in self._by_length:
+            if (path := _below(url, self.urls[name])) is not None:
+                return Route(name, _stored_path(name, path), self.urls[name], url)
+        parts = urlsplit(url)
+        origin = f"{parts.scheme}://{parts.netloc}"
+        for name, pattern in _ALSO_PUBLIC.items():
+            if pattern.fullmatch(origin):
+                return Route(name, parts.path or "/", origin, url)
+        return Route(f"{parts.scheme}/{parts.netloc}", parts.path or "/", origin, url)
+
+    def renamed(self, request: Request) -> Request:
+        """A stored request to an unnamed origin, under the name that covers it today."""
+        if not is_origin(request.upstream):
+            return request
+        route = self.by_url(request.upstream.replace("/", "://", 1) + request.path)
+        return request.but(upstream=route.upstream, path=route.path)
+
+    def linked(self, headers: Headers, url: str, base: str = PLACEHOLDER) -> Headers:
+        """The headers of a response to `url`, with their links leading through retape at `base`."""
+
+        def through(link: str) -> str:
+            try:
+                parts = urlsplit(urljoin(url, link.strip()))
+                if parts.scheme not in _DEFAULT_PORTS or not parts.hostname:
+                    return link
+            except ValueError:
+                return link
+            route = self.by_url(parts.geturl())
+            name, path = route.upstream, route.url[len(route.base) :]
+            if (named := self.by_name(name, path)) is None or named.url != route.url:
+                name, path = normal(f"{parts.scheme}://{parts.netloc}").replace("://", "/"), parts.path
+            return urlunsplit(("", "", f"{base}/{name}{path}", parts.query, parts.fragment))
+
+        return _with_links(headers, through)
+
+    def unlinked(self, headers: Headers) -> Headers:
+        """The opposite of `linked`: links that lead to the real services."""
+
+        def real(link: str) -> str:
+            found = re.fullmatch(rf"{PLACEHOLDER}/((?:https?/)?[^/?#]+)([^?#]*)(.*)", link)
+            route = self.by_name(found[1], found[2]) if found else None
+            return route.url + found[3] if found and route else link
+
+        return _with_links(headers, real)
+
+
+_URL_HEADERS = frozenset({"location", "content-location", "operation-location", "x-goog-upload-url"})
+
+
+def _with_links(headers: Headers, change: Callable[[str], str]) -> Headers:
+    def value_of(name: str, value: str) -> str:
+        if name == "link":
+            return re.sub(r"<([^<>]*)>", lambda link: f"<{change(link[1])}>", value)
+        return change(value) if name in _URL_HEADERS else value
+
+    return tuple((name, value_of(name.lower(), value)) for name, value in headers)
+
+
+def scoped_cookie(cookie: str, route: Route, prefix: str) -> str:
+    """A Set-Cookie value that a client will send back to `prefix` on retape, and to no other upstream."""
+    pair, *attributes = cookie.split(";")
+    kept = [pair]
+    for attribute in attributes:
+        name, _, value = attribute.strip().partition("=")
+        if name.lower() == "path":
+            below = _below(value.rstrip("/"), urlsplit(route.base).path) or ""
+            kept.append(f" {name}={prefix}{'' if route.upstream in _OPTIONAL_V1 else below}")
+        elif name.lower() not in ("domain", "secure"):
+            kept.append(attribute)
+    return ";".join(kept)
+
+
+class OwnAddress:
+    """Where an agent reaches its run today. Agents paste it into prompts, inside error messages."""
+
+    def __init__(self, url: str) -> None:
+        parts = urlsplit(url)
+        self.url, self.prefix = url, parts.path
+        self._today = parts.netloc + parts.path
+        hosts = {parts.netloc, f"127.0.0.1:{parts.port}", f"localhost:{parts.port}"}
+        self._port = f"{parts.port or parts.hostname}"
+        self._hosts = re.compile(rf"(?<![\w.-])(?:{'|'.join(map(re.escape, sorted(hosts)))})(?!\w)")
+        self._pool = (f"host='{parts.hostname}', port={parts.port})", f"host='{PLACEHOLDER_HOST}', port=80)")
+
+    def find(self, text: str) -> Iterator[Edit]:
+        """The edits that turn today's address into the placeholder."""
+        if self._port in text:
+            yield from (Edit(*host.span(), PLACEHOLDER_HOST) for host in self._hosts.finditer(text))
+            yield from occurrences(text, *self._pool)  # how urllib3 words its errors
+        if self.prefix:
+            yield from occurrences(text, self.prefix, "")
+
+    def restore(self, response: Response) -> Response:
+        """A stored response as today's client must see it."""
+        if not response.mentions(PLACEHOLDER_HOST):
+            return response
+        return edit_message(response, lambda text: occurrences(text, PLACEHOLDER_HOST, self._today))

@@ -1,0 +1,116 @@
+"""The structure of a body: JSON, a form, or multipart."""
+
+from decimal import Decimal
+from typing import Any
+from urllib.parse import unquote_plus
+
+import msgspec
+
+FORM = "application/x-www-form-urlencoded"
+MAX_JSON_DEPTH = 100
+
+
+def _exact(text: str) -> float:
+    """Two numbers that a float cannot tell apart must not come to mean the same request."""
+    number = float(text)
+    if len(text) > 15 or "e" in text.lower():
+        written = Decimal(text)
+        if written not in (Decimal(repr(number)), Decimal(f"{number:.17g}")):
+            raise ValueError(f"{text} does not fit a float")
+    return number
+
+
+def _exact_whole(text: str) -> float | int:
+    number = _exact(text)
+    return int(Decimal(text)) if number.is_integer() else number
+
+
+_WHOLE = msgspec.json.Decoder(float_hook=_exact_whole)
+_AS_WRITTEN = msgspec.json.Decoder(float_hook=_exact)
+
+to_json = msgspec.json.Encoder().encode
+to_sorted_json = msgspec.json.Encoder(order="sorted").encode
+
+
+def may_be_json(media_type: str) -> bool:
+    # `curl -d` labels JSON as a form. A body labelled as text or bytes is compared as such.
+    return "json" in media_type or media_type in ("", FORM)
+
+
+def parse_json(data: bytes | str, *, as_written: bool = False) -> Any:
+    """The JSON object or array in `data`, or None. Unless `as_written`, 1.0 reads as 1."""
+    try:
+        value = (_AS_WRITTEN if as_written else _WHOLE).decode(data)
+    except (ValueError, ArithmeticError, RecursionError, msgspec.DecodeError):
+        return None
+    if not isinstance(value, dict | list):
+        return None
+    opened = data.count("{") + data.count("[") if isinstance(data, str) else data.count(123) + data.count(91)
+    return None if opened > MAX_JSON_DEPTH and _too_deep(value) else value
+
+
+def _too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_JSON_DEPTH):
+        children = (child for node in level for child in (node.values() if type(node) is dict else node))
+        if not (level := [child for child in children if type(child) in (dict, list)]):
+            return False
+    return True
+
+
+def as_text(data: bytes) -> str | None:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return None
+
+
+def parse_form(text: str) -> dict[str, list[str | None]]:
+    """A query or form by key. A key without `=` has the value None; bytes that are not UTF-8 stay distinct."""
+    values: dict[str, list[str | None]] = {}
+    for pair in filter(None, text.split("&")):
+        name, equals, value = pair.partition("=")
+        values.setdefault(_unquoted(name), []).append(_unquoted(value) if equals else None)
+    return values
+
+
+def _unquoted(text: str) -> str:
+    try:
+        return unquote_plus(text, errors="strict")
+    except UnicodeDecodeError:
+        return "\0" + unquote_plus(text, encoding="latin-1")
+
+
+def parse_multipart(content_type: str, body: bytes) -> list[tuple[dict[str, str], bytes]] | None:
+    """Each part's headers and content, or None if `body` is not whole multipart."""
+    from python_multipart.exceptions import FormParserError
+    from python_multipart.multipart import MultipartParser, MultipartState, parse_options_header
+
+    boundary = parse_options_header(content_type)[1].get(b"boundary")
+    if not boundary:
+        return None
+    parts: list[tuple[bytearray, bytearray]] = []
+
+    def on_value(data: bytes, start: int, end: int) -> None:
+        parts[-1][0].extend(b"\0" + data[start:end])
+
+    try:
+        parser = MultipartParser(
+            boundary,
+            {
+                "on_part_begin": lambda: parts.append((bytearray(), bytearray())),
+                "on_header_field": lambda data, start, end: parts[-1][0].extend(data[start:end].lower()),
+                "on_header_value": on_value,
+                "on_header_end": lambda: parts[-1][0].extend(b"\n"),
+                "on_part_data": lambda data, start, end: parts[-1][1].extend(data[start:end]),
+            },
+        )
+        parser.write(body)
+    except (FormParserError, ValueError):
+        return None
+    if parser.state != MultipartState.END:
+        return None
+    return [
+        (dict(line.partition("\0")[::2] for line in head.decode("latin-1").split("\n") if line), bytes(data))
+        for head, data in parts
+    ]

@@ -1,0 +1,216 @@
+"""Replacing values in a message while leaving every other byte as it was.
+
+A finder names the spans to replace in a piece of text. This module shows it the text in the forms
+that a value can hide in (escaped, or split over a stream's deltas) and maps its answer back.
+"""
+
+import json
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate
+from typing import NamedTuple, TypeVar
+from urllib.parse import quote
+
+from retape.protocols.exchange import Headers, Message, Request, Response
+
+M = TypeVar("M", bound=Message)
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+Finder = Callable[[str], Iterable[Edit]]
+
+
+def occurrences(text: str, value: str, replacement: str) -> Iterator[Edit]:
+    start = text.find(value)
+    while start >= 0:
+        yield Edit(start, start + len(value), replacement)
+        start = text.find(value, start + len(value))
+
+
+def _disjoint(edits: Iterable[Edit]) -> Iterator[Edit]:
+    """Of edits that overlap, the one that starts first wins, then the longest, then the first given."""
+    position = 0
+    for edit in sorted(edits, key=lambda edit: (edit.start, -edit.end)):
+        if edit.start >= position:
+            position = edit.end
+            yield edit
+
+
+def apply(text: str, edits: Iterable[Edit]) -> str:
+    parts, position = [], 0
+    for edit in _disjoint(edits):
+        parts += [text[position : edit.start], edit.text]
+        position = edit.end
+    return "".join([*parts, text[position:]]) if parts else text
+
+
+# A run of backslashes counts as one, which also undoes JSON that was escaped again inside JSON.
+_ESCAPE = re.compile(
+    r"""\\(?:
+          \\*+u(?P<high>[dD][89abAB][0-9a-fA-F]{2})\\++u(?P<low>[0-9a-fA-F]{4})
+        | \\*+u(?P<unit>[0-9a-fA-F]{4})
+        | (?:\\\\)*+(?P<quote>")
+        | \\*+(?P<letter>[nrt/])
+        | \\*+
+        )
+      | %(?P<bytes>[0-7][0-9a-fA-F]|[c-fC-F][0-9a-fA-F](?:%[89abAB][0-9a-fA-F]){1,3})""",
+    re.VERBOSE,
+)
+_LETTERS = {"n": "\n", "r": "\r", "t": "\t", "/": "/"}
+
+
+def _meaning(escape: re.Match[str]) -> str:
+    match escape.lastgroup:
+        case "letter":
+            return _LETTERS[escape["letter"]]
+        case "quote":
+            return '"'
+        case "unit":
+            return chr(int(escape["unit"], 16))
+        case "low":
+            return bytes.fromhex(escape["high"] + escape["low"]).decode("utf-16-be", "replace")[0]
+        case "bytes":
+            return bytes.fromhex(escape["bytes"].replace("%", "")).decode(errors="replace")[0]
+    return "\\"
+
+
+def unescaped(text: str) -> str:
+    """`text` with each JSON escape and percent-encoded character replaced by one character."""
+    return _ESCAPE.sub(_meaning, text) if "\\" in text or "%" in text else text
+
+
+def through_escapes(text: str, find: Finder) -> list[Edit]:
+    """What `find` finds in `unescaped(text)`, as edits of `text`."""
+    view = unescaped(text)
+    edits = list(find(view))
+    if not edits or len(view) == len(text):
+        return edits
+    in_view, shifts = [0], [0]
+    for escape in _ESCAPE.finditer(text):
+        shifts.append(shifts[-1] + len(escape[0]) - 1)
+        in_view.append(escape.end() - shifts[-1])
+    mapped = []
+    for edit in edits:
+        start, end = (offset + shifts[bisect_right(in_view, offset) - 1] for offset in edit[:2])
+        mapped.append(
+            Edit(start, end, _spelled_like(text[start:end], view[edit.start : edit.end], edit.text))
+        )
+    return mapped
+
+
+def _spelled_like(written: str, meant: str, replacement: str) -> str:
+    if replacement == meant:
+        return written
+    if written.count("%") > meant.count("%"):
+        return quote(replacement, safe="")
+    return json.dumps(replacement, ensure_ascii=False)[1:-1] if len(written) > len(meant) else replacement
+
+
+_DELTA = re.compile(
+    r'"(content|text|arguments|partial_json|delta|input|thinking|reasoning|reasoning_content|refusal'
+    r'|response|transcript)"\s*:\s*"((?:[^"\\]++|\\.)++)"'
+)
+_POSITION = re.compile(r'"\w*[iI]ndex"\s*:\s*(\d+)')
+
+
+def edit_events(events: list[str], find: Finder) -> list[str]:
+    """Edit each event, also where a value is spread over the deltas of several.
+
+    The replacement goes where the value began, and the rest of the value is removed from later events.
+    """
+    channels: dict[tuple[object, ...], list[tuple[int, int, int]]] = {}
+    for number, event in enumerate(events):
+        position = tuple(_POSITION.findall(event))
+        seen: list[str] = []
+        for delta in _DELTA.finditer(event):
+            channel = (delta[1], position, seen.count(delta[1]))
+            channels.setdefault(channel, []).append((number, *delta.span(2)))
+            seen.append(delta[1])
+    edits: list[list[Edit]] = [[] for _ in events]
+    for deltas in channels.values():
+        if len(deltas) > 1:
+            for number, edit in _across(events, deltas, find):
+                edits[number].append(edit)
+    # One search of the whole stream costs far less than one per event, and rarely finds anything.
+    if any(True for _ in find("\n".join(events))):
+        for event, spread in zip(events, edits, strict=True):
+            spread += [e for e in find(event) if all(e.end <= s.start or s.end <= e.start for s in spread)]
+    return [apply(event, found) for event, found in zip(events, edits, strict=True)]
+
+
+def _across(
+    events: list[str], deltas: list[tuple[int, int, int]], find: Finder
+) -> Iterator[tuple[int, Edit]]:
+    offsets = [0, *accumulate(end - start for _, start, end in deltas)]
+    for edit in _disjoint(find("".join(events[number][start:end] for number, start, end in deltas))):
+        index, text = bisect_right(offsets, edit.start) - 1, edit.text
+        while index < len(deltas) and offsets[index] < edit.end:
+            number, start, end = deltas[index]
+            shift = start - offsets[index]
+            yield number, Edit(max(start, edit.start + shift), min(end, edit.end + shift), text)
+            index, text = index + 1, ""
+
+
+def _text(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def edit_body(message: Message, find: Finder) -> bytes:
+    body = message.body
+    if isinstance(message, Response) and (framing := message.framing):
+        events = framing.split(body)
+        before = [_text(framing.text(event)) for event in events]
+        pairs = zip(events, before, edit_events(before, find), strict=True)
+        return b"".join(
+            event if old == new else framing.with_text(event, _bytes(new)) for event, old, new in pairs
+        )
+    text = _text(body)
+    if text.startswith("[{") and '"candidates"' in text[:40]:  # Gemini streams one JSON array
+        return _bytes(",\r\n".join(edit_events(text.split(",\r\n"), find)))
+    edited = apply(text, find(text))
+    return body if edited is text else _bytes(edited)
+
+
+def edit_headers(headers: Headers, find: Finder) -> Headers:
+    if not any(True for _ in find("\n".join(value for _, value in headers))):
+        return headers
+    return tuple((name, apply(value, find(value))) for name, value in headers)
+
+
+def edit_message(message: M, find: Finder) -> M:
+    """The message with its headers, body and any path and query edited; itself if nothing changed."""
+    parts: dict[str, object] = {
+        "headers": edit_headers(message.headers, find),
+        "body": edit_body(message, find),
+    }
+    if isinstance(message, Request):
+        parts["path"] = apply(message.path, find(message.path))
+        parts["query"] = apply(message.query, find(message.query))
+    return changed(message, **parts)
+
+
+def changed(message: M, **parts: object) -> M:
+    """`message.but(**parts)`, but the same object, with all that it has cached, if they are its own."""
+    return message if all(getattr(message, k) == v for k, v in parts.items()) else message.but(**parts)
+
+
+def readable_text(message: Message) -> str:
+    """All that a finder would be shown of the message, unescaped: for searching, not for reading back."""
+    shown: list[str] = []
+
+    def look(text: str) -> list[Edit]:
+        shown.append(unescaped(text))
+        return []
+
+    edit_message(message, look)
+    return "\n".join(shown)

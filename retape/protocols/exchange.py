@@ -1,0 +1,132 @@
+"""A request, its response, and the pair of them. Bodies are always held decompressed."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any, Self
+
+from msgspec import Struct, structs
+
+from retape.protocols import bodies, streams
+
+Headers = tuple[tuple[str, str], ...]
+
+# These describe one connection or one encoding of the body, so they are neither relayed nor stored.
+CONNECTION_HEADERS = frozenset(
+    {
+        "connection",
+        "content-length",
+        "expect",
+        "host",
+        "keep-alive",
+        "proxy-authenticate",
+        "proxy-authorization",
+        "proxy-connection",
+        "te",
+        "trailer",
+        "transfer-encoding",
+        "upgrade",
+    }
+)
+
+
+def without(headers: Iterable[tuple[str, str]], names: frozenset[str] | set[str]) -> Headers:
+    return tuple(pair for pair in headers if pair[0].lower() not in names)
+
+
+def grouped(headers: Headers) -> dict[str, str | list[str]]:
+    """Headers as people read them: a repeated name has a list."""
+    values: dict[str, list[str]] = {}
+    for name, value in headers:
+        values.setdefault(name, []).append(value)
+    return {name: each[0] if len(each) == 1 else each for name, each in values.items()}
+
+
+def ungrouped(headers: dict[str, str | list[str]]) -> Headers:
+    return tuple(
+        (name, v) for name, each in headers.items() for v in ([each] if isinstance(each, str) else each)
+    )
+
+
+class Message(Struct, frozen=True, kw_only=True, dict=True):
+    headers: Headers = ()
+    body: bytes = b""
+
+    @cached_property
+    def _by_name(self) -> dict[str, str]:
+        return {name.lower(): value for name, value in self.headers}
+
+    def header(self, name: str) -> str:
+        """The last value of the header with this lower-case name, or ""."""
+        return self._by_name.get(name, "")
+
+    @cached_property
+    def media_type(self) -> str:
+        return self.header("content-type").partition(";")[0].strip().lower()
+
+    @cached_property
+    def json(self) -> Any:
+        """The body's JSON object or array, or None. Shared by every caller: never change it."""
+        return bodies.parse_json(self.body) if bodies.may_be_json(self.media_type) else None
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The body's JSON object; empty for any other body."""
+        return self.json if isinstance(self.json, dict) else {}
+
+    def mentions(self, text: str) -> bool:
+        return text.encode() in self.body or any(text in value for _, value in self.headers)
+
+    def but(self, **changes: Any) -> Self:
+        return structs.replace(self, **changes)
+
+
+class Request(Message, frozen=True, kw_only=True):
+    upstream: str
+    method: str
+    path: str  # below the upstream's URL, percent-encoded as the client sent it
+    query: str = ""
+
+    @property
+    def target(self) -> str:
+        return f"{self.path}?{self.query}" if self.query else self.path
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.upstream} {self.target}"
+
+
+class Response(Message, frozen=True, kw_only=True):
+    status: int  # 0: the connection dropped before any status line
+    wait: int = 0  # milliseconds from the request to the headers
+    gaps: tuple[int, ...] = ()  # milliseconds before each of pieces()
+    sizes: tuple[int, ...] = ()  # where a body that has no events of its own was cut into chunks
+    broken: bool = False  # the connection dropped before the body's end
+
+    @cached_property
+    def framing(self) -> streams.Framing | None:
+        return streams.framing_of(self.media_type)
+
+    def pieces(self) -> list[bytes]:
+        """The body as it is sent: event by event, else chunk by chunk."""
+        if self.framing:
+            return self.framing.split(self.body)
+        # Scrubbing may have changed the length, so the last chunk takes whatever is left.
+        cuts = [0, *accumulate(self.sizes[:-1]), len(self.body)]
+        return [piece for start, end in pairwise(cuts) if (piece := self.body[start:end])]
+
+    def paced(self, factor: float) -> Self:
+        if factor == 0:
+            return self.but(wait=0, gaps=(), sizes=())
+        return self.but(wait=round(self.wait * factor), gaps=tuple(round(g * factor) for g in self.gaps))
+
+
+class Exchange(Struct, frozen=True, kw_only=True):
+    id: str  # the request's key when it was first recorded; faults are drawn from it
+    at: int  # microseconds since 1970 when the request arrived; orders the answers to repeats
+    request: Request
+    response: Response
+    abandoned: bool = False  # the client left before the response began
+    credentials: tuple[str, ...] = ()  # placeholders in the request that may be the agent's own
+
+    def but(self, **changes: Any) -> Self:
+        return structs.replace(self, **changes)

@@ -1,0 +1,22 @@
+"""Ollama's own API."""
+
+import re
+
+from retape.protocols.dialect import Dialect, Failure, json_response
+from retape.protocols.exchange import Request, Response
+
+
+class Ollama(Dialect):
+    name = "ollama"
+    conversation_path = re.compile(r"/api/chat$")
+    history = "messages"
+    other_model_calls = re.compile(r"/api/(generate|embed|embeddings)$")
+
+    def converses(self, request: Request) -> bool:
+        return super().converses(request) and "model" in request.fields
+
+    def error(self, failure: Failure) -> Response:
+        return json_response(failure.status, {"error": failure.message or failure.phrase.lower()})
+
+    def is_last(self, name: str, payload: bytes) -> bool:
+        return bool(re.search(rb'"done":\s*true', payload))

@@ -1,0 +1,52 @@
+"""The dialects that retape knows, and which of them a request speaks."""
+
+from typing import Literal, NamedTuple
+
+from retape.protocols.anthropic import Anthropic
+from retape.protocols.bedrock import Bedrock
+from retape.protocols.dialect import Dialect, Failure, plain_error
+from retape.protocols.exchange import Request, Response
+from retape.protocols.gemini import Gemini
+from retape.protocols.ollama import Ollama
+from retape.protocols.openai_chat import OpenAIChat
+from retape.protocols.openai_responses import OpenAIResponses
+
+# By the name of the built-in upstream that speaks each, if one does.
+DIALECTS: dict[str, Dialect] = {
+    "ollama": Ollama(),
+    "openai": OpenAIChat(),
+    "openai/responses": OpenAIResponses(),
+    "anthropic": Anthropic(),
+    "gemini": Gemini(),
+    "bedrock": Bedrock(),
+}
+
+Kind = Literal["llm", "tool"]
+
+
+class Api(NamedTuple):
+    """What a request is addressed to."""
+
+    dialect: Dialect | None = None
+    model_call: bool = False  # asking again changes nothing but the bill
+    conversation: bool = False
+
+    @property
+    def kind(self) -> Kind:
+        return "llm" if self.dialect else "tool"
+
+    def error(self, failure: Failure) -> Response:
+        return self.dialect.error(failure) if self.dialect else plain_error(failure)
+
+
+def recognise(request: Request) -> Api:
+    """Go by the request, so that a compatible service under any name gets its dialect."""
+    usual = DIALECTS.get(request.upstream)
+    if request.method == "POST":
+        for dialect in DIALECTS.values():
+            if dialect.converses(request):
+                return Api(dialect, model_call=True, conversation=True)
+        for dialect in DIALECTS.values():
+            if dialect.other_model_calls.search(request.path) and (usual or dialect.model(request)):
+                return Api(dialect, model_call=True)
+    return Api(usual)

@@ -1,0 +1,59 @@
+"""`when`: which requests a rule applies to."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import Annotated, Any
+from urllib.parse import unquote
+
+from msgspec import Meta, Struct
+
+from retape.protocols.bodies import parse_json
+from retape.protocols.exchange import Request
+from retape.protocols.providers import Api, Kind
+
+
+class When(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Every key that is given must hold."""
+
+    upstream: Annotated[str | None, Meta(description="The upstream's name; a glob.")] = None
+    kind: Annotated[Kind | None, Meta(description="`llm` for a model provider, else `tool`.")] = None
+    method: Annotated[str | None, Meta(description="The HTTP method.")] = None
+    path: Annotated[str | None, Meta(description="A glob for the path below the upstream's URL.")] = None
+    model: Annotated[str | None, Meta(description="A glob for the model that is asked for.")] = None
+    prompt_contains: Annotated[
+        str | tuple[str, ...], Meta(description="Strings that must all be in the request's body.")
+    ] = ()
+
+    def matches(self, request: Request, api: Api) -> bool:
+        return (
+            _glob(self.upstream, request.upstream)
+            and self.kind in (None, api.kind)
+            and (self.method is None or self.method.upper() == request.method)
+            and (_glob(self.path, request.path) or _glob(self.path, unquote(request.path)))
+            and (self.model is None or _glob(self.model, api.dialect.model(request) if api.dialect else None))
+            and _contains(request.json or request.body.decode(errors="replace"), self.prompt_contains)
+        )
+
+
+def _glob(pattern: str | None, value: str | None) -> bool:
+    return pattern is None or (value is not None and (value == pattern or fnmatchcase(value, pattern)))
+
+
+def _contains(value: Any, wanted: str | tuple[str, ...]) -> bool:
+    if not wanted:
+        return True
+    text = "\n".join(texts(value))
+    return all(part in text for part in ([wanted] if isinstance(wanted, str) else wanted))
+
+
+def texts(value: Any) -> Iterator[str]:
+    """Every value in a JSON structure as text, and those of any JSON that its strings hold."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts(item)
+    elif isinstance(value, str):
+        yield value
+        if "\\" in value:
+            yield from texts(parse_json(value))
+    elif value is not None:
+        yield str(value)

@@ -1,0 +1,1 @@
+"""Cassettes: the file format, content-hash keys, scrubbing, the index and the journal."""

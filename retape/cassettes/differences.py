@@ -1,0 +1,138 @@
+"""Where two requests differ, and how to say so briefly."""
+
+import json
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from os.path import commonprefix
+from typing import Any, NamedTuple
+from zlib import crc32
+
+from msgspec import UNSET
+
+from retape.protocols.bodies import to_sorted_json
+
+Place = tuple[str | int, ...]
+
+_TOKEN = re.compile(
+    r"[\u2e80-\u9fff\uac00-\ud7af]|[^\W\u2e80-\u9fff\uac00-\ud7af]+(?:[-:.'/]\w+)*|\s+|.", re.DOTALL
+)
+_CONTEXT = 8  # tokens on each side of a change, spaces included
+_WINDOW = 400  # tokens that are aligned; difflib is quadratic
+_SKETCH_BITS = 2048
+
+
+class Difference(NamedTuple):
+    place: Place  # in the canonical request
+    recorded: Any  # UNSET where one side has nothing
+    today: Any
+
+    @property
+    def where(self) -> str:
+        """`$.messages[0].content` within a JSON body, else such as `query.city`."""
+        part, *steps = self.place
+        if part in ("query", "form"):
+            steps = steps[:1]
+        path = "".join(
+            f".{step}" if isinstance(step, str) and re.fullmatch(r"[A-Za-z_]\w*", step) else f"[{step!r}]"
+            for step in steps
+        )
+        return {"json": "$", "text": "body", "sha256": "binary body"}.get(str(part), str(part)) + path
+
+    @property
+    def size(self) -> int:
+        """Roughly how many words differ."""
+        recorded, today = (set(_TOKEN.findall(_text(side))) for side in (self.recorded, self.today))
+        return 1 + len(recorded ^ today)
+
+    def __str__(self) -> str:
+        if isinstance(self.recorded, str) and isinstance(self.today, str):
+            return f"{self.where}: {word_diff(self.recorded, self.today)}"
+        removed, added = (_clipped(_json(side)) for side in (self.recorded, self.today))
+        return f"{self.where}: {_marked(removed, added)}"
+
+
+def differences(recorded: Any, today: Any, place: Place = ()) -> Iterator[Difference]:
+    if isinstance(recorded, dict) and isinstance(today, dict):
+        for key in {**today, **recorded}:
+            yield from differences(recorded.get(key, UNSET), today.get(key, UNSET), (*place, key))
+    elif isinstance(recorded, list) and isinstance(today, list):
+        yield from _list_differences(recorded, today, place)
+    elif type(recorded) is not type(today) or recorded != today:
+        yield Difference(place, recorded, today)
+
+
+def _list_differences(recorded: list[Any], today: list[Any], place: Place) -> Iterator[Difference]:
+    """Align the items first, so that one inserted message is one difference."""
+    old, new = ([to_sorted_json(item) for item in side] for side in (recorded, today))
+    blocks = [("replace", 0, len(old), 0, len(new))]
+    if len(old) != len(new):
+        blocks = list(SequenceMatcher(None, old, new).get_opcodes())
+    for _, i, i_end, j, j_end in blocks:
+        for step in range(max(i_end - i, j_end - j)):
+            has_old, has_new = i + step < i_end, j + step < j_end
+            if not (has_old and has_new and old[i + step] == new[j + step]):
+                yield from differences(
+                    recorded[i + step] if has_old else UNSET,
+                    today[j + step] if has_new else UNSET,
+                    (*place, j + step if has_new else i + step),
+                )
+
+
+def word_diff(recorded: str, today: str, most: int = 3) -> str:
+    """The first changes, as `…the [-old-]{+new+} words…`, on one line."""
+    old, new = _TOKEN.findall(recorded), _TOKEN.findall(today)
+    start = max(0, len(commonprefix([old, new])) - _CONTEXT)
+    cut = start + _WINDOW < min(len(old), len(new))
+    matcher = SequenceMatcher(
+        None, old[start : start + _WINDOW], new[start : start + _WINDOW], autojunk=False
+    )
+    groups = list(matcher.get_grouped_opcodes(_CONTEXT))
+    if cut and groups and groups[-1][-1][0] != "equal" and len(groups) > 1:
+        groups.pop()  # only the window's edge
+    shown = []
+    for group in groups[:most]:
+        spans = (
+            (op, "".join(old[start + i : start + j]), "".join(new[start + k : start + m]))
+            for op, i, j, k, m in group
+        )
+        shown.append("".join(_clipped(a) if op == "equal" else _marked(*_apart(a, b)) for op, a, b in spans))
+    before = start + groups[0][0][1] > 0 if groups else False
+    after = start + groups[:most][-1][-1][2] < len(old) if groups else False
+    return "…" * before + _clipped(" … ".join(shown), 600) + "…" * after
+
+
+def _apart(removed: str, added: str) -> tuple[str, str]:
+    """Both sides cut short, but never so that the place where they part is lost."""
+    same = len(commonprefix([removed, added]))
+    if same > 60:
+        removed, added = "…" + removed[same - 20 :], "…" + added[same - 20 :]
+    return _clipped(removed), _clipped(added)
+
+
+def _marked(removed: str, added: str) -> str:
+    return (f"[-{removed}-]" if removed else "") + (f"{{+{added}+}}" if added else "")
+
+
+def _clipped(text: str, most: int = 120) -> str:
+    text = text if len(text) <= most else text[: most - 1] + "…"
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def _json(value: Any) -> str:
+    return "" if value is UNSET else json.dumps(value, ensure_ascii=False)
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else _json(value)
+
+
+_SEPARATORS = bytes.maketrans(b'"\\/,:', b"     ")
+
+
+def sketch(canonical_json: bytes) -> int:
+    """A digest in which each distinct word flips one bit: `(a ^ b).bit_count()` is about the words that differ."""
+    bits = 0
+    for word in set(canonical_json.translate(_SEPARATORS).split()):
+        bits ^= 1 << crc32(word) % _SKETCH_BITS
+    return bits

@@ -1,0 +1,28 @@
+"""What stands in a cassette where a secret was."""
+
+import hmac
+import re
+
+OWN = "REDACTED"  # the agent's own credentials, which differ from one machine to the next
+ANY = re.compile(r"REDACTED(?:-(?:[0-9a-f]{12}|[A-Z_][A-Z0-9_]*))?")
+TAGGED = re.compile(r"REDACTED-[0-9a-f]{12}")
+
+
+def tagged(value: str, salt: bytes = b"") -> str:
+    """The placeholder of a secret that must stay distinct from others."""
+    return f"{OWN}-{hmac.digest(salt, value.encode(errors='surrogatepass'), 'sha256').hex()[:12]}"
+
+
+def fillers(stored: str, today: str) -> list[tuple[str, str]]:
+    """What `today` has in place of each placeholder in `stored`; nothing unless the rest is the same."""
+    first, *literals = ANY.split(stored)
+    if not literals or not today.startswith(first) or not today.endswith(literals[-1]):
+        return []
+    position, values = len(first), []
+    for number, literal in enumerate(literals, 1):
+        end = len(today) - len(literal) if number == len(literals) else today.find(literal, position + 1)
+        if end <= position:
+            return []
+        values.append(today[position:end])
+        position = end + len(literal)
+    return list(zip(ANY.findall(stored), values, strict=True))

@@ -1,0 +1,70 @@
+"""Reading and changing a whole cassette file. A change lands completely or not at all."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from retape import files
+from retape.cassettes import format as cassette_format
+from retape.cassettes import index
+from retape.cassettes.sharing import Unpacker
+from retape.errors import RetapeError
+from retape.protocols.exchange import Exchange
+
+
+@dataclass
+class Recording:
+    """All that a cassette holds."""
+
+    upstreams: dict[str, str] = field(default_factory=dict)
+    exchanges: list[Exchange] = field(default_factory=list)  # in the order in which the requests arrived
+
+
+def read(path: Path) -> Recording:
+    header, exchanges = cassette_format.read(path, files.read(path), Unpacker())
+    return Recording(
+        dict(header.upstreams), sorted((exchange for _, exchange in exchanges), key=lambda e: e.at)
+    )
+
+
+@contextmanager
+def changing(path: Path) -> Iterator[Recording]:
+    """Yield what the cassette holds now, and save it as it is left. A damaged cassette raises instead."""
+    with _lock(path, "save", wait=True):
+        recording = read(path) if path.exists() else Recording()
+        yield recording
+        used = {exchange.request.upstream for exchange in recording.exchanges}
+        upstreams = {name: url for name, url in recording.upstreams.items() if name in used}
+        with files.replacing(path) as scratch, scratch.open("wb") as file:
+            file.writelines(cassette_format.write(upstreams, recording.exchanges))
+        index.discard(path)
+
+
+@contextmanager
+def held(path: Path) -> Iterator[None]:
+    """Keep other recorders off the cassette. The hold ends with the process, however that ends."""
+    with _lock(path, "record", wait=False):
+        yield
+
+
+@contextmanager
+def _lock(path: Path, purpose: str, *, wait: bool) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
+    # Beside the cassette, the one place on which recorders in different folders agree.
+    file = path.resolve().with_name(f".{path.resolve().name[:100]}.{purpose}.lock")
+    lock = FileLock(file, blocking=wait, thread_local=False)
+    with files.explained("write", path):
+        try:
+            lock.acquire()
+        except Timeout:
+            raise RetapeError(
+                f"another retape is already recording {path}. Wait for it to finish, or choose another cassette with -c."
+            ) from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            file.unlink()
+        lock.release()

@@ -1,0 +1,53 @@
+"""Opens a file of recorded traffic and hands it to the reader of its format."""
+
+import gzip
+import json
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from retape import files
+from retape.cassettes.importers import har, vcr
+from retape.cassettes.importers.captured import Captured
+from retape.errors import RetapeError
+
+_FORMATS = ((har.entries, har.captured), (vcr.entries, vcr.captured))
+
+
+class Source(NamedTuple):
+    path: Path
+    entries: list[Any]
+    captured: Callable[[Any], Captured]  # reads one entry, or raises ValueError with the reason
+
+
+def read(path: Path) -> Source:
+    document = _document(path)
+    for entries, captured in _FORMATS:
+        if (found := entries(path, document)) is not None:
+            return Source(path, found, captured)
+    raise RetapeError(
+        f"{path}: neither a vcrpy cassette (which has `interactions`) nor HAR (which has `log.entries`). "
+        "Those are the formats that retape imports."
+    )
+
+
+def _document(path: Path) -> Any:
+    data, name = files.read(path), path.name.lower()
+    if name.endswith(".gz"):
+        try:
+            data = gzip.decompress(data)
+        except (OSError, EOFError, zlib.error) as error:
+            raise RetapeError(f"{path}: not a whole gzip file: {error}. Copy it again.") from error
+    if not data.strip():
+        raise RetapeError(f"{path}: the file is empty. Record or export it again.")
+    if data.startswith(b"---\nformat: "):
+        raise RetapeError(f"{path}: this is a retape cassette already. Use it as it is, with -c.")
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError) as error:
+        if not name.removesuffix(".gz").endswith((".har", ".json")):
+            return vcr.load_yaml(path, data)
+        if isinstance(error, UnicodeError):
+            raise RetapeError(f"{path}: not valid JSON: {error}. Save the file as UTF-8.") from error
+        raise RetapeError(f"{path}: not valid JSON: {error}. Record or export it again.") from error

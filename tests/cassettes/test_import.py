@@ -10,7 +10,7 @@ import yaml
 from retape.cassettes import store
 from retape.cassettes.importers.importing import import_files
 from retape.cassettes.keys import Keys, digest
-from retape.config import Config
+from retape.config import Config, Upstream
 from retape.errors import RetapeError
 from retape.protocols import streams
 from retape.protocols.addresses import Upstreams
@@ -73,6 +73,12 @@ def test_urls_go_to_the_upstream_that_covers_them(imported, cassette):
 def test_a_later_import_uses_the_names_that_the_cassette_has(imported):
     imported(interaction(), urls={"crm": "https://crm.example/api"})
     assert [exchange.request.upstream for exchange in imported(interaction())] == ["crm", "crm"]
+
+
+def test_the_cassette_keeps_an_upstreams_variable_so_that_replay_needs_no_config(source, cassette):
+    url = "https://crm.example/api"
+    import_files([source(interaction())], cassette, Config({"crm": Upstream(url, "CRM_URL")}), {"crm": url})
+    assert store.read(cassette).variables == {"crm": "CRM_URL"}
 
 
 def test_exchanges_are_appended_in_source_order_whatever_their_dates(imported):
@@ -219,3 +225,24 @@ def test_import_is_refused_while_a_recorder_holds_the_cassette(imported, cassett
     with store.held(cassette), pytest.raises(RetapeError, match="already recording"):
         imported(interaction())
     assert not cassette.exists()
+
+
+def test_the_command_says_what_it_imported_and_skipped_and_the_result_replays(retape, source):
+    unanswered = interaction("https://crm.example/api/slow?token=abc")
+    unanswered["response"]["status"]["code"] = 0
+    source(interaction(), interaction("https://notes.example/7"), unanswered)
+    retape.write("retape.yaml", "upstreams: {notes: 'https://notes.example'}")
+    assert retape.ok("import", "source.yaml", "-u", "crm=https://crm.example/api").stderr.splitlines() == [
+        "retape: source.yaml: imported 2 exchanges (crm 1, notes 1)",
+        "  skipped 1: the request got no response",
+        "    entry 3  GET https://crm.example/api/slow",
+        "retape: added 2 exchanges to cassettes/default.yaml",
+    ]
+    with retape.serve() as server:
+        assert [server.send(path).body for path in ("/crm/tickets", "/notes/7")] == [b"ok", b"ok"]
+
+
+def test_a_missing_file_is_one_message_and_status_2(retape):
+    result = retape.run("import", "gone.har")
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert "cannot read gone.har" in result.stderr

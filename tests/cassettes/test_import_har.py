@@ -96,6 +96,7 @@ def test_cookies_that_a_browser_joined_are_separate_and_scrubbed(imported):
         (entry({"text": "not base64!", "encoding": "base64"}), "marked as base64"),
         (entry({}, status=0), "got no response"),
         (entry({}, status=101), "WebSocket"),
+        (entry(url="https://crm example/"), "not an http or https one"),
         (entry(url="data:text/plain,hi"), "not an http or https one"),
         (entry(url="https://crm.example:port/"), "not an http or https one"),
     ],

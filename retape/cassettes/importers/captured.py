@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable
 from datetime import datetime
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
+from retape.cassettes import placeholders
 from retape.cassettes.format import Count
 from retape.protocols.exchange import Headers, Message
 
@@ -19,7 +21,7 @@ class Notes(Struct, frozen=True, omit_defaults=True):
     sizes: tuple[Count, ...] = ()
     broken: bool = False
     abandoned: bool = False
-    credentials: tuple[str, ...] = ()
+    credentials: tuple[Annotated[str, Meta(pattern=f"^{placeholders.TAGGED.pattern}$")], ...] = ()
 
 
 class Captured(Struct, frozen=True, kw_only=True):

@@ -6,6 +6,7 @@ from urllib.parse import quote, urlsplit
 
 from retape.cassettes.importers import media_types
 from retape.cassettes.importers.captured import TOKEN, Captured, has_body
+from retape.config import check_upstream
 from retape.protocols import bodies, codings
 from retape.protocols.addresses import Route, Upstreams
 from retape.protocols.exchange import CONNECTION_HEADERS, Exchange, Message, Request, Response, without
@@ -17,11 +18,10 @@ def route(captured: Captured, upstreams: Upstreams) -> Route:
     """Raises ValueError with the reason if retape could never be asked for this URL."""
     try:
         parts = urlsplit(captured.url.strip())
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable or not parts.netloc.isprintable():
-        raise ValueError("its URL is not an http or https one")
+        check_upstream("origin", f"{parts.scheme}://{parts.netloc}")
+        parts.netloc.encode()  # JSON can hold half a character; a cassette cannot
+    except ValueError as error:
+        raise ValueError("its URL is not an http or https one") from error
     return upstreams.by_url(parts._replace(path=_on_the_wire(parts.path)).geturl())
 
 

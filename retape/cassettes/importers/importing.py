@@ -47,6 +47,7 @@ def import_files(
         reports = [batch.add(source) for source in opened]
         recording.exchanges += batch.finish(config)
         recording.upstreams |= {name: batch.scrubber.scrub_text(url) for name, url in batch.urls.items()}
+        recording.variables |= {name: u.env for name, u in config.declared_upstreams().items() if u.env}
     # Only now is every secret known that a skipped URL might hold.
     for report in reports:
         report.skipped[:] = [s._replace(request=batch.scrubber.scrub_text(s.request)) for s in report.skipped]

@@ -1,0 +1,1 @@
+"""Faults, and the seeded schedule that decides where they strike."""

@@ -1,0 +1,61 @@
+"""What every fault is: a rule whose fields are its settings, and one method that does the damage."""
+
+from enum import Enum
+from functools import cached_property
+from typing import Annotated, ClassVar, NamedTuple
+
+from msgspec import Meta, field
+
+from retape.documents import Strict
+from retape.fault_profiles.dice import Dice
+from retape.protocols.bodies import to_sorted_json
+from retape.protocols.exchange import Request, Response
+from retape.protocols.providers import Api
+from retape.protocols.selector import When
+
+MAX_SECONDS = 86400
+Seconds = Annotated[float, Meta(ge=0, le=MAX_SECONDS)]
+Ordinal = Annotated[int, Meta(ge=1)]
+NO_RESPONSE = Response(status=0, broken=True)
+
+
+class Effect(Enum):
+    DELAYS = "adds to whatever else happens"
+    REPLACES = "the upstream is not reached; the next identical request gets the answer"
+
+
+class Scene(NamedTuple):
+    """What a fault works on."""
+
+    request: Request
+    api: Api
+    dice: Dice
+    response: Response = NO_RESPONSE  # the true answer, for a fault that needs it
+
+
+class Fault(Strict, frozen=True, kw_only=True, tag_field="fault", dict=True):
+    effect: ClassVar[Effect]
+
+    name: str | None = None
+    when: When = field(default_factory=When)
+    rate: Annotated[float, Meta(ge=0, le=1)] = 1
+    attempts: Ordinal | None = None
+    calls: tuple[Ordinal, ...] | None = None
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    @cached_property
+    def rule(self) -> str:
+        """What the rule is known by, and drawn from: never its position or rate."""
+        when = to_sorted_json(self.when).decode()
+        return self.name or (self.kind if when == "{}" else f"{self.kind} {when}")
+
+    def apply(self, scene: Scene) -> Response | None:
+        """What the client gets instead, timing included; None if the fault cannot apply here."""
+        raise NotImplementedError
+
+
+def milliseconds(seconds: float) -> int:
+    return round(seconds * 1000)

@@ -18,9 +18,9 @@ class Upstream(Strict, frozen=True):
     """A real service."""
 
     url: Annotated[str | None, Meta(description="Exactly what its client would take as base URL.")] = None
-    env: Annotated[
-        str | None, Meta(description="The variable that gives the agent its address (NAME_BASE_URL).")
-    ] = None
+    env: Annotated[str | None, Meta(description="The variable that gives the agent its address (NAME_BASE_URL).")] = (
+        None
+    )
 
     def __post_init__(self) -> None:
         if self.env is not None and not re.fullmatch(r"[A-Za-z_]\w*", self.env):
@@ -30,9 +30,9 @@ class Upstream(Strict, frozen=True):
 class Match(Strict, frozen=True):
     """What makes two requests the same."""
 
-    repeats: Annotated[
-        Repeats, Meta(description="What a request gets once its recorded answers are used up.")
-    ] = "sequence"
+    repeats: Annotated[Repeats, Meta(description="What a request gets once its recorded answers are used up.")] = (
+        "sequence"
+    )
 
 
 class Config(Strict, frozen=True):

@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -53,6 +53,28 @@ def replacing(path: Path) -> Iterator[Path]:
             scratch.replace(target)
         finally:
             scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(file: Path, *, wait: bool) -> Iterator[bool]:
+    """Yield whether this process has the lock. It ends with the process, and its file with the lock."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(file, blocking=wait, thread_local=False)
+    with explained("write in", file.parent), suppress(Timeout):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        while not lock.is_locked:
+            with file.open("ab") as seen:
+                lock.acquire()
+                if os.fstat(seen.fileno()).st_nlink == 0:  # its last holder removed it: a lock on nothing
+                    lock.release()
+    try:
+        yield lock.is_locked
+    finally:
+        if lock.is_locked:
+            with suppress(OSError):
+                file.unlink()
+            lock.release()
 
 
 def write(path: Path, data: bytes) -> None:

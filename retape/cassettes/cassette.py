@@ -7,6 +7,7 @@ from pathlib import Path
 
 from retape import files
 from retape.cassettes import index
+from retape.cassettes.format import FORMAT, Header
 from retape.cassettes.index import Entry, Row
 from retape.cassettes.keys import Keys
 from retape.protocols.exchange import Exchange
@@ -22,7 +23,7 @@ class Cassette:
     def __init__(self, path: Path, keys: Keys) -> None:
         self.path, self.keys = path, keys
         self.sha256: str | None = None  # None: there is no such file
-        self.upstreams: dict[str, str] = {}
+        self.header = Header(FORMAT)
         self.entries: dict[tuple[int, str], Entry] = {}
         self.by_key: dict[str, list[Entry]] = {}
         self.by_upstream: dict[str, list[Entry]] = {}
@@ -42,7 +43,7 @@ class Cassette:
         data = files.read(self.path)
         self.sha256 = sha256(data).hexdigest()
         contents = index.load(self.path, self.sha256, data, self.keys)
-        self.upstreams = contents.header.upstreams
+        self.header = contents.header
         for entry in sorted(contents.entries(), key=_arrival):
             while entry.identity in self.entries:  # copied by hand: the copy comes next
                 entry.identity = (entry.identity[0] + 1, entry.identity[1])

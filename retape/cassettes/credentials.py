@@ -38,9 +38,7 @@ _HARMLESS = re.compile(
     r"|cache|partition|sort|surrogate|routing|websocket|public|allow|request|client|bos|eos|pad|unk|stop)"
     r"_?(key|token|credentials)"
 )
-_IDENTIFYING_HEADER = re.compile(
-    r".*(request|trace|correlation|idempotency|version|match|range|type|agent|baggage).*"
-)
+_IDENTIFYING_HEADER = re.compile(r".*(request|trace|correlation|idempotency|version|match|range|type|agent|baggage).*")
 
 
 def _words(name: str) -> str:

@@ -14,9 +14,7 @@ from retape.protocols.bodies import to_sorted_json
 
 Place = tuple[str | int, ...]
 
-_TOKEN = re.compile(
-    r"[\u2e80-\u9fff\uac00-\ud7af]|[^\W\u2e80-\u9fff\uac00-\ud7af]+(?:[-:.'/]\w+)*|\s+|.", re.DOTALL
-)
+_TOKEN = re.compile(r"[\u2e80-\u9fff\uac00-\ud7af]|[^\W\u2e80-\u9fff\uac00-\ud7af]+(?:[-:.'/]\w+)*|\s+|.", re.DOTALL)
 _CONTEXT = 8  # tokens on each side of a change, spaces included
 _WINDOW = 400  # tokens that are aligned; difflib is quadratic
 _SKETCH_BITS = 2048
@@ -84,17 +82,14 @@ def word_diff(recorded: str, today: str, most: int = 3) -> str:
     old, new = _TOKEN.findall(recorded), _TOKEN.findall(today)
     start = max(0, len(commonprefix([old, new])) - _CONTEXT)
     cut = start + _WINDOW < min(len(old), len(new))
-    matcher = SequenceMatcher(
-        None, old[start : start + _WINDOW], new[start : start + _WINDOW], autojunk=False
-    )
+    matcher = SequenceMatcher(None, old[start : start + _WINDOW], new[start : start + _WINDOW], autojunk=False)
     groups = list(matcher.get_grouped_opcodes(_CONTEXT))
     if cut and groups and groups[-1][-1][0] != "equal" and len(groups) > 1:
         groups.pop()  # only the window's edge
     shown = []
     for group in groups[:most]:
         spans = (
-            (op, "".join(old[start + i : start + j]), "".join(new[start + k : start + m]))
-            for op, i, j, k, m in group
+            (op, "".join(old[start + i : start + j]), "".join(new[start + k : start + m])) for op, i, j, k, m in group
         )
         shown.append("".join(_clipped(a) if op == "equal" else _marked(*_apart(a, b)) for op, a, b in spans))
     before = start + groups[0][0][1] > 0 if groups else False

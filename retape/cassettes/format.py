@@ -13,9 +13,11 @@ from msgspec import UNSET, Meta
 from retape import documents
 from retape.cassettes import readable
 from retape.cassettes.sharing import HISTORY_FIELDS, Packer, Unpacker
+from retape.config import Upstream, check_upstream
 from retape.documents import InvalidError, Strict
 from retape.errors import RetapeError
 from retape.protocols import bodies
+from retape.protocols.addresses import is_origin
 from retape.protocols.exchange import Exchange, Headers, Message, Request, Response, grouped, ungrouped
 
 FORMAT = 1
@@ -27,6 +29,13 @@ Count = Annotated[int, Meta(ge=0)]
 class Header(Strict, frozen=True):
     format: int
     upstreams: dict[str, str] = {}
+    variables: dict[str, str] = {}  # so that replay needs no retape.yaml for an upstream's `env`
+
+    def __post_init__(self) -> None:
+        for name, url in self.upstreams.items():
+            check_upstream("origin" if is_origin(name) else name, url)
+        for variable in self.variables.values():
+            Upstream(env=variable)
 
 
 class _Shared(Strict, frozen=True):
@@ -125,23 +134,15 @@ def read(path: Path, data: bytes, unpacker: Unpacker) -> tuple[Header, Iterator[
     node, value = next(each, (None, None))
     if not isinstance(value, dict) or "format" not in value:
         foreign = isinstance(value, dict) and not {"interactions", "log"}.isdisjoint(value)
-        advice = (
-            "Convert it with `retape import`." if foreign else "Restore it, or delete it to start afresh."
-        )
-        raise RetapeError(
-            f"{path}:1: not a retape cassette: it does not begin with `format: {FORMAT}`. {advice}"
-        )
+        advice = "Convert it with `retape import`." if foreign else "Restore it, or delete it to start afresh."
+        raise RetapeError(f"{path}:1: not a retape cassette: it does not begin with `format: {FORMAT}`. {advice}")
     if isinstance(value["format"], int) and value["format"] > FORMAT:
-        raise RetapeError(
-            f"{path}:1: format {value['format']} is newer than this retape reads. Upgrade retape."
-        )
+        raise RetapeError(f"{path}:1: format {value['format']} is newer than this retape reads. Upgrade retape.")
     with documents.located(path, node):
         return documents.convert(value, Header), _exchanges(path, each, unpacker)
 
 
-def _exchanges(
-    path: Path, each: Iterator[tuple[Any, Any]], unpacker: Unpacker
-) -> Iterator[tuple[Packed, Exchange]]:
+def _exchanges(path: Path, each: Iterator[tuple[Any, Any]], unpacker: Unpacker) -> Iterator[tuple[Packed, Exchange]]:
     ended, line = False, 1
     for node, value in each:
         if value is None:
@@ -165,10 +166,10 @@ def _exchanges(
         )
 
 
-def write(upstreams: dict[str, str], exchanges: Iterable[Exchange]) -> Iterator[bytes]:
+def write(header: Header, exchanges: Iterable[Exchange]) -> Iterator[bytes]:
     packer = Packer()
     plans = [(exchange, _plan(exchange.request, packer)) for exchange in sorted(exchanges, key=_file_order)]
-    yield readable.dump({"format": FORMAT, "upstreams": dict(sorted(upstreams.items()))})
+    yield readable.dump(msgspec.to_builtins(header))
     for exchange, plan in plans:
         document = _document(exchange, {part: packer.write(planned) for part, planned in plan.items()})
         yield from map(readable.dump, packer.new_documents())
@@ -190,7 +191,7 @@ def _file_order(exchange: Exchange) -> tuple[object, ...]:
     """
     request = exchange.request
     fields = (bodies.parse_json(request.body) if request.body[:1] == b"{" else None) or {}
-    history = next((fields[name] for name in HISTORY_FIELDS if isinstance(fields.get(name), list)), [])
+    history: list[Any] = next((fields[name] for name in HISTORY_FIELDS if isinstance(fields.get(name), list)), [])
     opening = next((item for item in history if isinstance(item, dict) and item.get("role") == "user"), None)
     topic = re.sub(rb',?"cache_control":\{[^}]*\}', b"", bodies.to_sorted_json(opening))[:400]
     return (
@@ -211,9 +212,7 @@ def _plan(request: Request, packer: Packer) -> dict[str, Any]:
 
 
 def _request_body(request: Request) -> dict[str, Any]:
-    structure = (
-        bodies.parse_json(request.body, as_written=True) if bodies.may_be_json(request.media_type) else None
-    )
+    structure = bodies.parse_json(request.body, as_written=True) if bodies.may_be_json(request.media_type) else None
     return _raw_body(request) if structure is None else {"json": structure}
 
 
@@ -231,8 +230,7 @@ def _document(exchange: Exchange, request_parts: dict[str, Any]) -> dict[str, An
         "id": exchange.id,
         "at": moment(exchange.at).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
         **{note: msgspec.to_builtins(value) for note in _NOTES if (value := getattr(exchange, note))},
-        "request": {part: v for part in _REQUEST_LINE if (v := getattr(exchange.request, part))}
-        | request_parts,
+        "request": {part: v for part in _REQUEST_LINE if (v := getattr(exchange.request, part))} | request_parts,
         "response": {
             "status": response.status,
             **readable.encode({"headers": grouped(response.headers), **_raw_body(response)}),

@@ -27,8 +27,7 @@ def export(cassette: Path, output: Path) -> int:
         raise RetapeError(f"{output} is the cassette itself. Choose another file with -o.")
     upstreams = Upstreams(recording.upstreams)
     entries = [
-        _entry(exchange, _url(cassette, exchange.request, upstreams), upstreams)
-        for exchange in recording.exchanges
+        _entry(exchange, _url(cassette, exchange.request, upstreams), upstreams) for exchange in recording.exchanges
     ]
     log = {"version": "1.2", "creator": {"name": "retape", "version": __version__}, "entries": entries}
     files.write(output, json.dumps({"log": log}, ensure_ascii=False, indent=2).encode() + b"\n")

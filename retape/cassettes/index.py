@@ -128,16 +128,11 @@ def _checksum(contents: Contents) -> str:
 
 def _read(file: Path, version: str) -> Contents | None:
     with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as db:
-        found = db.execute(
-            "select header, definitions, checksum from cassette where version = ?", [version]
-        ).fetchone()
+        found = db.execute("select header, definitions, checksum from cassette where version = ?", [version]).fetchone()
         if found is None:
             return None
         decode = msgspec.json.Decoder(Row).decode
-        rows = [
-            (decode(row), packed)
-            for row, packed in db.execute("select row, packed from exchanges order by rowid")
-        ]
+        rows = [(decode(row), packed) for row, packed in db.execute("select row, packed from exchanges order by rowid")]
     contents = Contents(msgspec.json.decode(found[0], type=Header), msgspec.json.decode(found[1]), rows)
     return contents if _checksum(contents) == found[2] else None
 

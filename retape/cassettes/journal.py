@@ -13,13 +13,14 @@ from typing import NamedTuple
 import msgspec
 
 from retape import files
+from retape.config import Upstream
 from retape.errors import RetapeError
 from retape.protocols.exchange import Exchange
 
 _SCHEMA = """
 pragma journal_mode = wal;
 create table if not exists exchanges (
-    run text, at integer, replaces integer, upstream text, url text, id text, exchange blob,
+    run text, at integer, replaces integer, upstream text, url text, env text, id text, exchange blob,
     primary key (run, at)
 );
 create index if not exists exchanges_by_id on exchanges (id);
@@ -30,7 +31,7 @@ pragma user_version = 1;
 class Note(NamedTuple):
     run: str
     replaces: bool  # made in `record` mode, as opposed to added by `auto`
-    url: str  # the upstream's
+    upstream: Upstream
     exchange: Exchange
 
 
@@ -46,19 +47,22 @@ class Journal:
 
     def put(self, note: Note) -> None:
         exchange = note.exchange
-        row = (note.run, exchange.at, note.replaces, exchange.request.upstream, note.url, exchange.id)
+        upstream = (exchange.request.upstream, note.upstream.url, note.upstream.env)
+        row = (note.run, exchange.at, note.replaces, *upstream, exchange.id)
         with self._explained():
             self._db.execute(
-                "insert or replace into exchanges values (?, ?, ?, ?, ?, ?, ?)",
+                "insert or replace into exchanges values (?, ?, ?, ?, ?, ?, ?, ?)",
                 (*row, msgspec.msgpack.encode(exchange)),
             )
 
     def notes(self) -> list[Note]:
         """Oldest first."""
         with self._explained():
-            rows = self._db.execute("select run, replaces, url, exchange from exchanges order by at")
+            rows = self._db.execute("select run, replaces, url, env, exchange from exchanges order by at")
             decode = msgspec.msgpack.Decoder(Exchange).decode
-            return [Note(run, bool(replaces), url, decode(data)) for run, replaces, url, data in rows]
+            return [
+                Note(run, bool(replaces), Upstream(url, env), decode(data)) for run, replaces, url, env, data in rows
+            ]
 
     def remove(self, notes: Iterable[Note]) -> None:
         with self._explained():
@@ -70,9 +74,7 @@ class Journal:
     def remove_replacements(self, upstreams: Iterable[str]) -> None:
         """Drop what failed recordings left for these upstreams, now that a later one has succeeded."""
         with self._explained():
-            self._db.executemany(
-                "delete from exchanges where replaces and upstream = ?", [[u] for u in upstreams]
-            )
+            self._db.executemany("delete from exchanges where replaces and upstream = ?", [[u] for u in upstreams])
 
     def erase_old_versions(self) -> None:
         """The write-ahead log keeps earlier versions of a row until it is emptied."""

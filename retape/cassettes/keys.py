@@ -54,9 +54,7 @@ class Keys:
 
 
 def _counted_headers(request: Request) -> tuple[tuple[str, str], ...]:
-    return tuple(
-        (name, request.header(name)) for name in ("content-type", *_COUNTED_HEADERS) if request.header(name)
-    )
+    return tuple((name, request.header(name)) for name in ("content-type", *_COUNTED_HEADERS) if request.header(name))
 
 
 def _path(path: str) -> str:

@@ -76,9 +76,7 @@ class Playback:
         method, path = canonical["method"], canonical["path"]
         return [entry for entry in entries if entry.row.path == path and entry.row.method == method]
 
-    def _nearest(
-        self, canonical: Canonical, entries: list[Entry]
-    ) -> tuple[Entry, tuple[Difference, ...]] | None:
+    def _nearest(self, canonical: Canonical, entries: list[Entry]) -> tuple[Entry, tuple[Difference, ...]] | None:
         today = sketch(to_sorted_json(canonical))
         likely = nsmallest(_CLOSELY_COMPARED, entries, key=lambda entry: (entry.sketch ^ today).bit_count())
         due = [entry for entry in entries if entry.identity not in self.used][:1]

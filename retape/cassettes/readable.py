@@ -17,18 +17,24 @@ class OneLine(dict[str, Any]):
     """A mapping that is written on one line."""
 
 
+class _Line(str):
+    """One of `$lines`: in double quotes, where its line break shows."""
+
+
 class _Dumper(yaml.CSafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True  # anchors renumber on every insertion, and grow quadratically with a conversation
 
     def represent_text(self, text: str) -> yaml.Node:
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style="|" if "\n" in text else None)
+        style = '"' if isinstance(text, _Line) else "|" if "\n" in text else None
+        return self.represent_scalar("tag:yaml.org,2002:str", str(text), style=style)
 
     def represent_one_line(self, mapping: OneLine) -> yaml.Node:
         return self.represent_mapping("tag:yaml.org,2002:map", mapping, flow_style=True)
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)
+_Dumper.add_representer(_Line, _Dumper.represent_text)
 _Dumper.add_representer(OneLine, _Dumper.represent_one_line)
 
 
@@ -48,11 +54,10 @@ def dump(document: Any) -> bytes:
 def encode(value: Any) -> Any:
     if isinstance(value, str):
         if "\n" in value[:-1] and _NO_BLOCK.search(value):
-            return {"$lines": re.findall(r"[^\n]*\n(?:\r?\n)?|[^\n]+", value)}
+            return {"$lines": list(map(_Line, re.findall(r"[^\n]*\n(?:\r?\n)?|[^\n]+", value)))}
     elif isinstance(value, dict):
         return {
-            ("$" + key if key[:1] == "$" and _MARKER.fullmatch(key) else key): encode(v)
-            for key, v in value.items()
+            ("$" + key if key[:1] == "$" and _MARKER.fullmatch(key) else key): encode(v) for key, v in value.items()
         }
     elif isinstance(value, list):
         return [encode(item) for item in value]

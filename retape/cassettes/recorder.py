@@ -1,12 +1,13 @@
 """From a fetched exchange to the cassette, by way of the journal."""
 
-from collections.abc import Collection
-from contextlib import closing
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from retape.cassettes import placeholders, store
 from retape.cassettes.journal import Journal, Note
 from retape.cassettes.scrubber import Scrubber
+from retape.config import Upstream
 from retape.errors import RetapeError
 from retape.protocols.addresses import Upstreams
 from retape.protocols.exchange import Exchange, without
@@ -24,11 +25,7 @@ def scrubbed(exchange: Exchange, scrubber: Scrubber) -> Exchange:
     response = scrubber.scrub(exchange.response)
     request = scrubber.scrub(request)
     scrubber.watch(exchange.at, request, response)
-    tags = (
-        placeholders.TAGGED.findall(request.target + request.body.decode("latin-1"))
-        if scrubber.maybe_own
-        else []
-    )
+    tags = placeholders.TAGGED.findall(request.target + request.body.decode("latin-1")) if scrubber.maybe_own else []
     credentials = sorted(scrubber.maybe_own.intersection(tags).union(exchange.credentials))
     return exchange.but(request=request, response=response, credentials=tuple(credentials))
 
@@ -39,12 +36,14 @@ class Recorder:
     def __init__(self, path: Path, run: str, scrubber: Scrubber, upstreams: Upstreams) -> None:
         self._path, self._run, self._scrubber, self._upstreams = path, run, scrubber, upstreams
         self._journal = Journal(path)
+        self.problems: set[str] = set()
         self._notes: dict[int, Note] = {}
 
-    def keep(self, exchange: Exchange, url: str, *, replaces: bool) -> Exchange:
+    def keep(self, exchange: Exchange, upstream: Upstream, *, replaces: bool) -> Exchange:
         """Scrub and journal the exchange, in place of any earlier version of it."""
         exchange = scrubbed(exchange, self._scrubber)
-        self._put(Note(self._run, replaces, self._scrubber.scrub_text(url), exchange))
+        upstream = Upstream(self._scrubber.scrub_text(upstream.url or ""), upstream.env)
+        self._put(Note(self._run, replaces, upstream, exchange))
         self.purge()
         return exchange
 
@@ -55,7 +54,8 @@ class Recorder:
             while stale:
                 if note := self._notes.get(stale.pop()):
                     self._put(note._replace(exchange=scrubbed(note.exchange, self._scrubber)))
-            self._journal.erase_old_versions()
+            with self._surviving():
+                self._journal.erase_old_versions()
 
     def save(self, *, succeeded: bool) -> tuple[int, int]:
         """Write the cassette. Return how many exchanges were saved, and how many wait for `recover`."""
@@ -64,14 +64,28 @@ class Recorder:
             if not succeeded and self._path.exists():
                 notes = [note for note in notes if not note.replaces]
             if notes:
-                _apply(self._path, notes, self._upstreams)
-                self._journal.remove(notes)
-                self._journal.remove_replacements({n.exchange.request.upstream for n in notes if n.replaces})
+                try:
+                    _apply(self._path, notes, self._upstreams)
+                except RetapeError as error:
+                    advice = f"\nThe journal has the recording. Put that right, then: retape recover -c {self._path}"
+                    raise RetapeError(f"{error}{'' if self.problems else advice}") from error
+                with self._surviving():
+                    self._journal.remove(notes)
+                    self._journal.remove_replacements({n.exchange.request.upstream for n in notes if n.replaces})
             return len(notes), len(self._notes) - len(notes)
 
     def _put(self, note: Note) -> None:
-        self._notes[note.exchange.at] = note  # first, so that the cassette gets it even if the journal cannot
-        self._journal.put(note)
+        self._notes[note.exchange.at] = note
+        with self._surviving():
+            self._journal.put(note)
+
+    @contextmanager
+    def _surviving(self) -> Iterator[None]:
+        """A journal that fails must not fail the agent: the cassette can still be saved from memory."""
+        try:
+            yield
+        except RetapeError as error:
+            self.problems.add(str(error))
 
 
 def recover(path: Path, upstreams: Upstreams) -> int:
@@ -83,9 +97,7 @@ def recover(path: Path, upstreams: Upstreams) -> int:
                 f"nothing to recover for {path}. Run this in the folder where you recorded, with the same -c."
             )
         latest = {note.exchange.request.upstream: note.run for note in notes if note.replaces}
-        wanted = [
-            note for note in notes if not note.replaces or latest[note.exchange.request.upstream] == note.run
-        ]
+        wanted = [note for note in notes if not note.replaces or latest[note.exchange.request.upstream] == note.run]
         _apply(path, wanted, upstreams)
         journal.remove(notes)
         return len(wanted)
@@ -101,4 +113,8 @@ def _apply(path: Path, notes: Collection[Note], upstreams: Upstreams) -> None:
 
     with store.changing(path) as recording:
         recording.exchanges = [*filter(stays, recording.exchanges), *new.values()]
-        recording.upstreams |= {note.exchange.request.upstream: note.url for note in notes}
+        for note in notes:
+            name, upstream = note.exchange.request.upstream, note.upstream
+            recording.upstreams[name] = upstream.url or ""
+            if upstream.env:
+                recording.variables[name] = upstream.env

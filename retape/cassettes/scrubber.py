@@ -100,9 +100,7 @@ class Scrubber:
             ambiguous = field.name is Name.AMBIGUOUS
             if not ambiguous or field.value in self._known or credentials.looks_random(field.value):
                 scheme = _SCHEME.fullmatch(field.value)
-                value, start = (
-                    (scheme[2], field.start + scheme.start(2)) if scheme else (field.value, field.start)
-                )
+                value, start = (scheme[2], field.start + scheme.start(2)) if scheme else (field.value, field.start)
                 own = self._in_request and not field.quoted
                 found.append(Edit(start, field.end, self._learn(value, own=own, ambiguous=ambiguous)))
         return found + edits.through_escapes(text, self._find_unescaped)
@@ -149,7 +147,5 @@ class Scrubber:
 
     def _mask(self, value: str) -> str:
         return (
-            value
-            if placeholders.ANY.fullmatch(value) or "://" in value
-            else self._known.get(value) or self.tag(value)
+            value if placeholders.ANY.fullmatch(value) or "://" in value else self._known.get(value) or self.tag(value)
         )

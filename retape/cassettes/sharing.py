@@ -42,9 +42,7 @@ class Packer:
 
     def __init__(self) -> None:
         self._uses: Counter[str | None] = Counter()
-        self._prefixes: dict[
-            str, tuple[str, int]
-        ] = {}  # a history's start -> one that has it, and its length
+        self._prefixes: dict[str, tuple[str, int]] = {}  # a history's start -> one that has it, and its length
         self._continued: set[str | None] = set()
         self._written: set[str] = set()
         self._pending: list[dict[str, Any]] = []
@@ -66,7 +64,7 @@ class Packer:
 
     def _plan_history(self, items: list[Any]) -> _History:
         encoded = [to_json(item) for item in items]
-        names = [""]
+        names = ["history"]  # so that a history of one item is not named like that item
         for data in encoded:
             names.append(_name(names[-1].encode() + data))
         kept = next((n for n in range(len(items), 0, -1) if names[n] in self._prefixes), 0)

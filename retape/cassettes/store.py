@@ -1,7 +1,7 @@
 """Reading and changing a whole cassette file. A change lands completely or not at all."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,13 +19,13 @@ class Recording:
 
     upstreams: dict[str, str] = field(default_factory=dict)
     exchanges: list[Exchange] = field(default_factory=list)  # in the order in which the requests arrived
+    variables: dict[str, str] = field(default_factory=dict)  # upstreams that have an `env` of their own
 
 
 def read(path: Path) -> Recording:
     header, exchanges = cassette_format.read(path, files.read(path), Unpacker())
-    return Recording(
-        dict(header.upstreams), sorted((exchange for _, exchange in exchanges), key=lambda e: e.at)
-    )
+    in_order = sorted((exchange for _, exchange in exchanges), key=lambda exchange: exchange.at)
+    return Recording(dict(header.upstreams), in_order, dict(header.variables))
 
 
 @contextmanager
@@ -35,36 +35,28 @@ def changing(path: Path) -> Iterator[Recording]:
         recording = read(path) if path.exists() else Recording()
         yield recording
         used = {exchange.request.upstream for exchange in recording.exchanges}
-        upstreams = {name: url for name, url in recording.upstreams.items() if name in used}
+        upstreams, variables = (
+            {name: value for name, value in sorted(table.items()) if name in used}
+            for table in (recording.upstreams, recording.variables)
+        )
+        header = cassette_format.Header(cassette_format.FORMAT, upstreams, variables)
         with files.replacing(path) as scratch, scratch.open("wb") as file:
-            file.writelines(cassette_format.write(upstreams, recording.exchanges))
+            file.writelines(cassette_format.write(header, recording.exchanges))
         index.discard(path)
 
 
 @contextmanager
 def held(path: Path) -> Iterator[None]:
     """Keep other recorders off the cassette. The hold ends with the process, however that ends."""
-    with _lock(path, "record", wait=False):
-        yield
-
-
-@contextmanager
-def _lock(path: Path, purpose: str, *, wait: bool) -> Iterator[None]:
-    from filelock import FileLock, Timeout
-
-    # Beside the cassette, the one place on which recorders in different folders agree.
-    file = path.resolve().with_name(f".{path.resolve().name[:100]}.{purpose}.lock")
-    lock = FileLock(file, blocking=wait, thread_local=False)
-    with files.explained("write", path):
-        try:
-            lock.acquire()
-        except Timeout:
+    with _lock(path, "record", wait=False) as free:
+        if not free:
             raise RetapeError(
-                f"another retape is already recording {path}. Wait for it to finish, or choose another cassette with -c."
-            ) from None
-    try:
+                f"another retape is already recording {path}. "
+                "Wait for it to finish, or choose another cassette with -c."
+            )
         yield
-    finally:
-        with suppress(OSError):
-            file.unlink()
-        lock.release()
+
+
+def _lock(path: Path, purpose: str, *, wait: bool) -> AbstractContextManager[bool]:
+    # Beside the cassette, the one place on which recorders in different folders agree.
+    return files.locked(path.resolve().with_name(f".{path.resolve().name[:100]}.{purpose}.lock"), wait=wait)

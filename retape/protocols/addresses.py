@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 from urllib.parse import urljoin, urlsplit, urlunsplit
 
-from retape.protocols.edits import Edit, edit_message, occurrences
+from retape.protocols.edits import Edit, M, edit_message, occurrences, through_escapes
 from retape.protocols.exchange import Headers, Request, Response
 
 PLACEHOLDER_HOST = "retape.invalid"
@@ -136,7 +136,7 @@ def _with_links(headers: Headers, change: Callable[[str], str]) -> Headers:
     return tuple((name, value_of(name.lower(), value)) for name, value in headers)
 
 
-def scoped_cookie(cookie: str, route: Route, prefix: str) -> str:
+def _scoped_cookie(cookie: str, route: Route, prefix: str) -> str:
     """A Set-Cookie value that a client will send back to `prefix` on retape, and to no other upstream."""
     pair, *attributes = cookie.split(";")
     kept = [pair]
@@ -162,16 +162,29 @@ class OwnAddress:
         self._hosts = re.compile(rf"(?<![\w.-])(?:{'|'.join(map(re.escape, sorted(hosts)))})(?!\w)")
         self._pool = (f"host='{parts.hostname}', port={parts.port})", f"host='{PLACEHOLDER_HOST}', port=80)")
 
-    def find(self, text: str) -> Iterator[Edit]:
-        """The edits that turn today's address into the placeholder."""
+    def conceal(self, message: M) -> M:
+        """The message with the placeholder in place of today's address."""
+        suspect = message.framing if isinstance(message, Response) else self._port in getattr(message, "target", "")
+        if not (suspect or message.mentions(self._port) or (self.prefix and message.mentions(self.prefix[-8:]))):
+            return message
+        return edit_message(message, lambda text: through_escapes(text, self._find))
+
+    def restore(self, response: Response, route: Route) -> Response:
+        """A response from `route` as today's client must see it."""
+        if response.header("set-cookie"):
+            prefix = f"{self.prefix}/{route.upstream}"
+            cookies = (
+                (name, _scoped_cookie(value, route, prefix) if name.lower() == "set-cookie" else value)
+                for name, value in response.headers
+            )
+            response = response.but(headers=tuple(cookies))
+        if not response.mentions(PLACEHOLDER_HOST):
+            return response
+        return edit_message(response, lambda text: occurrences(text, PLACEHOLDER_HOST, self._today))
+
+    def _find(self, text: str) -> Iterator[Edit]:
         if self._port in text:
             yield from (Edit(*host.span(), PLACEHOLDER_HOST) for host in self._hosts.finditer(text))
             yield from occurrences(text, *self._pool)  # how urllib3 words its errors
         if self.prefix:
             yield from occurrences(text, self.prefix, "")
-
-    def restore(self, response: Response) -> Response:
-        """A stored response as today's client must see it."""
-        if not response.mentions(PLACEHOLDER_HOST):
-            return response
-        return edit_message(response, lambda text: occurrences(text, PLACEHOLDER_HOST, self._today))

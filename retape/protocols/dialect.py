@@ -45,9 +45,7 @@ class Dialect(ABC):
 
 
 def json_response(status: int, value: Any, headers: Headers = ()) -> Response:
-    return Response(
-        status=status, headers=(("Content-Type", "application/json"), *headers), body=to_json(value)
-    )
+    return Response(status=status, headers=(("Content-Type", "application/json"), *headers), body=to_json(value))
 
 
 def retry_headers(failure: Failure) -> Headers:

@@ -98,9 +98,7 @@ def through_escapes(text: str, find: Finder) -> list[Edit]:
     mapped = []
     for edit in edits:
         start, end = (offset + shifts[bisect_right(in_view, offset) - 1] for offset in edit[:2])
-        mapped.append(
-            Edit(start, end, _spelled_like(text[start:end], view[edit.start : edit.end], edit.text))
-        )
+        mapped.append(Edit(start, end, _spelled_like(text[start:end], view[edit.start : edit.end], edit.text)))
     return mapped
 
 
@@ -144,9 +142,7 @@ def edit_events(events: list[str], find: Finder) -> list[str]:
     return [apply(event, found) for event, found in zip(events, edits, strict=True)]
 
 
-def _across(
-    events: list[str], deltas: list[tuple[int, int, int]], find: Finder
-) -> Iterator[tuple[int, Edit]]:
+def _across(events: list[str], deltas: list[tuple[int, int, int]], find: Finder) -> Iterator[tuple[int, Edit]]:
     offsets = [0, *accumulate(end - start for _, start, end in deltas)]
     for edit in _disjoint(find("".join(events[number][start:end] for number, start, end in deltas))):
         index, text = bisect_right(offsets, edit.start) - 1, edit.text
@@ -171,9 +167,7 @@ def edit_body(message: Message, find: Finder) -> bytes:
         events = framing.split(body)
         before = [_text(framing.text(event)) for event in events]
         pairs = zip(events, before, edit_events(before, find), strict=True)
-        return b"".join(
-            event if old == new else framing.with_text(event, _bytes(new)) for event, old, new in pairs
-        )
+        return b"".join(event if old == new else framing.with_text(event, _bytes(new)) for event, old, new in pairs)
     text = _text(body)
     if text.startswith("[{") and '"candidates"' in text[:40]:  # Gemini streams one JSON array
         return _bytes(",\r\n".join(edit_events(text.split(",\r\n"), find)))

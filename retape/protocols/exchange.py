@@ -43,9 +43,7 @@ def grouped(headers: Headers) -> dict[str, str | list[str]]:
 
 
 def ungrouped(headers: dict[str, str | list[str]]) -> Headers:
-    return tuple(
-        (name, v) for name, each in headers.items() for v in ([each] if isinstance(each, str) else each)
-    )
+    return tuple((name, v) for name, each in headers.items() for v in ([each] if isinstance(each, str) else each))
 
 
 class Message(Struct, frozen=True, kw_only=True, dict=True):

@@ -99,10 +99,7 @@ class AwsEventStream(Framing):
     def build(self, payload: bytes, name: str = "") -> bytes:
         kind = "exception" if name.endswith("Exception") else "event"
         headers = {f":{kind}-type": name, ":content-type": "application/json", ":message-type": kind}
-        packed = (
-            struct.pack(f">B{len(k)}sBH", len(k), k.encode(), 7, len(v)) + v.encode()
-            for k, v in headers.items()
-        )
+        packed = (struct.pack(f">B{len(k)}sBH", len(k), k.encode(), 7, len(v)) + v.encode() for k, v in headers.items())
         return self._frame(b"".join(packed), payload)
 
     def text(self, event: bytes) -> bytes:

@@ -110,9 +110,7 @@ def test_a_skipped_entrys_secret_is_in_neither_cassette_nor_report(source, casse
     unanswered = asking({"X-Api-Key": SECRET}, uri=f"https://crm.example/{SECRET}")
     unanswered["response"]["status"]["code"] = 0
     [report] = import_files([source(interaction(body=SECRET), unanswered)], cassette, Config(), {})
-    assert [(skipped.number, skipped.reason) for skipped in report.skipped] == [
-        (2, "the request got no response")
-    ]
+    assert [(skipped.number, skipped.reason) for skipped in report.skipped] == [(2, "the request got no response")]
     assert SECRET not in cassette.read_text() + str(report)
 
 

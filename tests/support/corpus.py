@@ -57,9 +57,7 @@ class Recorded:
 
 def names() -> list[str]:
     """Every file that has something to import."""
-    found = (
-        f"{path.parent.name}/{path.name}" for kind in ("vcr", "har") for path in FOLDER.glob(f"{kind}/*")
-    )
+    found = (f"{path.parent.name}/{path.name}" for kind in ("vcr", "har") for path in FOLDER.glob(f"{kind}/*"))
     return sorted(name for name in found if name not in (NOT_HTTP, TOO_OLD))
 
 

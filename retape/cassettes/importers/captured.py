@@ -57,9 +57,7 @@ def sendable(headers: Iterable[tuple[object, object]]) -> Headers:
 def _text(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
-    return (value if isinstance(value, bytes) else str(value).encode(errors="replace")).decode(
-        errors="replace"
-    )
+    return (value if isinstance(value, bytes) else str(value).encode(errors="replace")).decode(errors="replace")
 
 
 def _lines(name: str, value: str) -> list[str]:

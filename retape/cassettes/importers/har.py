@@ -131,9 +131,7 @@ def _request_body(message: Message, request: _Request, sent: _Body) -> bytes:
     if sent.text:
         return _bytes(message, sent, sent.text)
     if sent.params and message.media_type == bodies.FORM:
-        return urlencode(
-            [(pair.name, "" if pair.value is None else pair.value) for pair in sent.params]
-        ).encode()
+        return urlencode([(pair.name, "" if pair.value is None else pair.value) for pair in sent.params]).encode()
     if sent.params or _had_bytes(message, request.body_size):
         raise ValueError("its request body was never stored")
     return b""
@@ -143,9 +141,7 @@ def _response_body(message: Message, response: _Response, content: _Body, *, pol
     if not content.text:
         known_empty = message.header("content-length") == "0" or content.text == ""
         # Browsers give size 0 to a stream that they did not keep.
-        known_empty |= content.size == 0 and not streams.framing_of(
-            message.media_type or content.mime_type or ""
-        )
+        known_empty |= content.size == 0 and not streams.framing_of(message.media_type or content.mime_type or "")
         if not known_empty or (content.size or 0) > 0 or _had_bytes(message, response.body_size):
             raise ValueError("its response body was never stored")
         return b""

@@ -34,9 +34,7 @@ class Report(NamedTuple):
     skipped: list[Skipped]
 
 
-def import_files(
-    paths: Sequence[Path], cassette: Path, config: Config, urls: Mapping[str, str]
-) -> list[Report]:
+def import_files(paths: Sequence[Path], cassette: Path, config: Config, urls: Mapping[str, str]) -> list[Report]:
     """Append to `cassette`. `urls` names upstreams, beside those that are built in or in the cassette."""
     opened = [sources.read(path) for path in paths]
     with store.held(cassette), store.changing(cassette) as recording:

@@ -1,0 +1,3 @@
+from retape.cli import main
+
+main(prog_name="retape")

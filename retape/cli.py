@@ -1,0 +1,46 @@
+"""The `retape` command. Each subcommand is imported only when it is asked for."""
+
+from importlib import import_module
+from typing import Any, cast
+
+import click
+
+from retape import __version__
+from retape.commands.terminal import say
+from retape.errors import RetapeError, suggest
+
+_COMMANDS = {
+    "record": "running:record",
+    "replay": "running:replay",
+    "serve": "running:serve",
+    "show": "inspecting:show",
+    "recover": "inspecting:recover",
+    "import": "transfer:import_command",
+    "export": "transfer:export_command",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            if ctx.resilient_parsing:
+                return None
+            ctx.fail(f"No such command `{cmd_name}`. {suggest(cmd_name, _COMMANDS)}")
+        module, _, name = _COMMANDS[cmd_name].partition(":")
+        return cast(click.Command, getattr(import_module(f"retape.commands.{module}"), name))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except RetapeError as error:
+            say(f"error: {error}")
+            ctx.exit(2)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="retape")
+def main() -> None:
+    """Record an AI agent's model and tool calls, replay them offline, and inject seeded faults."""

@@ -1,0 +1,69 @@
+"""Options that several commands take."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from retape import config
+from retape.errors import RetapeError
+from retape.fault_profiles import profiles
+from retape.sandbox import upstreams
+from retape.sandbox.modes import Mode, Modes
+from retape.sandbox.settings import DEFAULT_CASSETTE, Settings
+
+F = TypeVar("F", bound=Callable[..., Any])
+FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
+
+cassette_option = click.option(
+    "-c", "--cassette", type=FILE, default=DEFAULT_CASSETTE, show_default=True, help="The cassette."
+)
+upstream_option = click.option(
+    "-u", "--upstream", multiple=True, metavar="NAME=URL", help="A real service, by its base URL. Repeatable."
+)
+config_option = click.option("--config", "config_file", type=FILE, help="[default: retape.yaml, if there is one]")
+
+_RUN_OPTIONS = [
+    cassette_option,
+    upstream_option,
+    config_option,
+    click.option(
+        "--mode",
+        multiple=True,
+        metavar="[NAME=]MODE",
+        help="replay, auto, record or live, for all upstreams or one. Repeatable.",
+    ),
+    click.option("--faults", metavar="NAME|FILE", help="A built-in fault profile, such as flaky, or your own."),
+    click.option("--seed", type=int, default=0, metavar="N", help="Decides which faults strike.  [default: 0]"),
+    click.option("--pace", type=float, default=0, metavar="X", help="Recorded timing times X.  [default: 0, instant]"),
+    click.option("--trace", type=FILE, help="Write what happened, as JSON, when the run ends."),
+]
+
+
+def run_options(command: F) -> F:
+    for option in reversed(_RUN_OPTIONS):
+        command = option(command)
+    return command
+
+
+def settings(default_mode: Mode, options: dict[str, Any], environ: dict[str, str]) -> Settings:
+    """The settings that `run_options` describe."""
+    if not 0 <= options["pace"] < math.inf:
+        raise RetapeError("--pace takes a number from 0 up: 1 is the recorded speed, 0.5 twice as fast")
+    if options["trace"] and options["trace"].resolve() == options["cassette"].resolve():
+        raise RetapeError("--trace names the cassette, and would overwrite it. Choose another file.")
+    loaded = config.load(options["config_file"])
+    urls = upstreams.declared(loaded, options["upstream"])
+    return Settings(
+        cassette=options["cassette"],
+        config=loaded,
+        urls=upstreams.inherited(loaded, environ, urls) | urls,
+        environ=environ,
+        modes=Modes(default_mode).with_options(options["mode"]),
+        faults=options["faults"],
+        profile=profiles.load(options["faults"]) if options["faults"] else profiles.Profile(()),
+        seed=options["seed"],
+        pace=options["pace"],
+    )

@@ -1,0 +1,1 @@
+"""The pipeline, the upstream client, and the doors through which requests come in."""

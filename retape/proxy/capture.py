@@ -1,0 +1,56 @@
+"""A response while it arrives: its bytes, and when each event or chunk came."""
+
+import time
+from bisect import bisect_left
+from itertools import accumulate, pairwise
+
+from retape.protocols import codings, streams
+from retape.protocols.dialect import Dialect
+from retape.protocols.exchange import Response
+
+_SAME_CHUNK = 5  # milliseconds within which two reads tell of the network, not of the sender
+
+
+class Capture:
+    def __init__(self, head: Response, dialect: Dialect | None, started: float) -> None:
+        self._started, self._dialect = started, dialect
+        self._head = head.but(wait=self._now())
+        self.body = bytearray()
+        self._ends: list[int] = []
+        self._times: list[int] = []
+        self._unread = 0  # where the first incomplete event starts
+
+    def add(self, chunk: bytes) -> bool:
+        """Return whether the chunk holds the event after which a client may hang up, content."""
+        self.body += chunk
+        if len(self.body) > codings.MAX_BODY:
+            raise codings.TooLargeError
+        self._ends.append(len(self.body))
+        self._times.append(self._now())
+        framing = self._head.framing
+        if framing is None or (framing is not streams.AWS_FRAMES and b"\n" not in chunk):
+            return False
+        pending = bytes(self.body[self._unread :])
+        cuts = [0, *framing.ends(pending)]
+        self._unread += cuts[-1]
+        return any(self._is_last(framing, pending[start:end]) for start, end in pairwise(cuts))
+
+    def response(self, *, broken: bool = False) -> Response:
+        response = self._head.but(body=bytes(self.body), broken=broken)
+        if response.framing:
+            ends = list(accumulate(map(len, response.pieces())))
+        else:
+            pauses = (b - a > _SAME_CHUNK for a, b in pairwise([*self._times, float("inf")]))
+            ends = [end for end, pause in zip(self._ends, pauses, strict=True) if pause]
+            if len(ends) > 1:
+                response = response.but(sizes=tuple(b - a for a, b in pairwise([0, *ends])))
+        times = [response.wait, *(self._times[bisect_left(self._ends, end)] for end in ends)]
+        gaps = tuple(b - a for a, b in pairwise(times))
+        return response.but(gaps=gaps if any(gaps) else ())
+
+    def _is_last(self, framing: streams.Framing, event: bytes) -> bool:
+        payload = framing.payload(event)
+        return payload == b"[DONE]" or bool(self._dialect and self._dialect.is_last(framing.name(event), payload))
+
+    def _now(self) -> int:
+        return round((time.monotonic() - self._started) * 1000)

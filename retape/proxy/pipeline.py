@@ -1,0 +1,78 @@
+"""The path of every request, whichever door it came in by."""
+
+import asyncio
+
+from retape.fault_profiles.fault import Effect
+from retape.fault_profiles.schedule import Fired
+from retape.protocols import codings
+from retape.protocols.addresses import OwnAddress, Route
+from retape.protocols.exchange import Request, without
+from retape.proxy.client import Client
+from retape.proxy.redirects import Redirects
+from retape.proxy.relay import relay
+from retape.proxy.upstream import UpstreamClient
+from retape.sandbox.call import Call
+from retape.sandbox.run import Run
+
+_GRACE_SECONDS = 5
+
+
+class Pipeline:
+    """One run's requests."""
+
+    def __init__(self, run: Run, network: UpstreamClient) -> None:
+        self.run, self._network = run, network
+        self._redirects = Redirects()
+        self._under_way: set[asyncio.Task[object]] = set()
+
+    async def handle(self, wire: Request, route: Route, address: OwnAddress, client: Client) -> None:
+        """`wire` is the request as it came in, perhaps compressed."""
+        wire = self._redirects.arriving(wire)
+        call = self.run.admit(_decompressed(wire), route, address)
+        task = asyncio.current_task()
+        assert task is not None
+        self._under_way.add(task)
+        try:
+            fired = self.run.draw(call)
+            if not await _delay(call, fired, client):
+                return
+            if (
+                _replace(call, fired)
+                or self.run.answer(call)
+                or not await relay(self.run, call, wire, self._network, client)
+            ):
+                await client.play(address.restore(call.response, route))
+        finally:
+            self._redirects.leaving(call, self.run.upstreams)
+            self.run.finish(call)
+            self._under_way.discard(task)
+
+    async def drain(self) -> None:
+        """Give what is under way a moment to finish, then stop it. What had arrived stays recorded."""
+        for patient in (True, False):
+            if tasks := list(self._under_way):
+                for task in [] if patient else tasks:
+                    task.cancel()
+                await asyncio.wait(tasks, timeout=_GRACE_SECONDS)
+
+
+def _decompressed(wire: Request) -> Request:
+    coding = wire.header("content-encoding")
+    body = codings.decompress(wire.body, coding) if coding else None
+    return wire if body is None else wire.but(body=body, headers=without(wire.headers, {"content-encoding"}))
+
+
+async def _delay(call: Call, fired: list[Fired], client: Client) -> bool:
+    for fault, scene in fired:
+        if fault.effect is Effect.DELAYS and (delay := fault.apply(scene)):
+            call.fault = call.fault or fault
+            call.latency += delay.wait
+    return not call.latency or await client.wait(call.latency)
+
+
+def _replace(call: Call, fired: list[Fired]) -> bool:
+    for fault, scene in fired:
+        if fault.effect is Effect.REPLACES and (response := fault.apply(scene)):
+            call.fault, call.response = fault, response
+            return True
+    return False

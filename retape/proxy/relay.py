@@ -1,0 +1,104 @@
+"""Fetches a call from its upstream, and passes the response on as it arrives.
+
+Invariant: the run has the response, and so the journal has it, before the client can think it whole.
+"""
+
+import asyncio
+import time
+from base64 import b64encode
+from urllib.parse import unquote, urlsplit
+
+import aiohttp
+
+from retape.errors import RetapeError
+from retape.protocols import codings
+from retape.protocols.dialect import Failure
+from retape.protocols.exchange import Request, Response, without
+from retape.proxy import upstream
+from retape.proxy.capture import Capture
+from retape.proxy.client import Client
+from retape.proxy.upstream import UpstreamClient
+from retape.sandbox.call import Call
+from retape.sandbox.misses import subject
+from retape.sandbox.run import Run
+
+# How long an answer that nobody waits for any more is still recorded. An endless stream must end somewhere.
+_SECONDS_AFTER_CLIENT_LEFT = 60
+
+
+async def relay(run: Run, call: Call, wire: Request, network: UpstreamClient, client: Client) -> bool:
+    """Send `wire`, the request as it came in. Return False if the client has yet to be sent `call.response`."""
+    call.source, started = "live", time.monotonic()
+    loop = asyncio.get_running_loop()
+    try:
+        async with asyncio.timeout(None) as patience:
+
+            def lose_patience() -> None:
+                patience.reschedule(loop.time() + _SECONDS_AFTER_CLIENT_LEFT)
+
+            with client.on_leaving(lose_patience):
+                async with network.request(call.route.url, _with_url_password(run, call, wire)) as response:
+                    await _pass_on(run, call, response, client, started)
+        return True
+    except (aiohttp.ClientError, OSError, ValueError, RetapeError) as error:
+        if call.response.status:  # it broke off part way, and is recorded so
+            client.drop()
+            return True
+        problem = run.scrubber.scrub_text(f"cannot reach {call.route.upstream} at {call.route.base}")
+        problem += f": {upstream.reason(error)}"
+        run.summary.warn(f"{problem}. Such requests got a 502 and were not recorded.")
+        call.response = call.api.error(Failure(502, f"retape: {problem}"))
+        return False
+
+
+def _with_url_password(run: Run, call: Call, wire: Request) -> Request:
+    given = urlsplit(run.settings.urls.get(call.route.upstream, ""))
+    if given.username is None or wire.header("authorization"):
+        return wire
+    basic = b64encode(unquote(f"{given.username}:{given.password or ''}").encode()).decode()
+    wire = wire.but(headers=(*wire.headers, ("Authorization", f"Basic {basic}")))
+    run.scrubber.scrub(wire.but(body=b""))
+    return wire
+
+
+async def _pass_on(run: Run, call: Call, response: aiohttp.ClientResponse, client: Client, started: float) -> None:
+    headers = run.upstreams.linked(upstream.end_to_end(response.raw_headers), call.route.url)
+    length = response.content_length
+    bodiless = call.sent.method == "HEAD" or response.status in (204, 304) or length == 0
+    if response.headers.get("content-encoding", "").lower() in codings.SUPPORTED:
+        headers, length = without(headers, {"content-encoding"}), None
+    if call.sent.method == "HEAD" and length is not None:
+        headers += (("Content-Length", str(length)),)
+    head = Response(status=response.status, headers=headers)
+    capture, abandoned = Capture(head, call.api.dialect, started), client.left.done()
+    shown = call.address.restore(head, call.route).headers
+    if bodiless:
+        run.fetched(call, capture.response(), abandoned=abandoned, final=True)
+        await client.respond(head.status, shown, b"")
+        return
+    whole = answered = False
+    try:
+        await client.start(head.status, shown, length)
+        async for chunk in upstream.chunks(response):
+            last = capture.add(chunk)
+            if response.content.at_eof() or len(capture.body) == length:
+                whole = True
+                run.fetched(call, capture.response(), abandoned=abandoned, final=True)
+            elif last:
+                answered = True
+                run.fetched(call, capture.response(), abandoned=abandoned, final=False)
+            await client.write(chunk)
+    except asyncio.CancelledError:
+        if not whole:
+            run.fetched(call, capture.response(broken=not answered), abandoned=abandoned, final=True)
+            if not answered and call.source == "recorded":
+                run.summary.warn(f"{subject(call)} had not ended when recording stopped; it replays as broken.")
+        raise
+    except (aiohttp.ClientError, OSError, codings.TooLargeError) as error:
+        run.fetched(call, capture.response(broken=True), abandoned=abandoned, final=True)
+        cause = str(error) if isinstance(error, codings.TooLargeError) else "the upstream broke off"
+        run.summary.warn(f"the answer to {subject(call)} is incomplete: {cause}.")
+        client.drop()
+    else:
+        if not whole:
+            run.fetched(call, capture.response(), abandoned=abandoned, final=True)

@@ -1,0 +1,130 @@
+"""The only place where retape opens a connection."""
+
+import os
+import ssl
+import urllib.request
+from collections.abc import AsyncIterator, Iterable
+from contextlib import AbstractAsyncContextManager
+from functools import cached_property
+
+import aiohttp
+from yarl import URL
+
+from retape.errors import RetapeError
+from retape.protocols.exchange import CONNECTION_HEADERS, Headers, Request, without
+
+_CA_VARIABLES = (
+    "SSL_CERT_FILE",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "AWS_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+)
+_CONNECT_SECONDS = 30
+MAX_LINE = 66 * 1024
+MAX_HEADERS = 1024
+
+
+def end_to_end(raw: Iterable[tuple[bytes, bytes]]) -> Headers:
+    """The headers that are meant for the far end, as text."""
+    headers = [(name.decode("latin-1"), value.decode(errors="replace")) for name, value in raw]
+    named = {n.strip() for name, value in headers if name.lower() == "connection" for n in value.lower().split(",")}
+    return without(headers, CONNECTION_HEADERS | named if named else CONNECTION_HEADERS)
+
+
+class UpstreamClient:
+    def __init__(self) -> None:
+        self._session: aiohttp.ClientSession | None = None
+
+    def request(self, url: str, request: Request) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+        """Send exactly this request: nothing is added, followed, remembered or timed out once connected."""
+        if self._session is None:
+            self._session = aiohttp.ClientSession(
+                # Servers close idle connections after 5 s or more; a POST on one that just closed would fail.
+                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=2, resolver=aiohttp.ThreadedResolver()),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
+                skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+                max_line_size=MAX_LINE,
+                max_field_size=MAX_LINE,
+                max_headers=MAX_HEADERS,
+            )
+            # aiohttp sends a GET, PUT or DELETE again if the connection drops. That is for the agent to decide.
+            self._session._retry_connection = False
+        target = URL(f"{url}?{request.query}" if request.query else url, encoded=True)
+        return self._session.request(
+            request.method,
+            target,
+            headers=request.headers,
+            data=request.body or None,
+            allow_redirects=False,
+            proxy=_corporate_proxy(target),
+            ssl=self._tls if target.scheme == "https" else True,
+        )
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        """The system's roots, and whatever the agent's own HTTP library has been told to trust."""
+        import certifi
+
+        context = ssl.create_default_context()
+        if not context.cert_store_stats()["x509_ca"]:
+            context.load_verify_locations(certifi.where())
+        for file, variable in {os.environ.get(name): name for name in _CA_VARIABLES}.items():
+            try:
+                if file:
+                    context.load_verify_locations(file)
+            except OSError as error:
+                raise RetapeError(f"{variable} does not name a file of certificates ({error.strerror})") from error
+        return context
+
+
+def _corporate_proxy(target: URL) -> str | None:
+    # Not aiohttp's trust_env, which would also add credentials from ~/.netrc.
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(target.scheme) or proxies.get("all")
+    if not proxy or urllib.request.proxy_bypass(f"{target.raw_host}:{target.port}"):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+async def chunks(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    try:
+        async for chunk in response.content.iter_any():
+            yield chunk
+    except aiohttp.ClientError:
+        # Once the connection has broken, aiohttp withholds what had arrived before the break.
+        if rest := b"".join(response.content._buffer):
+            yield rest
+        raise
+
+
+def reason(error: BaseException) -> str:
+    """Why an upstream could not be reached. Never the error's own text, which may quote a URL's secrets."""
+    match error:
+        case aiohttp.ClientConnectorCertificateError():
+            problem = getattr(error.certificate_error, "verify_message", "it is invalid")
+            return f"its TLS certificate is not trusted ({problem}). Name your CA's file in SSL_CERT_FILE"
+        case aiohttp.ClientSSLError():
+            return "the TLS handshake failed. Is it an http:// service?"
+        case aiohttp.ClientProxyConnectionError():
+            return "the proxy named by HTTPS_PROXY or HTTP_PROXY does not answer"
+        case aiohttp.ClientHttpProxyError():
+            return f"the proxy named by HTTPS_PROXY answered {error.status}"
+        case aiohttp.ClientConnectorDNSError():
+            return "its host name does not resolve"
+        case aiohttp.ClientOSError() if error.errno and error.errno > 0:
+            return os.strerror(error.errno).lower()
+        case aiohttp.ServerDisconnectedError():
+            return "it closed the connection without answering"
+        case aiohttp.ClientResponseError():
+            return "its answer is not valid HTTP"
+        case TimeoutError():
+            return f"no connection within {_CONNECT_SECONDS} s"
+        case RetapeError():
+            return str(error)
+    return type(error).__name__

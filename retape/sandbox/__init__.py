@@ -1,0 +1,1 @@
+"""A run: its settings and modes, what it is answered from, and its trace."""

@@ -1,0 +1,36 @@
+"""One request on its way through a run."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Literal
+
+from retape.cassettes.index import Entry
+from retape.fault_profiles.fault import NO_RESPONSE, Fault
+from retape.protocols.addresses import OwnAddress, Route
+from retape.protocols.exchange import Request, Response
+from retape.protocols.providers import Api
+from retape.sandbox.modes import Mode
+
+Source = Literal["replayed", "recorded", "live", "mocked", "missed", "blocked", "fault"]
+
+
+@dataclass(slots=True)
+class Call:
+    number: int  # in order of arrival, from 0
+    at: int
+    route: Route
+    address: OwnAddress
+    mode: Mode
+    api: Api
+    sent: Request  # as the agent sent it; only an upstream may see this
+    request: Request  # the same, with a placeholder for retape's address
+    clean: Request  # and scrubbed
+    started: float = field(default_factory=time.monotonic)
+
+    # Filled in as the pipeline proceeds, so that a call that is cut short is traced as far as it got.
+    id: str | None = None
+    source: Source = "fault"
+    response: Response = NO_RESPONSE
+    entry: Entry | None = None  # the recording that answered
+    fault: Fault | None = None
+    latency: int = 0  # milliseconds

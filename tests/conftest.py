@@ -1,0 +1,53 @@
+import os
+
+import pytest
+
+from tests.support.cli import Retape
+from tests.support.servers import Upstream, echo
+
+
+def pytest_configure():
+    # SDKs that run inside the test process must reach loopback directly, and nothing else.
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy") or name.startswith(("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "AWS_")):
+            del os.environ[name]
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    return _fail_if_skipped(report)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    report = yield
+    return _fail_if_skipped(report)
+
+
+def _fail_if_skipped(report):
+    if report.skipped and os.environ.get("RETAPE_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"no test may skip here: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def retape(tmp_path):
+    command = Retape(tmp_path)
+    yield command
+    command.close()
+
+
+@pytest.fixture
+def upstream():
+    """Call it with a function that answers, or with none for an echo, to start a server."""
+    started = []
+
+    def start(answer=echo, tls=None):
+        started.append(Upstream(answer, tls))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.stop()

@@ -54,9 +54,7 @@ def test_an_entry_without_its_body_is_a_miss_not_an_empty_answer(imported):
         assert imported.send("/" + recorded.url.replace("://", "/", 1)).miss == "unknown"
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"), [(corpus.NOT_HTTP, "not HTTP"), (corpus.TOO_OLD, "vcrpy before 1.0")]
-)
+@pytest.mark.parametrize(("name", "cause"), [(corpus.NOT_HTTP, "not HTTP"), (corpus.TOO_OLD, "vcrpy before 1.0")])
 def test_a_file_with_nothing_to_import_is_refused_with_the_cause(retape, name, cause):
     result = retape.run("import", corpus.FOLDER / name)
     assert result.returncode == 2

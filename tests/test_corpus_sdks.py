@@ -58,9 +58,7 @@ def recordings(name, url_part=""):
 def arguments(recorded, *names):
     """The recorded request as an SDK call. Fields that today's SDK may not know go in `extra_body`."""
     request = recorded.request
-    return {name: request.pop(name) for name in (*names, "stream") if name in request} | {
-        "extra_body": request
-    }
+    return {name: request.pop(name) for name in (*names, "stream") if name in request} | {"extra_body": request}
 
 
 def as_json(model):

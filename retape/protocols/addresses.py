@@ -139,7 +139,8 @@ def _with_links(headers: Headers, change: Callable[[str], str]) -> Headers:
 def _scoped_cookie(cookie: str, route: Route, prefix: str) -> str:
     """A Set-Cookie value that a client will send back to `prefix` on retape, and to no other upstream."""
     pair, *attributes = cookie.split(";")
-    kept = [pair]
+    # Clients take __Host- and __Secure- cookies only over TLS, so on this side they have another name.
+    kept = [f"retape{pair}" if pair.startswith(("__Host-", "__Secure-")) else pair]
     for attribute in attributes:
         name, _, value = attribute.strip().partition("=")
         if name.lower() == "path":
@@ -148,6 +149,14 @@ def _scoped_cookie(cookie: str, route: Route, prefix: str) -> str:
         elif name.lower() not in ("domain", "secure"):
             kept.append(attribute)
     return ";".join(kept)
+
+
+def with_cookie_prefixes(headers: Headers) -> Headers:
+    """A request's headers, with the cookies that were renamed on their way out under their own names."""
+    return tuple(
+        (name, re.sub(r"\bretape(?=__(Host|Secure)-)", "", value) if name.lower() == "cookie" else value)
+        for name, value in headers
+    )
 
 
 class OwnAddress:

@@ -1,9 +1,11 @@
 """Anthropic Messages."""
 
 import re
+from typing import Any
 
-from retape.protocols.dialect import Dialect, Failure, json_response, retry_headers
-from retape.protocols.exchange import Request, Response
+from retape.protocols.dialect import Dialect, Failure, json_response
+from retape.protocols.equivalence import CallIds, as_string, at, dropping, each, results_in_order, within
+from retape.protocols.exchange import Request, Response, retry_after
 
 _ERRORS = {
     401: ("authentication_error", "invalid x-api-key"),
@@ -27,10 +29,29 @@ class Anthropic(Dialect):
         # A chat or mail tool has /messages too.
         return super().converses(request) and not {"model", "anthropic_version"}.isdisjoint(request.fields)
 
+    def equivalent(self, body: dict[str, Any]) -> dict[str, Any]:
+        ids = CallIds()
+
+        def block(given: dict[str, Any]) -> dict[str, Any]:
+            given = dropping(given, ("cache_control",))
+            if given.get("type") == "tool_use":
+                return ids.define(given, "id")
+            return within(ids.refer(given, "tool_use_id"), "content", content)
+
+        def call_of(given: Any) -> Any:
+            return at(given, "tool_use_id") if at(given, "type") == "tool_result" else None
+
+        def content(given: Any) -> Any:
+            return as_string(results_in_order(each(given, block), call_of))
+
+        body = within(dropping(body, ("cache_control",)), "system", content)
+        body = within(body, "tools", lambda tools: each(tools, lambda tool: dropping(tool, ("cache_control",))))
+        return within(body, "messages", lambda messages: each(messages, lambda m: within(m, "content", content)))
+
     def error(self, failure: Failure) -> Response:
         usual = "api_error" if failure.status >= 500 else "invalid_request_error"
         kind, message = _ERRORS.get(failure.status, (usual, failure.phrase))
-        headers = retry_headers(failure)
+        headers = retry_after(failure.retry_after)
         if failure.retry_after is not None:
             headers += (("anthropic-ratelimit-requests-remaining", "0"),)
         error = {"type": kind, "message": failure.message or message}

@@ -1,9 +1,11 @@
 """Amazon Bedrock Converse."""
 
 import re
+from typing import Any
 from urllib.parse import unquote
 
 from retape.protocols.dialect import Dialect, Failure, json_response
+from retape.protocols.equivalence import CallIds, at, dropping, each, results_in_order, within
 from retape.protocols.exchange import Request, Response
 
 _ERRORS = {
@@ -25,6 +27,23 @@ class Bedrock(Dialect):
     def model(self, request: Request) -> str | None:
         found = re.search(r"/model/(.+)/[\w-]+$", request.path)
         return unquote(found[1]) if found else None
+
+    def equivalent(self, body: dict[str, Any]) -> dict[str, Any]:
+        ids = CallIds()
+
+        def block(given: dict[str, Any]) -> dict[str, Any]:
+            for key, rename in (("toolUse", ids.define), ("toolResult", ids.refer)):
+                if isinstance(given.get(key), dict):
+                    return {**given, key: rename(given[key], "toolUseId")}
+            return given
+
+        def content(blocks: Any) -> Any:
+            if isinstance(blocks, list):
+                blocks = [given for given in blocks if at(given, "cachePoint") is None]
+            return results_in_order(each(blocks, block), lambda given: at(given, "toolResult", "toolUseId"))
+
+        body = within(dropping(body, ("requestMetadata",)), "system", content)
+        return within(body, "messages", lambda messages: each(messages, lambda m: within(m, "content", content)))
 
     def error(self, failure: Failure) -> Response:
         usual = "InternalServerException" if failure.status >= 500 else "ValidationException"

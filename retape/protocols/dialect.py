@@ -6,7 +6,7 @@ from http import HTTPStatus
 from typing import Any, ClassVar, NamedTuple
 
 from retape.protocols.bodies import to_json
-from retape.protocols.exchange import Headers, Request, Response
+from retape.protocols.exchange import Headers, Request, Response, retry_after
 
 
 class Failure(NamedTuple):
@@ -36,6 +36,10 @@ class Dialect(ABC):
         return model if isinstance(model, str) else None
 
     @abstractmethod
+    def equivalent(self, body: dict[str, Any]) -> dict[str, Any]:
+        """A conversation's request in the one form shared by all that must get the same answer."""
+
+    @abstractmethod
     def error(self, failure: Failure) -> Response:
         """The failure as this provider would send it."""
 
@@ -48,16 +52,7 @@ def json_response(status: int, value: Any, headers: Headers = ()) -> Response:
     return Response(status=status, headers=(("Content-Type", "application/json"), *headers), body=to_json(value))
 
 
-def retry_headers(failure: Failure) -> Headers:
-    """Retry-After is in whole seconds; the SDKs that can wait less read retry-after-ms."""
-    seconds = failure.retry_after
-    if seconds is None:
-        return ()
-    exact = (("retry-after-ms", str(max(1, round(seconds * 1000)))),) if seconds % 1 or not seconds else ()
-    return (("Retry-After", str(int(-(-seconds // 1)))), *exact)
-
-
 def plain_error(failure: Failure) -> Response:
     """The failure as a JSON API with no dialect of its own would send it."""
     error = {"code": failure.status, "message": failure.message or failure.phrase}
-    return json_response(failure.status, {"error": error}, retry_headers(failure))
+    return json_response(failure.status, {"error": error}, retry_after(failure.retry_after))

@@ -33,7 +33,15 @@ def occurrences(text: str, value: str, replacement: str) -> Iterator[Edit]:
         start = text.find(value, start + len(value))
 
 
-def _disjoint(edits: Iterable[Edit]) -> Iterator[Edit]:
+def whole_words(text: str, value: str, replacement: str) -> Iterator[Edit]:
+    """The occurrences that are not part of a longer word or number."""
+    for edit in occurrences(text, value, replacement):
+        edges = (text[max(0, edit.start - 1) : edit.start], value[0]), (text[edit.end : edit.end + 1], value[-1])
+        if not any(outer.isascii() and outer.isalnum() and inner.isalnum() for outer, inner in edges):
+            yield edit
+
+
+def disjoint(edits: Iterable[Edit]) -> Iterator[Edit]:
     """Of edits that overlap, the one that starts first wins, then the longest, then the first given."""
     position = 0
     for edit in sorted(edits, key=lambda edit: (edit.start, -edit.end)):
@@ -44,7 +52,7 @@ def _disjoint(edits: Iterable[Edit]) -> Iterator[Edit]:
 
 def apply(text: str, edits: Iterable[Edit]) -> str:
     parts, position = [], 0
-    for edit in _disjoint(edits):
+    for edit in disjoint(edits):
         parts += [text[position : edit.start], edit.text]
         position = edit.end
     return "".join([*parts, text[position:]]) if parts else text
@@ -62,6 +70,7 @@ _ESCAPE = re.compile(
       | %(?P<bytes>[0-7][0-9a-fA-F]|[c-fC-F][0-9a-fA-F](?:%[89abAB][0-9a-fA-F]){1,3})""",
     re.VERBOSE,
 )
+_JSON_ESCAPE = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.")
 _LETTERS = {"n": "\n", "r": "\r", "t": "\t", "/": "/"}
 
 
@@ -91,15 +100,38 @@ def through_escapes(text: str, find: Finder) -> list[Edit]:
     edits = list(find(view))
     if not edits or len(view) == len(text):
         return edits
+    return [
+        Edit(start, end, _spelled_like(text[start:end], view[edit.start : edit.end], edit.text))
+        for start, end, edit in _mapped(text, _ESCAPE, edits)
+    ]
+
+
+def through_string(written: str, find: Finder) -> list[Edit]:
+    """What `find` finds in a JSON string, as edits of the way that it is `written` between its quotes."""
+    try:
+        edits = list(find(json.loads(f'"{written}"')))
+    except ValueError:
+        return []
+    return [Edit(start, end, _escaped(edit.text)) for start, end, edit in _mapped(written, _JSON_ESCAPE, edits)]
+
+
+def _mapped(text: str, escapes: re.Pattern[str], edits: list[Edit]) -> Iterator[tuple[int, int, Edit]]:
+    """Where in `text` each edit falls, given that it counts each escape as one character."""
     in_view, shifts = [0], [0]
-    for escape in _ESCAPE.finditer(text):
+    for escape in escapes.finditer(text if edits else ""):
         shifts.append(shifts[-1] + len(escape[0]) - 1)
         in_view.append(escape.end() - shifts[-1])
-    mapped = []
     for edit in edits:
         start, end = (offset + shifts[bisect_right(in_view, offset) - 1] for offset in edit[:2])
-        mapped.append(Edit(start, end, _spelled_like(text[start:end], view[edit.start : edit.end], edit.text)))
-    return mapped
+        yield start, end, edit
+
+
+def _escaped(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)[1:-1]
+
+
+def shifted(edits: Iterable[Edit], by: int) -> list[Edit]:
+    return [Edit(edit.start + by, edit.end + by, edit.text) for edit in edits]
 
 
 def _spelled_like(written: str, meant: str, replacement: str) -> str:
@@ -107,7 +139,7 @@ def _spelled_like(written: str, meant: str, replacement: str) -> str:
         return written
     if written.count("%") > meant.count("%"):
         return quote(replacement, safe="")
-    return json.dumps(replacement, ensure_ascii=False)[1:-1] if len(written) > len(meant) else replacement
+    return _escaped(replacement) if len(written) > len(meant) else replacement
 
 
 _DELTA = re.compile(
@@ -144,7 +176,7 @@ def edit_events(events: list[str], find: Finder) -> list[str]:
 
 def _across(events: list[str], deltas: list[tuple[int, int, int]], find: Finder) -> Iterator[tuple[int, Edit]]:
     offsets = [0, *accumulate(end - start for _, start, end in deltas)]
-    for edit in _disjoint(find("".join(events[number][start:end] for number, start, end in deltas))):
+    for edit in disjoint(find("".join(events[number][start:end] for number, start, end in deltas))):
         index, text = bisect_right(offsets, edit.start) - 1, edit.text
         while index < len(deltas) and offsets[index] < edit.end:
             number, start, end = deltas[index]

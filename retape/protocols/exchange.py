@@ -1,5 +1,7 @@
 """A request, its response, and the pair of them. Bodies are always held decompressed."""
 
+import math
+import re
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -10,6 +12,7 @@ from msgspec import Struct, structs
 from retape.protocols import bodies, streams
 
 Headers = tuple[tuple[str, str], ...]
+Identity = tuple[int, str]  # an exchange's `at` and `id`: the same in every process, before and after saving
 
 # These describe one connection or one encoding of the body, so they are neither relayed nor stored.
 CONNECTION_HEADERS = frozenset(
@@ -44,6 +47,14 @@ def grouped(headers: Headers) -> dict[str, str | list[str]]:
 
 def ungrouped(headers: dict[str, str | list[str]]) -> Headers:
     return tuple((name, v) for name, each in headers.items() for v in ([each] if isinstance(each, str) else each))
+
+
+def retry_after(seconds: float | None) -> Headers:
+    """Retry-After is in whole seconds. SDKs that can wait less read retry-after-ms, and take 0 for absent."""
+    if seconds is None:
+        return ()
+    exact = (("retry-after-ms", str(max(1, round(seconds * 1000)))),) if seconds % 1 or not seconds else ()
+    return (("Retry-After", str(math.ceil(seconds))), *exact)
 
 
 class Message(Struct, frozen=True, kw_only=True, dict=True):
@@ -112,10 +123,22 @@ class Response(Message, frozen=True, kw_only=True):
         cuts = [0, *accumulate(self.sizes[:-1]), len(self.body)]
         return [piece for start, end in pairwise(cuts) if (piece := self.body[start:end])]
 
+    @property
+    def transient(self) -> bool:
+        """Whether this is a failure that asking again may not meet."""
+        return self.status in (408, 429) or self.status >= 500
+
     def paced(self, factor: float) -> Self:
+        """The response with every wait times `factor`, including the one that it asks of the client."""
+        headers = self.headers
+        if factor != 1 and (asked := self.header("retry-after") or self.header("retry-after-ms")):
+            unit = 1 if self.header("retry-after") else 0.001
+            seconds = float(asked) * unit if re.fullmatch(r"\d{1,9}(\.\d+)?", asked) else 0  # a date has passed by now
+            headers = (*without(headers, {"retry-after", "retry-after-ms"}), *retry_after(seconds * factor))
         if factor == 0:
-            return self.but(wait=0, gaps=(), sizes=())
-        return self.but(wait=round(self.wait * factor), gaps=tuple(round(g * factor) for g in self.gaps))
+            return self.but(headers=headers, wait=0, gaps=(), sizes=())
+        gaps = tuple(round(gap * factor) for gap in self.gaps)
+        return self.but(headers=headers, wait=round(self.wait * factor), gaps=gaps)
 
 
 class Exchange(Struct, frozen=True, kw_only=True):
@@ -125,6 +148,8 @@ class Exchange(Struct, frozen=True, kw_only=True):
     response: Response
     abandoned: bool = False  # the client left before the response began
     credentials: tuple[str, ...] = ()  # placeholders in the request that may be the agent's own
+    asker: str = ""  # a tag of its credentials, where others asked the same
+    under: str = ""  # the seed and fault profile of the run that added it, unless the defaults
 
     def but(self, **changes: Any) -> Self:
         return structs.replace(self, **changes)

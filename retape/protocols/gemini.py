@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from retape.protocols.dialect import Dialect, Failure, json_response
+from retape.protocols.equivalence import CallIds, at, each, results_in_order, within
 from retape.protocols.exchange import Request, Response
 
 _ERRORS = {
@@ -28,6 +29,26 @@ class Gemini(Dialect):
     def model(self, request: Request) -> str | None:
         found = re.search(r"/models/([^/]+?)(:|%3A)\w+$", request.path)
         return found[1] if found else None
+
+    def equivalent(self, body: dict[str, Any]) -> dict[str, Any]:
+        ids = CallIds()
+
+        def part(given: dict[str, Any]) -> dict[str, Any]:
+            for key, rename in (("functionCall", ids.define), ("functionResponse", ids.refer)):
+                if isinstance(given.get(key), dict):
+                    return {**given, key: rename(given[key], "id")}
+            return given
+
+        def call_of(given: Any) -> Any:
+            return at(given, "functionResponse", "id") or at(given, "functionResponse", "name")
+
+        def only_call_of(content: Any) -> Any:
+            return call_of(at(content, "parts", 0)) if at(content, "parts", 1) is None else None
+
+        def content(given: dict[str, Any]) -> dict[str, Any]:
+            return within(given, "parts", lambda parts: results_in_order(each(parts, part), call_of))
+
+        return within(body, "contents", lambda contents: results_in_order(each(contents, content), only_call_of))
 
     def error(self, failure: Failure) -> Response:
         status, message = _ERRORS.get(failure.status, ("UNKNOWN", failure.phrase))

@@ -15,6 +15,9 @@ _COMMANDS = {
     "serve": "running:serve",
     "show": "inspecting:show",
     "recover": "inspecting:recover",
+    "check": "upkeep:check",
+    "init": "upkeep:init",
+    "schema": "upkeep:schema",
     "import": "transfer:import_command",
     "export": "transfer:export_command",
 }

@@ -1,6 +1,7 @@
 """retape.yaml as typed structs."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
@@ -9,6 +10,8 @@ from msgspec import Meta, field
 
 from retape import documents
 from retape.documents import Strict
+from retape.errors import suggest
+from retape.protocols import json_paths
 
 DEFAULT_FILE = Path("retape.yaml")
 Repeats = Literal["sequence", "strict", "reuse"]
@@ -23,16 +26,39 @@ class Upstream(Strict, frozen=True):
     )
 
     def __post_init__(self) -> None:
-        if self.env is not None and not re.fullmatch(r"[A-Za-z_]\w*", self.env):
-            raise ValueError(f"`env` takes the name of a variable, such as CRM_URL, not `{self.env}`")
+        if self.env is not None:
+            _check_variable(self.env)
+
+
+VOLATILE_NAMES = ("uuid", "timestamp", "date", "tmp_path", "unix_time", "weekday")
 
 
 class Match(Strict, frozen=True):
     """What makes two requests the same."""
 
+    ignore: Annotated[tuple[str, ...], Meta(description="JSONPaths into the request body that do not count.")] = ()
+    ignore_query: Annotated[tuple[str, ...], Meta(description="Query parameters that do not count.")] = ()
+    volatile: Annotated[
+        tuple[str, ...],
+        Meta(description=f"Values that differ on every run: {', '.join(VOLATILE_NAMES)}, or a regex."),
+    ] = ()
+    headers: Annotated[tuple[str, ...], Meta(description="Request headers that count.")] = ()
     repeats: Annotated[Repeats, Meta(description="What a request gets once its recorded answers are used up.")] = (
         "sequence"
     )
+
+
+class Redact(Strict, frozen=True):
+    """What to keep off the disk, beyond the credentials that retape finds by itself."""
+
+    env: Annotated[tuple[str, ...], Meta(description="Variables whose values are secret.")] = ()
+    fields: Annotated[tuple[str, ...], Meta(description="JSONPaths of secret values, in any body.")] = ()
+    keep: Annotated[
+        tuple[str, ...], Meta(description="Names of fields and headers that look like credentials but are none.")
+    ] = ()
+    pii: Annotated[
+        tuple[Literal["email", "phone", "card"], ...], Meta(description="Personal data to swap for stand-ins.")
+    ] = ()
 
 
 class Config(Strict, frozen=True):
@@ -40,6 +66,7 @@ class Config(Strict, frozen=True):
 
     upstreams: dict[str, str | Upstream] = {}
     match: Match = field(default_factory=Match)
+    redact: Redact = field(default_factory=Redact)
 
     def declared_upstreams(self) -> dict[str, Upstream]:
         return {name: Upstream(u) if isinstance(u, str) else u for name, u in self.upstreams.items()}
@@ -77,7 +104,30 @@ def load(path: Path | None) -> Config:
 
 def _check(config: Config) -> None:
     for name, upstream in config.declared_upstreams().items():
-        try:
+        with documents.invalid_at("upstreams", name):
             check_upstream(name, upstream.url)
-        except ValueError as error:
-            raise documents.InvalidError(("upstreams", name), str(error)) from error
+    checks: dict[tuple[str, str], Callable[[str], object]] = {
+        ("match", "ignore"): json_paths.compiled,
+        ("match", "volatile"): _check_volatile,
+        ("redact", "fields"): json_paths.compiled,
+        ("redact", "env"): _check_variable,
+    }
+    for (section, key), check in checks.items():
+        for index, item in enumerate(getattr(getattr(config, section), key)):
+            with documents.invalid_at(section, key, index):
+                check(item)
+
+
+def _check_variable(name: str) -> None:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):  # not quoted back: it may be the secret itself
+        raise ValueError("`env` takes the name of a variable, such as CRM_URL")
+
+
+def _check_volatile(pattern: str) -> None:
+    if re.fullmatch(r"[A-Za-z_-]+", pattern) and pattern not in VOLATILE_NAMES:
+        raise ValueError(f"`{pattern}` is no built-in name, and no pattern. {suggest(pattern, VOLATILE_NAMES)}")
+    try:
+        if re.fullmatch(pattern, ""):
+            raise ValueError(f"`{pattern}` also matches nothing at all; use + rather than *")
+    except (re.error, OverflowError) as error:
+        raise ValueError(f"`{pattern}` is not a regex: {error}") from error

@@ -27,6 +27,15 @@ class InvalidError(ValueError):
         self.place = place
 
 
+@contextmanager
+def invalid_at(*place: str | int) -> Iterator[None]:
+    """Give a ValueError its place in the document."""
+    try:
+        yield
+    except ValueError as error:
+        raise InvalidError(place, str(error)) from error
+
+
 class Loader(yaml.CSafeLoader):
     """Safe YAML, limited to what JSON can hold: dates stay text, and no key may appear twice."""
 

@@ -25,6 +25,14 @@ def read(path: Path) -> bytes:
         return path.read_bytes()
 
 
+def version(path: Path) -> tuple[int, int, int] | None:
+    """Something that changes whenever the file does; None if there is none."""
+    with explained("read", path), suppress(FileNotFoundError):
+        status = path.stat()
+        return status.st_ino, status.st_mtime_ns, status.st_size
+    return None
+
+
 def working_file(folder: str, cassette: Path, suffix: str) -> Path:
     """The file under `.retape/FOLDER` that belongs to `cassette`."""
     home = Path(os.environ.get("RETAPE_HOME") or ".retape").absolute()

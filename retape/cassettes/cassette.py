@@ -9,8 +9,8 @@ from retape import files
 from retape.cassettes import index
 from retape.cassettes.format import FORMAT, Header
 from retape.cassettes.index import Entry, Row
-from retape.cassettes.keys import Keys
-from retape.protocols.exchange import Exchange
+from retape.cassettes.matching.keys import Keys
+from retape.protocols.exchange import Exchange, Identity
 
 
 def _arrival(entry: Entry) -> int:
@@ -24,30 +24,41 @@ class Cassette:
         self.path, self.keys = path, keys
         self.sha256: str | None = None  # None: there is no such file
         self.header = Header(FORMAT)
-        self.entries: dict[tuple[int, str], Entry] = {}
+        self.entries: dict[Identity, Entry] = {}
         self.by_key: dict[str, list[Entry]] = {}
+        self.by_loose_key: dict[str, list[Entry]] = {}
         self.by_upstream: dict[str, list[Entry]] = {}
+        self.values: set[str] = set()  # the volatile values of its requests
+        self.token_users: dict[str, set[str]] = {}  # the upstreams to which each issued token was sent
         self._latest = 0
-        if path.exists():
-            self._load()
+        self._version: object = None
+        self.catch_up()
 
     def add(self, exchange: Exchange) -> Entry:
-        return self._insert(Entry(Row.of(exchange, self.keys), exchange))
+        known = self.entries.get((exchange.at, exchange.id))
+        return known or self._insert(Entry(Row.of(exchange, self.keys), exchange))
 
     def next_moment(self) -> int:
         """Now, in microseconds; later than everything in the cassette, even if the clock is not."""
         self._latest = max(self._latest + 1, time.time_ns() // 1000)
         return self._latest
 
-    def _load(self) -> None:
+    @property
+    def outdated(self) -> bool:
+        return files.version(self.path) != self._version
+
+    def catch_up(self) -> None:
+        """Take in what the file has gained."""
+        version = files.version(self.path)
+        if version in (None, self._version):
+            return
         data = files.read(self.path)
         self.sha256 = sha256(data).hexdigest()
         contents = index.load(self.path, self.sha256, data, self.keys)
-        self.header = contents.header
+        self.header, self._version = contents.header, version
         for entry in sorted(contents.entries(), key=_arrival):
-            while entry.identity in self.entries:  # copied by hand: the copy comes next
-                entry.identity = (entry.identity[0] + 1, entry.identity[1])
-            self._insert(entry)
+            if entry.identity not in self.entries:
+                self._insert(entry)
 
     def _insert(self, entry: Entry) -> Entry:
         row = entry.row
@@ -55,4 +66,9 @@ class Cassette:
         self._latest = max(self._latest, row.at)
         insort(self.by_key.setdefault(row.key, []), entry, key=_arrival)
         insort(self.by_upstream.setdefault(row.upstream, []), entry, key=_arrival)
+        if row.values:
+            insort(self.by_loose_key.setdefault(row.loose, []), entry, key=_arrival)
+            self.values.update(value.text for value in row.values)
+        for token in row.tokens:
+            self.token_users.setdefault(token, set()).add(row.upstream)
         return entry

@@ -76,6 +76,8 @@ class Packed(Strict, frozen=True, kw_only=True):
     at: Annotated[datetime, Meta(tz=True)]
     abandoned: bool = False
     credentials: tuple[str, ...] = ()
+    asker: str = ""
+    under: str = ""
     request: _Request
     response: _Response
 
@@ -104,7 +106,7 @@ class Packed(Strict, frozen=True, kw_only=True):
         )
 
 
-_NOTES = ("abandoned", "credentials")
+_NOTES = ("abandoned", "credentials", "asker", "under")
 _REQUEST_LINE = ("upstream", "method", "path", "query")
 
 
@@ -144,6 +146,7 @@ def read(path: Path, data: bytes, unpacker: Unpacker) -> tuple[Header, Iterator[
 
 def _exchanges(path: Path, each: Iterator[tuple[Any, Any]], unpacker: Unpacker) -> Iterator[tuple[Packed, Exchange]]:
     ended, line = False, 1
+    moments: set[datetime] = set()
     for node, value in each:
         if value is None:
             continue
@@ -154,6 +157,9 @@ def _exchanges(path: Path, each: Iterator[tuple[Any, Any]], unpacker: Unpacker) 
                 unpacker.define(shared.shared, shared.value)
             elif not ended:
                 packed = documents.convert(value, Packed)
+                while packed.at in moments:  # copied by hand: the copy comes next
+                    packed = msgspec.structs.replace(packed, at=packed.at + timedelta(microseconds=1))
+                moments.add(packed.at)
                 try:
                     exchange = packed.unpack(unpacker)
                 except (ValueError, msgspec.ValidationError, RecursionError) as error:

@@ -14,10 +14,12 @@ from zlib import crc32
 import msgspec
 
 from retape import files
-from retape.cassettes import differences, placeholders
 from retape.cassettes import format as cassette_format
 from retape.cassettes.format import Header, Packed
-from retape.cassettes.keys import Keys, digest
+from retape.cassettes.matching import differences
+from retape.cassettes.matching.keys import Keys
+from retape.cassettes.matching.volatile import Value
+from retape.cassettes.scrubbing import placeholders, tokens
 from retape.cassettes.sharing import Unpacker
 from retape.errors import RetapeError
 from retape.protocols.bodies import to_json, to_sorted_json
@@ -28,30 +30,33 @@ class Row(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """All that matching needs to know of an exchange without reading it."""
 
     key: str
+    loose: str
+    values: list[Value]
     id: str
     at: int
     upstream: str
     method: str
-    path: str
+    path: str  # with marks for volatile values
     abandoned: bool
-    tagged: bool  # its request holds tagged placeholders
+    asker: str
+    under: str
+    tagged: bool  # its key depends on a tagged placeholder
     credentials: tuple[str, ...]
+    tokens: list[str]  # tagged placeholders that it sent as credentials
     sketch: str
 
     @classmethod
     def of(cls, exchange: Exchange, keys: Keys) -> "Row":
-        canonical = keys.canonical(keys.stored(exchange.request))
-        text = to_sorted_json(canonical)
+        keyed = keys.of(keys.stored(exchange.request))
+        text = to_sorted_json(keyed.blanked)
         return cls(
-            key=digest(canonical),
-            id=exchange.id,
-            at=exchange.at,
-            upstream=canonical["upstream"],
-            method=canonical["method"],
-            path=canonical["path"],
-            abandoned=exchange.abandoned,
+            key=keyed.key,
+            loose=keyed.loose,
+            values=keyed.values,
+            **{part: keyed.blanked[part] for part in ("upstream", "method", "path")},
+            **{note: getattr(exchange, note) for note in ("id", "at", "abandoned", "asker", "under", "credentials")},
             tagged=f"{placeholders.OWN}-".encode() in text,
-            credentials=exchange.credentials,
+            tokens=tokens.sent(exchange.request),
             sketch=f"{differences.sketch(text):x}",
         )
 
@@ -61,7 +66,8 @@ class Entry:
 
     def __init__(self, row: Row, source: Exchange | tuple[bytes, Unpacker]) -> None:
         self.row = row
-        self.identity = (row.at, row.id)  # the same in every process, before and after saving
+        self.identity = (row.at, row.id)
+        self.reply_values: list[Value] | None = None  # the volatile values in its response, once needed
         self._source = source
 
     def exchange(self) -> Exchange:

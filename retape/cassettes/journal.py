@@ -15,7 +15,7 @@ import msgspec
 from retape import files
 from retape.config import Upstream
 from retape.errors import RetapeError
-from retape.protocols.exchange import Exchange
+from retape.protocols.exchange import Exchange, Identity
 
 _SCHEMA = """
 pragma journal_mode = wal;
@@ -33,6 +33,10 @@ class Note(NamedTuple):
     replaces: bool  # made in `record` mode, as opposed to added by `auto`
     upstream: Upstream
     exchange: Exchange
+
+    @property
+    def identity(self) -> Identity:
+        return self.exchange.at, self.exchange.id
 
 
 class Journal:
@@ -55,10 +59,13 @@ class Journal:
                 (*row, msgspec.msgpack.encode(exchange)),
             )
 
-    def notes(self) -> list[Note]:
-        """Oldest first."""
+    def notes(self, request_id: str | None = None) -> list[Note]:
+        """All, or those of one request; oldest first."""
+        where, values = ("where id = ?", [request_id]) if request_id else ("", [])
         with self._explained():
-            rows = self._db.execute("select run, replaces, url, env, exchange from exchanges order by at")
+            rows = self._db.execute(
+                f"select run, replaces, url, env, exchange from exchanges {where} order by at", values
+            )
             decode = msgspec.msgpack.Decoder(Exchange).decode
             return [
                 Note(run, bool(replaces), Upstream(url, env), decode(data)) for run, replaces, url, env, data in rows
@@ -71,10 +78,10 @@ class Journal:
                 rows = ((note.run, note.exchange.at) for note in notes)
                 self._db.executemany("delete from exchanges where run = ? and at = ?", rows)
 
-    def remove_replacements(self, upstreams: Iterable[str]) -> None:
-        """Drop what failed recordings left for these upstreams, now that a later one has succeeded."""
+    def remove_upstreams(self, upstreams: Iterable[str]) -> None:
+        """Drop what earlier runs left for these upstreams, now that a recording has replaced it."""
         with self._explained():
-            self._db.executemany("delete from exchanges where replaces and upstream = ?", [[u] for u in upstreams])
+            self._db.executemany("delete from exchanges where upstream = ?", [[u] for u in upstreams])
 
     def erase_old_versions(self) -> None:
         """The write-ahead log keeps earlier versions of a row until it is emptied."""

@@ -6,85 +6,127 @@ Only an equal key is ever a hit. Nearness serves to explain a miss, and to recog
 from heapq import nsmallest
 from typing import Literal, NamedTuple
 
-from retape.cassettes import placeholders
 from retape.cassettes.cassette import Cassette
-from retape.cassettes.differences import Difference, differences, sketch
 from retape.cassettes.index import Entry
-from retape.cassettes.keys import Canonical, digest
-from retape.cassettes.scrubber import Scrubber
+from retape.cassettes.matching import suggestions
+from retape.cassettes.matching.bindings import Bindings
+from retape.cassettes.matching.differences import Difference, differences, sketch
+from retape.cassettes.matching.keys import Keyed
+from retape.cassettes.matching.suggestions import Rule
+from retape.cassettes.scrubbing import placeholders
+from retape.cassettes.scrubbing.scrubber import Scrubber
+from retape.protocols import edits
 from retape.protocols.bodies import to_sorted_json
-from retape.protocols.exchange import Request
+from retape.protocols.exchange import Identity, Request, Response
 
 _CLOSELY_COMPARED = 5
 
 
 class Found(NamedTuple):
-    id: str  # what faults are drawn from
-    canonical: Canonical
+    keyed: Keyed
     answers: list[Entry]  # every recorded answer to this request, in order
     entry: Entry | None  # the first of them that this run has not had
+
+    @property
+    def id(self) -> str:
+        """What faults are drawn from."""
+        return (self.entry or self.answers[-1]).row.id if self.answers else self.keyed.loose
 
 
 class Miss(NamedTuple):
     kind: Literal["changed", "used-up", "unknown"]
     differences: tuple[Difference, ...] = ()
+    conflict: str = ""  # why volatile values that are all that differs still do not fit
+    rules: frozenset[Rule] = frozenset()  # what would make it a hit
 
 
 class Playback:
     def __init__(self, cassette: Cassette, scrubber: Scrubber) -> None:
         self.cassette, self._keys, self._scrubber = cassette, cassette.keys, scrubber
-        self.used: set[tuple[int, str]] = set()
-
-    def identify(self, clean: Request) -> str:
-        """The id that an exchange of this scrubbed request would be stored with."""
-        return digest(self._keys.canonical(clean))
+        self.used: set[Identity] = set()
+        self.bindings = Bindings()
 
     def find(self, request: Request, clean: Request) -> Found:
-        """Look up `request`, whose scrubbed form is `clean`. Nothing is used up until `take`."""
+        """Look up `request`, whose scrubbed form is `clean`. Nothing is used up or bound until `take`."""
+        found = self._find(request, clean)
+        # Where several credentials asked this, each has its own answers. Any others take them all in order.
+        if len(found.answers) > 1 and all(entry.row.asker for entry in found.answers):
+            asker = self._scrubber.asker(request)
+            if own := [entry for entry in found.answers if entry.row.asker == asker]:
+                return self._found(found.keyed, own)
+        return found
+
+    def _find(self, request: Request, clean: Request) -> Found:
         found = self._lookup(clean)
         if found.answers or not self.cassette.entries:
             return found
-        # Today's credential may be an ordinary word of the recording, such as the dummy key "placeholder-key".
-        if clean is not request and (unscrubbed := self._lookup(request)).answers:
-            return unscrubbed
+        # The recording may predate what this run knows: today's dummy key can be an ordinary word there.
+        if (clean.body, clean.target) != (request.body, request.target):
+            plainly = self._lookup(self._keys.stored(request))
+            if plainly.answers:
+                return plainly
         return self._with_recognised_secrets(request) or found
 
-    def take(self, entry: Entry) -> None:
+    def take(self, entry: Entry, keyed: Keyed) -> Response:
+        """Use up `entry` as the answer to the request. Return its response, in today's values."""
         self.used.add(entry.identity)
+        if not keyed.values and not self._keys.volatile.kinds:
+            return entry.response
+        pairs = self.bindings.bind(keyed.loose, entry.row.values, keyed.values)
+        if entry.reply_values is None:
+            entry.reply_values = list(set(self._keys.volatile.values(edits.readable_text(entry.response))))
+        self.bindings.replayed(entry.reply_values, pairs)
+        return self.bindings.as_today(entry.response, pairs)
 
     def explain(self, found: Found) -> Miss:
         if found.answers:
             return Miss("used-up")
-        nearest = self._nearest(found.canonical, self._same_endpoint(found.canonical))
-        return Miss("changed", nearest[1]) if nearest else Miss("unknown")
+        today = found.keyed.blanked
+        alike = [e for e in self.cassette.by_upstream.get(today["upstream"], []) if e.row.method == today["method"]]
+        same_path = [entry for entry in alike if entry.row.path == today["path"]]
+        if (nearest := self._nearest(found.keyed, same_path or alike)) is None:
+            return Miss("unknown")
+        entry, changes = nearest
+        if not changes:
+            return Miss("changed", conflict=self._conflict(entry, found.keyed))
+        rules = suggestions.rules_for(changes)
+        return Miss("changed", changes, rules=rules) if same_path or rules else Miss("unknown")
 
     def unused(self) -> list[Entry]:
+        """An answer that the agent gave up on counts with the one that it got instead."""
         entries = self.cassette.entries.values()
-        return [entry for entry in entries if entry.identity not in self.used and not entry.row.abandoned]
+        asked = {entry.row.key for entry in entries if entry.identity in self.used}
+        return [e for e in entries if e.identity not in self.used and not (e.row.abandoned and e.row.key in asked)]
 
     def _lookup(self, request: Request) -> Found:
-        canonical = self._keys.canonical(request)
-        key = digest(canonical)
-        answers = self.cassette.by_key.get(key, [])
+        keyed = self._keys.of(request)
+        answers = self.cassette.by_key.get(keyed.key, [])
+        if keyed.values and not answers:
+            loose = self.cassette.by_loose_key.get(keyed.loose, [])
+            answers = [entry for entry in loose if not self._conflict(entry, keyed)]
         # The agent went on from the answer to its retry, not from the one that it gave up waiting for.
         answers = [entry for entry in answers if not entry.row.abandoned] or answers
-        entry = next((entry for entry in answers if entry.identity not in self.used), None)
-        return Found(answers[0].row.id if answers else key, canonical, answers, entry)
+        return self._found(keyed, answers)
 
-    def _same_endpoint(self, canonical: Canonical) -> list[Entry]:
-        entries = self.cassette.by_upstream.get(canonical["upstream"], [])
-        method, path = canonical["method"], canonical["path"]
-        return [entry for entry in entries if entry.row.path == path and entry.row.method == method]
+    def _found(self, keyed: Keyed, answers: list[Entry]) -> Found:
+        return Found(keyed, answers, next((entry for entry in answers if entry.identity not in self.used), None))
 
-    def _nearest(self, canonical: Canonical, entries: list[Entry]) -> tuple[Entry, tuple[Difference, ...]] | None:
-        today = sketch(to_sorted_json(canonical))
+    def _conflict(self, entry: Entry, keyed: Keyed) -> str:
+        return self.bindings.conflict(keyed.loose, entry.row.values, keyed.values, self.cassette.values)
+
+    def _nearest(self, keyed: Keyed, entries: list[Entry]) -> tuple[Entry, tuple[Difference, ...]] | None:
+        today = sketch(to_sorted_json(keyed.blanked)) if entries else 0
         likely = nsmallest(_CLOSELY_COMPARED, entries, key=lambda entry: (entry.sketch ^ today).bit_count())
         due = [entry for entry in entries if entry.identity not in self.used][:1]
         compared = [
-            (entry, tuple(differences(self._keys.canonical(self._keys.stored(entry.request())), canonical)))
+            (entry, tuple(differences(self._keys.of(self._keys.stored(entry.request())).blanked, keyed.blanked)))
             for entry in dict.fromkeys(due + likely)
         ]
-        return min(compared, key=lambda pair: sum(change.size for change in pair[1]), default=None)
+
+        def distance(changes: tuple[Difference, ...]) -> int:
+            return min(1, len(changes)) if suggestions.rules_for(changes) else sum(change.size for change in changes)
+
+        return min(compared, key=lambda pair: distance(pair[1]), default=None)
 
     def _with_recognised_secrets(self, request: Request) -> Found | None:
         """Recording can know a value for a secret that nothing in today's run has given away yet.
@@ -92,7 +134,7 @@ class Playback:
         Such a value is recognised by its tag. If it was the upstream's only credential, any value stands for it.
         """
         entries = [entry for entry in self.cassette.by_upstream.get(request.upstream, []) if entry.row.tagged]
-        nearest = self._nearest(self._keys.canonical(request), entries) if entries else None
+        nearest = self._nearest(self._keys.of(request), entries) if entries else None
         if nearest is None:
             return None
         credentials = {placeholder for entry in entries for placeholder in entry.row.credentials}
@@ -101,10 +143,10 @@ class Playback:
             for _, recorded, today in nearest[1]
             if isinstance(recorded, str) and isinstance(today, str)
             for placeholder, value in placeholders.fillers(recorded, today)
-            if self._scrubber.tag(value) == placeholder or (credentials == {placeholder} and " " not in value)
+            if self._scrubber.known.tag(value) == placeholder or (credentials == {placeholder} and " " not in value)
         }
         if not values or not (found := self._lookup(self._scrubber.assuming(values).scrub(request))).answers:
             return None
         for value, placeholder in values.items():
-            self._scrubber.assume(value, placeholder)
+            self._scrubber.known.assume(value, placeholder)
         return found

@@ -4,30 +4,21 @@ from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from retape.cassettes import placeholders, store
+from retape.cassettes import store
 from retape.cassettes.journal import Journal, Note
-from retape.cassettes.scrubber import Scrubber
+from retape.cassettes.scrubbing.scrubber import Scrubber
 from retape.config import Upstream
 from retape.errors import RetapeError
 from retape.protocols.addresses import Upstreams
-from retape.protocols.exchange import Exchange, without
+from retape.protocols.exchange import Exchange, Identity, Request, without
 
 # They say which build of a client asked, and would change with every upgrade.
 _CLIENT_DETAILS = ("x-stainless-", "amz-sdk-", "sec-", "x-goog-api-client", "accept-encoding")
 
 
-def scrubbed(exchange: Exchange, scrubber: Scrubber) -> Exchange:
-    """The exchange as it may be stored. Afterwards `scrubber.stale` names those that need this again."""
-    request = exchange.request
+def without_client_details(request: Request, counted: Collection[str] = ()) -> Request:
     noise = {name.lower() for name, _ in request.headers if name.lower().startswith(_CLIENT_DETAILS)}
-    request = request.but(headers=without(request.headers, noise))
-    scrubber.scrub(request)  # the response may echo the request's credentials, and the other way round
-    response = scrubber.scrub(exchange.response)
-    request = scrubber.scrub(request)
-    scrubber.watch(exchange.at, request, response)
-    tags = placeholders.TAGGED.findall(request.target + request.body.decode("latin-1")) if scrubber.maybe_own else []
-    credentials = sorted(scrubber.maybe_own.intersection(tags).union(exchange.credentials))
-    return exchange.but(request=request, response=response, credentials=tuple(credentials))
+    return request.but(headers=without(request.headers, noise.difference(counted)))
 
 
 class Recorder:
@@ -36,12 +27,13 @@ class Recorder:
     def __init__(self, path: Path, run: str, scrubber: Scrubber, upstreams: Upstreams) -> None:
         self._path, self._run, self._scrubber, self._upstreams = path, run, scrubber, upstreams
         self._journal = Journal(path)
+        self._borrowed: dict[Identity, Note] = {}
         self.problems: set[str] = set()
         self._notes: dict[int, Note] = {}
 
     def keep(self, exchange: Exchange, upstream: Upstream, *, replaces: bool) -> Exchange:
         """Scrub and journal the exchange, in place of any earlier version of it."""
-        exchange = scrubbed(exchange, self._scrubber)
+        exchange = self._scrubber.scrub_exchange(exchange)
         upstream = Upstream(self._scrubber.scrub_text(upstream.url or ""), upstream.env)
         self._put(Note(self._run, replaces, upstream, exchange))
         self.purge()
@@ -49,29 +41,40 @@ class Recorder:
 
     def purge(self) -> None:
         """Scrub again whatever holds a value that has since turned out to be a secret."""
-        stale = self._scrubber.stale
+        stale = self._scrubber.known.stale
         if stale:
             while stale:
                 if note := self._notes.get(stale.pop()):
-                    self._put(note._replace(exchange=scrubbed(note.exchange, self._scrubber)))
+                    self._put(note._replace(exchange=self._scrubber.scrub_exchange(note.exchange)))
             with self._surviving():
                 self._journal.erase_old_versions()
 
-    def save(self, *, succeeded: bool) -> tuple[int, int]:
+    def borrow(self, request_id: str) -> list[Exchange]:
+        """What other runs in `auto` have fetched for this request and not yet saved.
+
+        This run will save it too: it must replay afterwards even if those runs never finish.
+        """
+        notes = []
+        with self._surviving():
+            notes = [note for note in self._journal.notes(request_id) if note.run != self._run and not note.replaces]
+        self._borrowed |= {note.identity: note for note in notes}
+        return [note.exchange for note in notes]
+
+    def save(self, *, succeeded: bool, pruned: Collection[Identity] = ()) -> tuple[int, int]:
         """Write the cassette. Return how many exchanges were saved, and how many wait for `recover`."""
         with closing(self._journal):
             notes = list(self._notes.values())
             if not succeeded and self._path.exists():
                 notes = [note for note in notes if not note.replaces]
-            if notes:
+            if notes or pruned or self._borrowed:
                 try:
-                    _apply(self._path, notes, self._upstreams)
+                    _apply(self._path, notes, self._upstreams, self._borrowed.values(), pruned)
                 except RetapeError as error:
                     advice = f"\nThe journal has the recording. Put that right, then: retape recover -c {self._path}"
-                    raise RetapeError(f"{error}{'' if self.problems else advice}") from error
+                    raise RetapeError(f"{error}{advice if notes and not self.problems else ''}") from error
                 with self._surviving():
-                    self._journal.remove(notes)
-                    self._journal.remove_replacements({n.exchange.request.upstream for n in notes if n.replaces})
+                    self._journal.remove([*notes, *self._borrowed.values()])
+                    self._journal.remove_upstreams({note.exchange.request.upstream for note in notes if note.replaces})
             return len(notes), len(self._notes) - len(notes)
 
     def _put(self, note: Note) -> None:
@@ -103,17 +106,24 @@ def recover(path: Path, upstreams: Upstreams) -> int:
         return len(wanted)
 
 
-def _apply(path: Path, notes: Collection[Note], upstreams: Upstreams) -> None:
+def _apply(
+    path: Path,
+    notes: Collection[Note],
+    upstreams: Upstreams,
+    borrowed: Collection[Note] = (),
+    pruned: Collection[Identity] = (),
+) -> None:
     replaced = {note.exchange.request.upstream for note in notes if note.replaces}
-    new = {(note.exchange.at, note.exchange.id): note.exchange for note in notes}
-
-    def stays(exchange: Exchange) -> bool:
-        name = upstreams.renamed(exchange.request).upstream
-        return name not in replaced and (exchange.at, exchange.id) not in new
-
     with store.changing(path) as recording:
-        recording.exchanges = [*filter(stays, recording.exchanges), *new.values()]
-        for note in notes:
+        # Later ones win: what the owner of a borrowed exchange saved may be scrubbed more thoroughly.
+        exchanges = {note.identity: note.exchange for note in borrowed}
+        exchanges |= {
+            (exchange.at, exchange.id): exchange
+            for exchange in recording.exchanges
+            if upstreams.renamed(exchange.request).upstream not in replaced and (exchange.at, exchange.id) not in pruned
+        }
+        recording.exchanges = list((exchanges | {note.identity: note.exchange for note in notes}).values())
+        for note in [*borrowed, *notes]:
             name, upstream = note.exchange.request.upstream, note.upstream
             recording.upstreams[name] = upstream.url or ""
             if upstream.env:

@@ -1,5 +1,6 @@
 """Reading and changing a whole cassette file. A change lands completely or not at all."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
@@ -41,8 +42,14 @@ def changing(path: Path) -> Iterator[Recording]:
         )
         header = cassette_format.Header(cassette_format.FORMAT, upstreams, variables)
         with files.replacing(path) as scratch, scratch.open("wb") as file:
-            file.writelines(cassette_format.write(header, recording.exchanges))
+            file.writelines(cassette_format.write(header, _with_needed_askers(recording.exchanges)))
         index.discard(path)
+
+
+def _with_needed_askers(exchanges: list[Exchange]) -> list[Exchange]:
+    """A tag can confirm a guess at a weak password, so it stays only where it tells two answers apart."""
+    askers = Counter(request for request, _ in {(each.id, each.asker) for each in exchanges if each.asker})
+    return [each.but(asker="") if each.asker and askers[each.id] < 2 else each for each in exchanges]
 
 
 @contextmanager

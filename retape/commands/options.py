@@ -1,6 +1,7 @@
 """Options that several commands take."""
 
 import math
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -38,6 +39,7 @@ _RUN_OPTIONS = [
     click.option("--faults", metavar="NAME|FILE", help="A built-in fault profile, such as flaky, or your own."),
     click.option("--seed", type=int, default=0, metavar="N", help="Decides which faults strike.  [default: 0]"),
     click.option("--pace", type=float, default=0, metavar="X", help="Recorded timing times X.  [default: 0, instant]"),
+    click.option("--prune", is_flag=True, help="If the run succeeds, drop the recordings that it did not use."),
     click.option("--trace", type=FILE, help="Write what happened, as JSON, when the run ends."),
 ]
 
@@ -46,6 +48,12 @@ def run_options(command: F) -> F:
     for option in reversed(_RUN_OPTIONS):
         command = option(command)
     return command
+
+
+def _invocation(command: tuple[str, ...]) -> tuple[str, ...]:
+    """This command line, with a `--` before any COMMAND."""
+    options = sys.argv[1 : len(sys.argv) - len(command)]
+    return ("retape", *options, *(["--"] if command and options[-1:] != ["--"] else []), *command)
 
 
 def settings(default_mode: Mode, options: dict[str, Any], environ: dict[str, str]) -> Settings:
@@ -66,4 +74,6 @@ def settings(default_mode: Mode, options: dict[str, Any], environ: dict[str, str
         profile=profiles.load(options["faults"]) if options["faults"] else profiles.Profile(()),
         seed=options["seed"],
         pace=options["pace"],
+        prune=options["prune"],
+        invocation=_invocation(options.get("command", ())),
     )

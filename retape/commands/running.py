@@ -56,7 +56,7 @@ def serve(context: click.Context, /, host: str, port: int, **given: Any) -> None
     unnamed = context.get_parameter_source("cassette") is ParameterSource.DEFAULT
     settings = replace(options.settings("replay", given, environ), cassette_optional=unnamed)
     run = Run(settings, open_cassette(settings))
-    run.summary.on_refusal = lambda refusal: say(f"miss: {refusal}")
+    run.summary.on_new_refusal = lambda refusal: say(f"refused {refusal.subject} ({refusal.kind})")
     raise SystemExit(loop.run(_serve(listener, run, given["trace"])))
 
 
@@ -76,7 +76,7 @@ async def _serve(listener: socket.socket, run: Run, trace: Path | None) -> int:
 
 
 def _wrap(arguments: tuple[str, ...], mode: Mode, given: dict[str, Any]) -> int:
-    settings = options.settings(mode, given, upstreams.environment())
+    settings = options.settings(mode, {**given, "command": arguments}, upstreams.environment())
     run, command = Run(settings, open_cassette(settings)), launch.Command(arguments)
     listener = listen("127.0.0.1", 0)
 

@@ -13,4 +13,5 @@ def printable(text: str) -> str:
 
 def say(message: str) -> None:
     """One message from retape itself, on stderr: stdout belongs to the agent."""
-    click.echo(click.style("retape: ", bold=True) + printable(message).replace("\n", "\n  "), err=True)
+    prose, mark, settings = printable(message).partition("\nmatch:\n")  # lines to paste keep their indentation
+    click.echo(click.style("retape: ", bold=True) + prose.replace("\n", "\n  ") + mark + settings, err=True)

@@ -26,7 +26,7 @@ def import_command(
 ) -> None:
     """Add vcrpy cassettes and HAR files to a cassette, without their secrets."""
     loaded = config.load(config_file)
-    reports = import_files(files, cassette, loaded, upstreams.declared(loaded, upstream))
+    reports = import_files(files, cassette, loaded, upstreams.declared(loaded, upstream), upstreams.environment())
     for report in reports:
         say("\n".join(_lines(report)))
     say(f"added {plural(sum(report.imported.total() for report in reports), 'exchange')} to {cassette}")

@@ -4,9 +4,12 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from retape.cassettes.scrubbing import placeholders
+from retape.cassettes.scrubbing.scrubber import SALT_VARIABLE
 from retape.protocols.addresses import is_origin
 from retape.sandbox import upstreams
-from retape.sandbox.run import DUMMY_KEY, Run
+from retape.sandbox.run import Run
+from retape.sandbox.upstreams import DUMMY_KEY
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
@@ -32,6 +35,8 @@ def dummy_keys(run: Run) -> dict[str, str]:
     for name, provider in upstreams.PROVIDERS.items():
         if provider.keys and run.settings.modes.of(name) == "replay" and environ.keys().isdisjoint(provider.keys):
             dummies |= _aws_dummies(environ) if name == "bedrock" else {provider.keys[0]: DUMMY_KEY}
+    if not run.settings.modes.any("auto", "record", "live"):
+        dummies |= {name: placeholders.named(name) for name in run.settings.config.redact.env if name not in environ}
     return dummies
 
 
@@ -46,7 +51,7 @@ def _aws_dummies(environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def for_command(run: Run, url: str) -> dict[str, str]:
-    environ = {name: value for name, value in os.environ.items() if name != "RETAPE_TOKEN"}
+    environ = {name: value for name, value in os.environ.items() if name not in ("RETAPE_TOKEN", SALT_VARIABLE)}
     for name, twin in (("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")):
         given = os.environ.get(name) or os.environ.get(twin, "")
         hosts = [host.strip() for host in given.split(",") if host.strip()]

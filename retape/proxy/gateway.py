@@ -1,33 +1,29 @@
 """The door for agents whose base URLs point at retape."""
 
-import asyncio
 import logging
 import re
 import socket
 from functools import lru_cache
 from typing import Any, cast
-from urllib.parse import quote
 
 from aiohttp import HttpVersion11, web
 
 from retape import __version__
 from retape.errors import RetapeError
 from retape.protocols import codings
-from retape.protocols.addresses import OwnAddress, Route, Upstreams
+from retape.protocols.addresses import OwnAddress, Route, Upstreams, with_cookie_prefixes
 from retape.protocols.dialect import Failure, json_response, plain_error
 from retape.protocols.exchange import Request
+from retape.proxy.connection import Connection
 from retape.proxy.http_client import HttpClient, HttpRequest
 from retape.proxy.pipeline import Pipeline
-from retape.proxy.upstream import MAX_HEADERS, MAX_LINE, UpstreamClient, end_to_end
+from retape.proxy.upstream import UpstreamClient, end_to_end
 from retape.sandbox.run import Run
 
 _HOST = re.compile(
     r"([A-Za-z0-9_.-]+|\[[0-9A-Fa-f:.]+\])(:([1-5]?\d{1,4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5]))?"
 )
 _own_address = lru_cache(maxsize=1024)(OwnAddress)
-
-# aiohttp logs the bytes of a request that it cannot parse, and they may hold a secret.
-_quiet = logging.Logger("retape.gateway", logging.CRITICAL)
 
 
 class RefusedError(Exception):
@@ -52,20 +48,10 @@ def url_of(listener: socket.socket) -> str:
 
 class Gateway(web.Server):
     def __init__(self, listener: socket.socket, run: Run) -> None:
-        super().__init__(
-            self._handle,
-            request_factory=self._request,
-            access_log=None,
-            logger=_quiet,
-            auto_decompress=False,  # the upstream gets the very bytes, which may be signed
-            max_line_size=MAX_LINE,
-            max_field_size=MAX_LINE,
-            max_headers=MAX_HEADERS,
-        )
+        super().__init__(self._handle, request_factory=self._request)
         self.url = url_of(listener)
         self._listener, self._network = listener, UpstreamClient()
         self._default = Pipeline(run, self._network)
-        self._left: dict[web.RequestHandler, asyncio.Future[None]] = {}
 
     async def __aenter__(self) -> "Gateway":
         self._server = await self._loop.create_server(self, sock=self._listener, backlog=4096)
@@ -78,23 +64,15 @@ class Gateway(web.Server):
         await self.shutdown(timeout=0.5)
         await self._network.close()
 
-    def connection_made(self, handler: web.RequestHandler, transport: asyncio.Transport) -> None:
-        self._left[handler] = self._loop.create_future()
-        super().connection_made(handler, transport)
-
-    def connection_lost(self, handler: web.RequestHandler, exc: BaseException | None = None) -> None:
-        self._left.pop(handler).set_result(None)
-        super().connection_lost(handler, exc)
+    def __call__(self) -> Connection:
+        return Connection(self, self._default.run.unreadable)
 
     def _request(self, *parts: Any) -> web.BaseRequest:
         message, payload, protocol, writer, task = parts
         return HttpRequest(message, payload, protocol, writer, task, self._loop)
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        if (left := self._left.get(request.protocol)) is None:
-            left = self._loop.create_future()
-            left.set_result(None)
-        client = HttpClient(cast(HttpRequest, request), left)
+        client = HttpClient(cast(HttpRequest, request), cast(Connection, request.protocol).left)
         try:
             await self._route(request, client)
         except RefusedError as refused:
@@ -103,16 +81,16 @@ class Gateway(web.Server):
             await client.play(plain_error(Failure(413, f"retape: {error}")))
         except (ConnectionError, web.RequestPayloadError):
             client.drop()  # the request never arrived whole
+        except RetapeError as error:
+            self._default.run.summary.warn(str(error))
+            await client.play(plain_error(Failure(500, f"retape: {error}")))
         except Exception:
             logging.getLogger("retape").exception("retape: internal error; please report it")
             client.drop()
         return web.Response() if client.response is None else client.response
 
     async def _route(self, request: web.BaseRequest, client: HttpClient) -> None:
-        target = request.raw_path
-        if not target.isascii():
-            target = re.sub(r"[^\0-\x7f]+", lambda text: quote(text[0], errors="surrogateescape"), target)
-        path, _, query = target.partition("?")
+        path, _, query = request.raw_path.partition("?")
         if path == "/_retape/health":
             await client.play(json_response(200, {"status": "ok", "retape": __version__}))
             return
@@ -124,13 +102,17 @@ class Gateway(web.Server):
         host = request.headers.get("host", "")
         address = _own_address((f"http://{host}" if _HOST.fullmatch(host) else self.url) + prefix)
         headers = end_to_end(pair for pair in request.raw_headers if pair[0].lower() != b"x-retape-run")
+        connection = cast(Connection, request.protocol)
+        connection.reading_body = True
+        body = await _body(request)
+        connection.reading_body = False
         wire = Request(
             upstream=route.upstream,
             method=request.method,
             path=route.path,
             query=query,
-            headers=headers,
-            body=await _body(request),
+            headers=with_cookie_prefixes(headers),
+            body=body,
         )
         await pipeline.handle(wire, route, address, client)
 

@@ -55,12 +55,12 @@ class Command:
     def _pass_on(self, number: signal.Signals) -> None:
         if self._process is None:
             self._early.append(number)
-        elif number.name not in _FROM_KEYBOARD or not _in_foreground():
+        elif number.name not in _FROM_KEYBOARD or not _in_foreground(self._process.pid):
             self._process.send_signal(number)
 
 
-def _in_foreground() -> bool:
+def _in_foreground(pid: int) -> bool:
     """Then the terminal has sent Ctrl-C to COMMAND already, and many programs take a second one as "force"."""
     with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:  # noqa: PTH123
-        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgid(pid)
     return False

@@ -2,6 +2,8 @@
 
 import asyncio
 
+from retape import files
+from retape.cassettes.scrubbing import tokens
 from retape.fault_profiles.fault import Effect
 from retape.fault_profiles.schedule import Fired
 from retape.protocols import codings
@@ -15,6 +17,7 @@ from retape.sandbox.call import Call
 from retape.sandbox.run import Run
 
 _GRACE_SECONDS = 5
+_POLL_SECONDS = 0.02
 
 
 class Pipeline:
@@ -36,16 +39,26 @@ class Pipeline:
             fired = self.run.draw(call)
             if not await _delay(call, fired, client):
                 return
-            if (
-                _replace(call, fired)
-                or self.run.answer(call)
-                or not await relay(self.run, call, wire, self._network, client)
-            ):
+            if _replace(call, fired) or self.run.answer(call) or not await self._fetch(call, wire, client):
                 await client.play(address.restore(call.response, route))
         finally:
             self._redirects.leaving(call, self.run.upstreams)
             self.run.finish(call)
             self._under_way.discard(task)
+
+    async def _fetch(self, call: Call, wire: Request, client: Client) -> bool:
+        """Return False if the client has yet to be sent `call.response`."""
+        wire = tokens.without_stale_cookies(wire)
+        if call.mode != "auto" or call.renews:
+            return await relay(self.run, call, wire, self._network, client)
+        # Of the runs that lack this answer, in any process, one fetches it and the others wait for it.
+        with self.run.tape.fetching(call) as lock:
+            while True:
+                with files.locked(lock, wait=False) as mine:
+                    if mine:
+                        self.run.tape.catch_up(call)
+                        return not self.run.answer(call) and await relay(self.run, call, wire, self._network, client)
+                await asyncio.sleep(_POLL_SECONDS)
 
     async def drain(self) -> None:
         """Give what is under way a moment to finish, then stop it. What had arrived stays recorded."""

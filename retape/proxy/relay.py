@@ -40,12 +40,16 @@ async def relay(run: Run, call: Call, wire: Request, network: UpstreamClient, cl
                 async with network.request(call.route.url, _with_url_password(run, call, wire)) as response:
                     await _pass_on(run, call, response, client, started)
         return True
+    except asyncio.CancelledError:
+        if not call.response.status:
+            run.summary.warn(f"{subject(call)} had no answer yet when the run ended, and was not recorded.")
+        raise
     except (aiohttp.ClientError, OSError, ValueError, RetapeError) as error:
         if call.response.status:  # it broke off part way, and is recorded so
             client.drop()
             return True
         problem = run.scrubber.scrub_text(f"cannot reach {call.route.upstream} at {call.route.base}")
-        problem += f": {upstream.reason(error)}"
+        problem += f": {'it did not answer before the client left' if patience.expired() else upstream.reason(error)}"
         run.summary.warn(f"{problem}. Such requests got a 502 and were not recorded.")
         call.response = call.api.error(Failure(502, f"retape: {problem}"))
         return False
@@ -90,6 +94,7 @@ async def _pass_on(run: Run, call: Call, response: aiohttp.ClientResponse, clien
             await client.write(chunk)
     except asyncio.CancelledError:
         if not whole:
+            call.given_up = True
             run.fetched(call, capture.response(broken=not answered), abandoned=abandoned, final=True)
             if not answered and call.source == "recorded":
                 run.summary.warn(f"{subject(call)} had not ended when recording stopped; it replays as broken.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from retape.cassettes.index import Entry
+from retape.cassettes.playback import Found
 from retape.fault_profiles.fault import NO_RESPONSE, Fault
 from retape.protocols.addresses import OwnAddress, Route
 from retape.protocols.exchange import Request, Response
@@ -28,9 +29,11 @@ class Call:
     started: float = field(default_factory=time.monotonic)
 
     # Filled in as the pipeline proceeds, so that a call that is cut short is traced as far as it got.
-    id: str | None = None
+    found: Found | None = None  # what the cassette had for it, when last asked
     source: Source = "fault"
     response: Response = NO_RESPONSE
     entry: Entry | None = None  # the recording that answered
+    renews: Entry | None = None  # the recording whose token must be fetched afresh
+    given_up: bool = False  # the answer was still arriving when nobody waited for it any more
     fault: Fault | None = None
     latency: int = 0  # milliseconds

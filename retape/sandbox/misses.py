@@ -1,10 +1,15 @@
 """What to tell someone whose request has no recorded answer."""
 
+import re
+from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import NamedTuple
 
 from retape.cassettes.cassette import Cassette
+from retape.cassettes.matching import suggestions
+from retape.cassettes.matching.suggestions import Rule
 from retape.cassettes.playback import Found, Miss
+from retape.config import Match
 from retape.errors import suggest
 from retape.protocols.dialect import Failure
 from retape.protocols.exchange import Response
@@ -16,23 +21,38 @@ _MOST_DIFFERENCES = 4
 class Refusal(NamedTuple):
     """Why retape itself answered a request with an error."""
 
-    kind: str  # the value of x-retape-miss
+    kind: str  # the value of x-retape-miss, or "blocked"
     subject: str  # the request
     cause: str
     remedy: str
+    unrecorded: str = ""  # the upstream that `auto` would have to ask
+    rules: frozenset[Rule] = frozenset()
 
     def __str__(self) -> str:
         return f"{self.subject} {self.cause}\n{self.remedy}"
 
+    @property
+    def signature(self) -> tuple[str, ...]:
+        """What refusals with one cause share, such as every turn after a tool's description was reworded."""
+        if self.rules:
+            return (self.kind, *sorted(map(str, self.rules)))
+        return (self.kind, re.sub(r"\[\d+\]", "[]", self.cause), "" if self.kind == "changed" else self.subject)
+
     def response(self, call: Call) -> Response:
         """400 is the one status at which every SDK raises at once, and some print only the message."""
         response = call.api.error(Failure(400, f"retape: {self}"))
-        return response.but(headers=(*response.headers, ("x-should-retry", "false"), ("x-retape-miss", self.kind)))
+        mark = () if self.kind == "blocked" else (("x-retape-miss", self.kind),)
+        return response.but(headers=(*response.headers, ("x-should-retry", "false"), *mark))
 
 
 def subject(call: Call) -> str:
     line = str(call.clean)
     return line if len(line) <= 200 else line[:199] + "…"
+
+
+def volatile_advice(rules: Iterable[Rule], match: Match) -> str:
+    where = "Put this in retape.yaml" + ("" if match == Match() else ", in place of its `match`")
+    return f"That looks like it differs on every run. {where}:\n{suggestions.as_yaml(rules, match)}"
 
 
 def unrecorded(call: Call, found: Found, miss: Miss, cassette: Cassette) -> Refusal:
@@ -42,25 +62,46 @@ def unrecorded(call: Call, found: Found, miss: Miss, cassette: Cassette) -> Refu
         cause = f"has used up its {count} recorded answer{'s' * (count > 1)} in {cassette.path}."
         remedy = f"If the agent is right to repeat it, {add}, or set `match: {{repeats: reuse}}` in retape.yaml."
     elif miss.kind == "changed":
-        lines = [str(difference) for difference in miss.differences[:_MOST_DIFFERENCES]]
-        if (more := len(miss.differences) - len(lines)) > 0:
+        lines = [miss.conflict] if miss.conflict else list(map(str, miss.differences[:_MOST_DIFFERENCES]))
+        if (more := len(miss.differences) - _MOST_DIFFERENCES) > 0:
             lines.append(f"and {more} more")
-        cause = "\n  ".join([f"changed from the nearest recording in {cassette.path} ([-was-]{{+is+}}):", *lines])
+        legend = "" if miss.conflict else " ([-was-]{+is+})"
+        cause = "\n  ".join([f"changed from the nearest recording in {cassette.path}{legend}:", *lines])
         remedy = f"If the change is intended, {add}."
+        if miss.rules:
+            remedy = volatile_advice(miss.rules, cassette.keys.config.match)
+        elif re.search(r"\[-(REDACTED|person\.)", cause):
+            remedy += " If it is a credential, name its variable under `redact.env`. Is RETAPE_SALT as it was?"
     else:
         cause = f"is unknown: {_what_there_is(found, cassette)}."
         remedy = f"Record again, or {add}."
-    return Refusal(miss.kind, subject(call), cause, remedy)
+    return Refusal(miss.kind, subject(call), cause, remedy, call.clean.upstream, miss.rules)
+
+
+def stale_token(call: Call) -> Refusal:
+    cause = "was not sent: it carries the placeholder of a token from a replayed answer, not the token."
+    remedy = "Let the upstream that issues the token answer live, with --mode NAME=live, or record both again."
+    return Refusal("blocked", subject(call), cause, remedy)
+
+
+UNREADABLE = Refusal(
+    "blocked",
+    "a request",
+    "was not valid HTTP/1.1, or had a URL or header over 64 KB.",
+    "retape's addresses are http://, not https://.",
+)
 
 
 def _what_there_is(found: Found, cassette: Cassette) -> str:
     if cassette.sha256 is None and not cassette.entries:
         return f"there is no cassette at {cassette.path}"
-    upstream = found.canonical["upstream"]
+    upstream = found.keyed.canonical["upstream"]
     endpoints = {f"{entry.row.method} {entry.row.path}" for entry in cassette.by_upstream.get(upstream, [])[:500]}
     if not endpoints:
         return f"{cassette.path} has nothing for {upstream}"
-    nearest = get_close_matches(f"{found.canonical['method']} {found.canonical['path']}"[:200], endpoints, 1, 0)
+    nearest = get_close_matches(
+        f"{found.keyed.canonical['method']} {found.keyed.canonical['path']}"[:200], endpoints, 1, 0
+    )
     return f"{cassette.path} has nothing at this path; the nearest is {nearest[0][:200]}"
 
 

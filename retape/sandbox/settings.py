@@ -22,3 +22,11 @@ class Settings:
     profile: Profile = field(default_factory=lambda: Profile(()))
     seed: int = 0
     pace: float = 0
+    prune: bool = False
+    invocation: tuple[str, ...] = ()  # the command line, for messages that offer a changed one
+
+    @property
+    def circumstances(self) -> str:
+        """What an exchange notes of the run that added it, so that another run does not prune it."""
+        parts = [f"faults {Path(self.faults).name}" if self.faults else "", f"seed {self.seed}" if self.seed else ""]
+        return ", ".join(filter(None, parts))

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from retape.sandbox.misses import Refusal
+from retape.sandbox.misses import Refusal, volatile_advice
+from retape.sandbox.settings import Settings
 
 _ALWAYS = ("replayed", "recorded", "live", "missed", "faults", "unused")
 _MOST_SHOWN = 10
@@ -17,25 +18,40 @@ def plural(count: int, noun: str) -> str:
 
 
 class Summary:
-    def __init__(self) -> None:
-        self.refusals: Counter[Refusal] = Counter()
-        self.on_refusal: Callable[[Refusal], None] | None = None
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.refusals: dict[tuple[str, ...], Refusal] = {}  # the first of each cause
+        self.on_new_refusal: Callable[[Refusal], None] | None = None
+        self.scrubbed_responses = 0
+        self._times: Counter[tuple[str, ...]] = Counter()
+        self._unrecorded: set[str] = set()
         self._warnings: dict[str, None] = {}
         self._notes: list[str] = []
 
     def refused(self, refusal: Refusal) -> None:
-        if refusal in self.refusals or len(self.refusals) < _MOST_KEPT:
-            self.refusals[refusal] += 1
-        if self.on_refusal:
-            self.on_refusal(refusal)
+        cause = refusal.signature
+        if refusal.unrecorded and not refusal.rules:
+            self._unrecorded.add(refusal.unrecorded)
+        if cause not in self.refusals:
+            if len(self.refusals) >= _MOST_KEPT:
+                return
+            self.refusals[cause] = refusal
+            if self.on_new_refusal:
+                self.on_new_refusal(refusal)
+        self._times[cause] += 1
 
     def warn(self, *warnings: str) -> None:
         if len(self._warnings) < _MOST_SHOWN:
             self._warnings |= dict.fromkeys(warnings)
 
-    def saved(self, cassette: Path, saved: int, waiting: int) -> None:
+    def saved(self, cassette: Path, saved: int, waiting: int, pruned: int) -> None:
         if saved:
-            self._notes.append(f"saved {plural(saved, 'exchange')} to {cassette}")
+            scrubbed = f"; {plural(self.scrubbed_responses, 'response')} will replay with placeholders or stand-ins"
+            self._notes.append(
+                f"saved {plural(saved, 'exchange')} to {cassette}{scrubbed if self.scrubbed_responses else ''}"
+            )
+        if pruned:
+            self._notes.append(f"pruned {plural(pruned, 'unused exchange')} from {cassette}")
         if waiting:
             self._notes.append(
                 f"the run failed, so it replaced nothing in {cassette}. To keep its "
@@ -43,12 +59,24 @@ class Summary:
             )
 
     def lines(self, counts: dict[str, int]) -> list[str]:
-        lines = [
-            f"miss{f' ({count} times)' if count > 1 else ''}: {refusal}"
-            for refusal, count in list(self.refusals.items())[:_MOST_SHOWN]
-        ]
-        if (more := len(self.refusals) - _MOST_SHOWN) > 0:
-            lines.append(f"and {more} more; --trace FILE lists every miss")
-        lines += [f"warning: {warning}" for warning in self._warnings]
+        warnings = [f"warning: {warning}" for warning in self._warnings]
         tally = ", ".join(f"{count} {name}" for name, count in counts.items() if count or name in _ALWAYS)
-        return [*lines, *self._notes, tally]
+        return [*self.refusal_lines(), *warnings, *self._notes, tally]
+
+    def refusal_lines(self) -> list[str]:
+        """Each cause once, then the ways out for all of them together."""
+        lines = []
+        for cause, refusal in list(self.refusals.items())[:_MOST_SHOWN]:
+            times = f" ({self._times[cause]} times)" if self._times[cause] > 1 else ""
+            told_below = refusal.rules or (refusal.remedy.endswith("=auto.") and self._settings.invocation)
+            text = f"{refusal.subject} {refusal.cause}" if told_below else str(refusal)
+            lines.append(f"{'blocked' if refusal.kind == 'blocked' else 'miss'}{times}: {text}")
+        if (more := len(self.refusals) - _MOST_SHOWN) > 0:
+            lines.append(f"and {more} more; --trace FILE lists them all")
+        if rules := {rule for refusal in self.refusals.values() for rule in refusal.rules}:
+            lines.append(volatile_advice(rules, self._settings.config.match))
+        if self._unrecorded and (given := self._settings.invocation):
+            modes = [part for name in sorted(self._unrecorded) for part in ("--mode", f"{name}=auto")]
+            options = given.index("--") if "--" in given else len(given)
+            lines.append(f"To record only what is new:\n{shlex.join([*given[:options], *modes, *given[options:]])}")
+        return lines

@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retape import files
+from retape.cassettes.scrubbing.scrubber import Scrubber
 from retape.config import Config, check_upstream
 from retape.errors import RetapeError
+
+DUMMY_KEY = "retape-dummy-key"
 
 
 class Provider(NamedTuple):
@@ -44,6 +47,12 @@ def environment() -> dict[str, str]:
 
         dotenv = dotenv_values(stream=StringIO(files.read(file).decode("utf-8-sig", "replace")))
     return {name: value for source in (dotenv, os.environ) for name, value in source.items() if value}
+
+
+def scrubber(config: Config, environ: Mapping[str, str]) -> Scrubber:
+    """One that knows the providers' keys before any request has carried them."""
+    keys = (environ.get(key) for provider in PROVIDERS.values() for key in provider.keys)
+    return Scrubber(config, environ, [DUMMY_KEY, *filter(None, keys)])
 
 
 def variables(name: str, env: str | None) -> dict[str, str]:

@@ -9,7 +9,7 @@ import yaml
 
 from retape.cassettes import store
 from retape.cassettes.importers.importing import import_files
-from retape.cassettes.keys import Keys, digest
+from retape.cassettes.matching.keys import Keys, digest
 from retape.config import Config, Upstream
 from retape.errors import RetapeError
 from retape.protocols import streams
@@ -48,7 +48,7 @@ def source(tmp_path):
 @pytest.fixture
 def imported(source, cassette):
     def run(*interactions, urls=None):
-        import_files([source(*interactions)], cassette, Config(), urls or {})
+        import_files([source(*interactions)], cassette, Config(), urls or {}, {})
         return store.read(cassette).exchanges
 
     return run
@@ -77,7 +77,7 @@ def test_a_later_import_uses_the_names_that_the_cassette_has(imported):
 
 def test_the_cassette_keeps_an_upstreams_variable_so_that_replay_needs_no_config(source, cassette):
     url = "https://crm.example/api"
-    import_files([source(interaction())], cassette, Config({"crm": Upstream(url, "CRM_URL")}), {"crm": url})
+    import_files([source(interaction())], cassette, Config({"crm": Upstream(url, "CRM_URL")}), {"crm": url}, {})
     assert store.read(cassette).variables == {"crm": "CRM_URL"}
 
 
@@ -92,24 +92,24 @@ def test_exchanges_are_appended_in_source_order_whatever_their_dates(imported):
 def test_the_same_files_give_the_same_cassette(source, tmp_path):
     file = source(interaction(body="1"), interaction(body="2"))
     for name in ("a.yaml", "b.yaml"):
-        import_files([file], tmp_path / name, Config(), {})
+        import_files([file], tmp_path / name, Config(), {}, {})
     assert (tmp_path / "a.yaml").read_bytes() == (tmp_path / "b.yaml").read_bytes()
 
 
 def test_a_secret_that_only_a_later_file_gives_away_is_scrubbed_everywhere(source, cassette):
     first = source(interaction(f"https://crm.example/hooks/{SECRET}", body=f"use {SECRET}"), name="1.yaml")
     second = source(asking({"Authorization": [f"Bearer {SECRET}"]}), name="2.yaml")
-    import_files([first, second], cassette, Config(), {})
+    import_files([first, second], cassette, Config(), {}, {})
     assert SECRET not in cassette.read_text()
     exchange = store.read(cassette).exchanges[0]
     assert exchange.response.body.startswith(b"use REDACTED")
-    assert exchange.id == digest(Keys(Config(), Upstreams({})).canonical(exchange.request))
+    assert exchange.id == digest(Keys(Config(), Upstreams({}), {}).canonical(exchange.request))
 
 
 def test_a_skipped_entrys_secret_is_in_neither_cassette_nor_report(source, cassette):
     unanswered = asking({"X-Api-Key": SECRET}, uri=f"https://crm.example/{SECRET}")
     unanswered["response"]["status"]["code"] = 0
-    [report] = import_files([source(interaction(body=SECRET), unanswered)], cassette, Config(), {})
+    [report] = import_files([source(interaction(body=SECRET), unanswered)], cassette, Config(), {}, {})
     assert [(skipped.number, skipped.reason) for skipped in report.skipped] == [(2, "the request got no response")]
     assert SECRET not in cassette.read_text() + str(report)
 
@@ -205,7 +205,7 @@ def test_only_headers_that_can_be_sent_are_kept(imported):
 def test_one_bad_file_is_named_and_nothing_is_written(source, cassette, tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(RetapeError, match=cause) as error:
-        import_files([source(interaction()), tmp_path / name], cassette, Config(), {})
+        import_files([source(interaction()), tmp_path / name], cassette, Config(), {}, {})
     assert name in str(error.value)
     assert not cassette.exists()
 

@@ -30,7 +30,7 @@ def entry(content=None, headers=None, status=200, **request):
 def imported(tmp_path):
     def run(only, encoding="utf-8"):
         (tmp_path / "a.har").write_text(json.dumps({"log": {"entries": [only]}}), encoding=encoding)
-        import_files([tmp_path / "a.har"], tmp_path / "cassette.yaml", Config(), {})
+        import_files([tmp_path / "a.har"], tmp_path / "cassette.yaml", Config(), {}, {})
         [exchange] = store.read(tmp_path / "cassette.yaml").exchanges
         return exchange
 

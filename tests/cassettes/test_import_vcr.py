@@ -25,7 +25,7 @@ def cassette_text(request="body: null", response="status: {code: 200}, body: {st
 def imported(tmp_path):
     def run(content, name="source.yaml"):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        import_files([tmp_path / name], tmp_path / "cassette.yaml", Config(), {})
+        import_files([tmp_path / name], tmp_path / "cassette.yaml", Config(), {}, {})
         [exchange] = store.read(tmp_path / "cassette.yaml").exchanges
         return exchange
 

@@ -136,3 +136,46 @@ def test_a_password_in_the_upstreams_url_is_sent_but_not_stored(retape, upstream
         server.send("/api/x")
     assert service.received[0].headers["authorization"] == "Basic " + base64.b64encode(f"ann:{OTHER}".encode()).decode()
     assert_nowhere(retape, OTHER)
+
+
+def test_requests_that_differ_only_in_their_credentials_keep_their_own_answers(retape, upstream):
+    def login(server, password):
+        return server.send("/api/login", json={"password": password}).json["n"]
+
+    def me(server, user):
+        return server.send("/api/me", headers={"Authorization": f"Bearer {user}"}).json["n"]
+
+    with retape.record(upstream(lambda h: h.reply({"n": h.number}))) as server:
+        assert [login(server, "wrong"), login(server, "right"), me(server, "ann"), me(server, "bob")] == [1, 2, 3, 4]
+        server.send("/api/once", json={"password": "right"})
+    with retape.serve() as server:
+        assert [login(server, "right"), me(server, "bob"), me(server, "bob"), me(server, "dummy")] == [2, 4, 4, 3]
+    assert retape.cassette.read_text().count("asker:") == 4
+
+
+def test_random_looking_names_of_things_are_no_wildcard(retape, upstream):
+    def ask(server, n):
+        project = ["customer-support-eu", "engineering-backlog"][n]
+        return [
+            server.send(f"/a/x?key=reports/2024/Q{n}-final_v2a.pdf"),
+            server.send(f"/b/x?key=550e8400-e29b-41d4-a716-44665544000{n}"),
+            server.send("/c/x", json={"token": f"0xdAC17F958D2ee523a2206206994597C13D831ec{n}"}),
+            server.send("/api/x", json={"q": f"open {project}"}, headers={"X-Project-Key": project}),
+        ]
+
+    service = upstream(lambda h: h.reply({}))
+    with retape.record(service, *(f"-u{name}={service.url}" for name in "abc")) as server:
+        ask(server, 0)
+    with retape.serve() as server:
+        assert [reply.miss for reply in ask(server, 1)] == ["changed"] * 4
+        assert [reply.status for reply in ask(server, 0)] == [200] * 4
+
+
+def test_a_credential_under_any_scheme_is_hunted_and_labels_are_not(retape, upstream):
+    answer = {"echo": [KEY, OTHER], "labels": {"password": "Enter your password", "secret": "no"}}
+    with retape.record(upstream(lambda h: h.reply(answer))) as server:
+        server.send("/api/x", headers={"Authorization": f"SSWS {KEY}", "X-Auth": f"Token token={OTHER}"})
+    assert_nowhere(retape, KEY, OTHER)
+    assert "1 response will replay with placeholders" in server.stderr
+    with retape.serve() as server:
+        assert server.send("/api/x").json["labels"] == answer["labels"]

@@ -309,3 +309,24 @@ def test_v1_is_optional_for_openai_and_anthropic(retape, upstream):
     with retape.record(service, "-u", f"openai={service.url}/v1", name="anthropic") as server:
         for path in ("/openai/models", "/openai/v1/models", "/anthropic/models", "/anthropic/v1/models"):
             assert server.send(path).json["target"] == "/v1/models"
+
+
+def test_a_url_typed_in_utf8_works_and_garbage_fails_the_run(retape, upstream):
+    def raw(server, request):
+        with socket.create_connection(("127.0.0.1", urlsplit(server.url).port)) as client:
+            client.sendall(request.encode() + b"\r\nHost: h\r\nConnection: close\r\n\r\n")
+            return client.makefile("rb").read()
+
+    with retape.record(upstream()) as server:
+        assert b'"/?q=Troms%C3%B8"' in raw(server, "GET /api/?q=Tromsø HTTP/1.1")
+        assert b" 400 " in raw(server, "GET /api/a b HTTP/1.1")
+    assert (server.returncode, "1 blocked" in server.stderr) == (3, True)
+
+
+def test_cookies_that_need_tls_make_the_round_trip(retape, upstream):
+    service = upstream(lambda h: h.reply("", headers={"Set-Cookie": "__Host-sid=1; Path=/; Secure"}))
+    with retape.record(service) as server:
+        name = server.send("/api/login").headers["set-cookie"].partition("=")[0]
+        assert not name.startswith("__")
+        server.send("/api/me", headers={"Cookie": f"{name}=1"})
+    assert service.received[1].headers["cookie"] == "__Host-sid=1"

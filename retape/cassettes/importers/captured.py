@@ -7,8 +7,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from retape.cassettes import placeholders
 from retape.cassettes.format import Count
+from retape.cassettes.scrubbing import placeholders
 from retape.protocols.exchange import Headers, Message
 
 TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)

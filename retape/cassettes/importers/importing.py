@@ -9,9 +9,9 @@ from typing import NamedTuple
 from retape.cassettes import store
 from retape.cassettes.format import moment
 from retape.cassettes.importers import conversion, sources
-from retape.cassettes.keys import Keys, digest
-from retape.cassettes.recorder import scrubbed
-from retape.cassettes.scrubber import Scrubber
+from retape.cassettes.matching.keys import Keys
+from retape.cassettes.recorder import without_client_details
+from retape.cassettes.scrubbing.scrubber import Scrubber
 from retape.config import Config
 from retape.errors import RetapeError
 from retape.protocols.addresses import PUBLIC_URLS, Upstreams
@@ -34,16 +34,18 @@ class Report(NamedTuple):
     skipped: list[Skipped]
 
 
-def import_files(paths: Sequence[Path], cassette: Path, config: Config, urls: Mapping[str, str]) -> list[Report]:
+def import_files(
+    paths: Sequence[Path], cassette: Path, config: Config, urls: Mapping[str, str], environ: Mapping[str, str]
+) -> list[Report]:
     """Append to `cassette`. `urls` names upstreams, beside those that are built in or in the cassette."""
     opened = [sources.read(path) for path in paths]
     with store.held(cassette), store.changing(cassette) as recording:
         # Traffic to a provider's public URL keeps the provider's name, wherever the cassette was recorded.
         named = {name: url for name, url in recording.upstreams.items() if name not in PUBLIC_URLS}
         latest = max((exchange.at for exchange in recording.exchanges), default=0)
-        batch = _Batch(Upstreams({**named, **urls}), latest)
+        batch = _Batch(Keys(config, Upstreams({**named, **urls}), environ), Scrubber(config, environ), latest)
         reports = [batch.add(source) for source in opened]
-        recording.exchanges += batch.finish(config)
+        recording.exchanges += batch.finish()
         recording.upstreams |= {name: batch.scrubber.scrub_text(url) for name, url in batch.urls.items()}
         recording.variables |= {name: u.env for name, u in config.declared_upstreams().items() if u.env}
     # Only now is every secret known that a skipped URL might hold.
@@ -55,11 +57,11 @@ def import_files(paths: Sequence[Path], cassette: Path, config: Config, urls: Ma
 class _Batch:
     """The exchanges of one import. They share a scrubber, as those of one run do."""
 
-    def __init__(self, upstreams: Upstreams, latest: int) -> None:
-        self.scrubber = Scrubber()
+    def __init__(self, keys: Keys, scrubber: Scrubber, latest: int) -> None:
+        self.scrubber = scrubber
         self.urls: dict[str, str] = {}
-        self._upstreams, self._latest = upstreams, latest
-        self._exchanges: dict[int, Exchange] = {}
+        self._keys, self._upstreams, self._latest = keys, keys.upstreams, latest
+        self._exchanges: list[Exchange] = []
 
     def add(self, source: sources.Source) -> Report:
         report = Report(source.path, Counter(), [])
@@ -77,19 +79,17 @@ class _Batch:
                 self.scrubber.scrub(exchange.response)
                 report.skipped.append(Skipped(number, flaw, f"{exchange.request.method} {route.url}"))
             else:
-                self._exchanges[exchange.at] = scrubbed(exchange, self.scrubber)
+                self._exchanges.append(
+                    exchange.but(request=without_client_details(exchange.request, self._keys.headers))
+                )
                 self.urls[route.upstream] = route.base
                 report.imported[route.upstream] += 1
         if not report.imported:
             raise RetapeError(_nothing_to_import(report))
         return report
 
-    def finish(self, config: Config) -> list[Exchange]:
-        while self.scrubber.stale:
-            at = self.scrubber.stale.pop()
-            self._exchanges[at] = scrubbed(self._exchanges[at], self.scrubber)
-        keys = Keys(config, self._upstreams)
-        return [each.but(id=digest(keys.canonical(each.request))) for each in self._exchanges.values()]
+    def finish(self) -> list[Exchange]:
+        return [each.but(id=self._keys.of(each.request).loose) for each in self.scrubber.scrub_all(self._exchanges)]
 
     def _at(self, started: datetime | None) -> int:
         """The source's time where order allows it. Never the clock's: same files, same cassette."""

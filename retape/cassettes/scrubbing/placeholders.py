@@ -8,9 +8,14 @@ ANY = re.compile(r"REDACTED(?:-(?:[0-9a-f]{12}|[A-Z_][A-Z0-9_]*))?")
 TAGGED = re.compile(r"REDACTED-[0-9a-f]{12}")
 
 
-def tagged(value: str, salt: bytes = b"") -> str:
+def tagged(value: str, salt: bytes) -> str:
     """The placeholder of a secret that must stay distinct from others."""
     return f"{OWN}-{hmac.digest(salt, value.encode(errors='surrogatepass'), 'sha256').hex()[:12]}"
+
+
+def named(variable: str) -> str:
+    """The placeholder of a variable's value, whatever that is today."""
+    return f"{OWN}-{variable.upper()}"
 
 
 def fillers(stored: str, today: str) -> list[tuple[str, str]]:

@@ -11,8 +11,7 @@ from zlib import crc32
 from msgspec import UNSET
 
 from retape.protocols.bodies import to_sorted_json
-
-Place = tuple[str | int, ...]
+from retape.protocols.json_paths import Place, written
 
 _TOKEN = re.compile(r"[\u2e80-\u9fff\uac00-\ud7af]|[^\W\u2e80-\u9fff\uac00-\ud7af]+(?:[-:.'/]\w+)*|\s+|.", re.DOTALL)
 _CONTEXT = 8  # tokens on each side of a change, spaces included
@@ -31,11 +30,8 @@ class Difference(NamedTuple):
         part, *steps = self.place
         if part in ("query", "form"):
             steps = steps[:1]
-        path = "".join(
-            f".{step}" if isinstance(step, str) and re.fullmatch(r"[A-Za-z_]\w*", step) else f"[{step!r}]"
-            for step in steps
-        )
-        return {"json": "$", "text": "body", "sha256": "binary body"}.get(str(part), str(part)) + path
+        name = {"json": "$", "text": "body", "sha256": "binary body"}.get(str(part), str(part))
+        return name + written(tuple(steps))
 
     @property
     def size(self) -> int:

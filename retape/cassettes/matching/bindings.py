@@ -1,0 +1,114 @@
+"""Which recorded value each of today's volatile values stands for, in one run.
+
+Invariant: ids and paths are bound one to one, and for the whole run. Dates and times are bound one
+to one within a request.
+"""
+
+from collections.abc import Container, Iterable, Iterator, Sequence
+from functools import partial
+
+from retape.cassettes.matching.volatile import MOMENTS, PER_REQUEST, Value, Volatile
+from retape.protocols import dates, edits
+from retape.protocols.edits import Edit, M
+
+Pairs = dict[Value, str]  # today's text by recorded value
+_DATES = Volatile(["timestamp", "date"])
+_MIN_ECHOED = 4  # anything shorter turns up by chance
+
+
+class Bindings:
+    def __init__(self) -> None:
+        self._today: dict[str, str] = {}  # by recorded value
+        self._recorded: dict[str, str] = {}  # by today's value
+        self._renamed: dict[str, str] = {}  # the part of `_today` that changes anything
+        self._replayed: set[str] = set()  # values that the agent was given in replies
+        self._days: dict[tuple[object, ...], list[str]] = {}
+
+    def conflict(self, key: str, recorded: Sequence[Value], today: Sequence[Value], constants: Container[str]) -> str:
+        """Why today's values cannot stand for the recorded ones; "" if they can.
+
+        `constants` are in the cassette's requests already, so they are not fresh.
+        """
+        if len(recorded) != len(today):
+            return "its volatile values do not line up"
+        # Asking again about one day must not move on to another day's answer.
+        if self._days.get(_subject(key, today), _lasting(recorded)) != _lasting(recorded):
+            return "it was answered for another day before"
+        forward: dict[Value, str] = {}
+        backward: dict[Value, str] = {}
+        for old, new in zip(recorded, today, strict=True):
+            if old.kind in PER_REQUEST:
+                if old == new and old.text in self._replayed:
+                    continue  # a reply's date, which only on the day of recording was also today's
+            elif (meant := self._recorded.get(new.text, new.text if new.text in constants else old.text)) != old.text:
+                return f"{new.text} stands for the recorded {meant} in this run, not for {old.text}"
+            elif (taken := self._today.get(old.text, new.text)) != new.text:
+                return f"the recorded {old.text} is {taken} in this run, so it cannot also be {new.text}"
+            if forward.setdefault(old, new.text) != new.text or backward.setdefault(new, old.text) != old.text:
+                return f"{new.text} is not repeated in the same places as the recorded {old.text}"
+        return ""
+
+    def bind(self, key: str, recorded: Sequence[Value], today: Sequence[Value]) -> Pairs:
+        """Bind for the run what lasts. Return what changed for this request alone."""
+        pairs: Pairs = {}
+        for old, new in zip(recorded, today, strict=True):
+            if old.kind not in PER_REQUEST:
+                self._bind(old.text, new.text)
+            elif old != new:
+                pairs[old] = new.text
+        if any(value.kind not in MOMENTS for value in pairs):
+            self._days[_subject(key, today)] = _lasting(recorded)
+        return pairs
+
+    def replayed(self, values: Iterable[Value], pairs: Pairs) -> None:
+        """The agent was given these recorded values. Those that are no echo stand for themselves."""
+        for value in values:
+            if value.kind not in PER_REQUEST:
+                self._bind(value.text, value.text)
+            elif value not in pairs:
+                self._replayed.add(value.text)
+
+    def as_today(self, message: M, pairs: Pairs) -> M:
+        """A recorded reply, with today's values where it echoes recorded ones."""
+        if not pairs and not self._renamed:
+            return message
+        renamed = self._renamed | {old.text: new for old, new in pairs.items()}
+        days = {dates.read(old.text): dates.read(new) for old, new in pairs.items() if old.kind == "date"}
+
+        def find(text: str) -> Iterator[Edit]:
+            yield from _renames(renamed, text)
+            for start, end, _ in _DATES.spans(text) if days else ():
+                spelling = text[start:end]  # the same day, spelt another way
+                if ":" not in spelling and (day := dates.read(spelling)) and (today := days.get(day)):
+                    yield Edit(start, end, dates.respelled(spelling, today))
+
+        return edits.edit_message(message, partial(edits.through_escapes, find=find))
+
+    def as_recorded(self, message: M) -> M:
+        """A fresh message in the cassette's own values, so that it fits in with what is there."""
+        if not self._renamed:
+            return message
+        find = partial(_renames, {new: old for old, new in self._renamed.items()})
+        return edits.edit_message(message, partial(edits.through_escapes, find=find))
+
+    def _bind(self, old: str, new: str) -> None:
+        if old not in self._today and new not in self._recorded:
+            self._today[old], self._recorded[new] = new, old
+            if old != new:
+                self._renamed[old] = new
+
+
+def _lasting(values: Sequence[Value]) -> list[str]:
+    return [value.text for value in values if value.kind not in MOMENTS]
+
+
+def _subject(key: str, values: Sequence[Value]) -> tuple[object, ...]:
+    return key, *_lasting(values)
+
+
+def _renames(renamed: dict[str, str], text: str) -> Iterator[Edit]:
+    for old, new in renamed.items():
+        if len(old) >= _MIN_ECHOED and old in text:
+            yield from edits.whole_words(text, old, new)
+            if old[:4].isdigit():  # the day of 2026-12-25T10:00
+                yield from (Edit(e.start, e.end - 1, new) for e in edits.occurrences(text, old + "T", new))

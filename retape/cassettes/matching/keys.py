@@ -1,0 +1,135 @@
+"""The content hash of a request: two requests share a key exactly when they ask the same thing."""
+
+import re
+from collections.abc import Mapping
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from retape import __version__
+from retape.cassettes.matching.volatile import Value, Volatile
+from retape.cassettes.scrubbing.scrubber import SALT_VARIABLE, Scrubber
+from retape.config import Config
+from retape.protocols import bodies, json_paths
+from retape.protocols.addresses import Upstreams
+from retape.protocols.equivalence import dropping
+from retape.protocols.exchange import Request
+from retape.protocols.providers import recognise
+
+# The headers that change the answer.
+_COUNTED_HEADERS = (
+    "range",
+    "if-range",
+    "if-match",
+    "if-none-match",
+    "if-modified-since",
+    "if-unmodified-since",
+)
+
+Canonical = dict[str, Any]
+
+
+def digest(value: Any) -> str:
+    return sha256(bodies.to_sorted_json(value)).hexdigest()
+
+
+class Keyed(NamedTuple):
+    canonical: Canonical  # all that counts in the request, as JSON whose key order does not
+    key: str
+    blanked: Canonical  # the same, with marks in place of `values`
+    loose: str  # the key of `blanked`
+    values: list[Value]
+
+
+class Keys:
+    """Today's matching rules."""
+
+    def __init__(self, config: Config, upstreams: Upstreams, environ: Mapping[str, str]) -> None:
+        self.config, self.upstreams = config, upstreams
+        self.volatile = Volatile(config.match.volatile)
+        self.headers = (*_COUNTED_HEADERS, *(name.lower() for name in config.match.headers))
+        self._salt = {SALT_VARIABLE: environ.get(SALT_VARIABLE, "")}
+        salted = Scrubber(config, self._salt).known.tag("")
+        self.fingerprint = digest([_code_version(), config.match, config.redact, salted, upstreams.urls])
+
+    def of(self, request: Request) -> Keyed:
+        """The keys of a scrubbed request."""
+        canonical = self.canonical(request)
+        blanked, values = self.volatile.blanked(canonical)
+        key = digest(canonical)
+        return (
+            Keyed(canonical, key, blanked, digest(blanked), values)
+            if values
+            else Keyed(canonical, key, canonical, key, [])
+        )
+
+    def canonical(self, request: Request) -> Canonical:
+        match = self.config.match
+        parts: Canonical = {
+            "upstream": request.upstream,
+            "method": request.method,
+            "path": _path(request.path),
+            "query": dropping(bodies.parse_form(request.query), match.ignore_query),
+            "headers": {name: value for name in self.headers if (value := request.header(name))},
+            **_body(request),
+        }
+        for part in ("json", "form", "multipart") if match.ignore else ():
+            if part in parts:
+                parts[part] = json_paths.without(parts[part], json_paths.places(match.ignore, parts[part]))
+        if isinstance(parts.get("json"), dict) and (api := recognise(request)).dialect and api.conversation:
+            parts["json"] = api.dialect.equivalent(parts["json"])
+        return parts
+
+    def stored(self, request: Request) -> Request:
+        """A stored request as it would be stored today, so that a rule added later helps old cassettes."""
+        counted = tuple((name, value) for name in ("content-type", *self.headers) if (value := request.header(name)))
+        return Scrubber(self.config, self._salt).scrub(self.upstreams.renamed(request).but(headers=counted))
+
+
+def _code_version() -> list[object]:
+    """Installing from git changes the code that computes keys without changing the version number."""
+    package = Path(__file__).parents[2]
+    sources = (file for part in ("protocols", "cassettes") for file in sorted((package / part).rglob("*.py")))
+    return [__version__, *(file.stat().st_size for file in sources)]
+
+
+def _path(path: str) -> str:
+    """Escapes do not count, except those that tell a slash or percent sign in a name from a real one."""
+    if "%" not in path:
+        return path
+    try:
+        return "".join(
+            part.upper() if index % 2 else unquote(part, errors="strict")
+            for index, part in enumerate(re.split(r"(%2[fF5])", path))
+        )
+    except UnicodeDecodeError:
+        return path
+
+
+def _body(request: Request) -> Canonical:
+    if not request.body:
+        return {}
+    if request.json is not None:
+        return {"json": request.json}
+    if request.media_type.startswith("multipart/"):
+        parts = bodies.parse_multipart(request.header("content-type"), request.body)
+        if parts is not None:
+            return {"multipart": _multipart(parts)}
+    content = _content(request.body)
+    if request.media_type == bodies.FORM and re.fullmatch(r"[^\s={\[&]+=\S*", content.get("text", "")):
+        return {"form": bodies.parse_form(content["text"])}
+    return content
+
+
+def _content(data: bytes) -> Canonical:
+    text = bodies.as_text(data)
+    return {"sha256": sha256(data).hexdigest()} if text is None else {"text": text}
+
+
+def _multipart(parts: list[tuple[dict[str, str], bytes]]) -> Canonical:
+    by_name: dict[str, list[Canonical]] = {}
+    for headers, data in parts:
+        name = re.search(r'\bname="?([^";]*)', headers.get("content-disposition", ""))
+        by_name.setdefault(name[1] if name else "", []).append({"headers": headers, **_content(data)})
+    return by_name

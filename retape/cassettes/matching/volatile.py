@@ -1,0 +1,106 @@
+"""Values that differ on every run: finding them, and blanking them out of a canonical request."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from retape.protocols import dates, edits
+from retape.protocols.edits import Edit
+
+_HEX = "[0-9a-fA-F]"
+_FOLDER = r"[\w.+@-]*\w"
+_TIME = r"[0-2]?\d:[0-5]\d(?::[0-6]\d(?:[.,]\d+)?)?"
+_ZONE = r"(?:Z|[+-][01]\d:?[0-5]\d)?"
+BUILT_IN = {
+    # With hyphens, or as uuid4().hex.
+    "uuid": rf"(?<!{_HEX}){_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}(?!{_HEX})"
+    r"|(?<![0-9A-Za-z])[0-9a-f]{12}4[0-9a-f]{3}[89ab][0-9a-f]{15}(?![0-9A-Za-z])",
+    "timestamp": rf"(?<!\d)[12]\d{{3}}-[01]\d-[0-3]\d[T ]{_TIME}{_ZONE}"
+    rf"|\b[A-Z][a-z]{{2}} [A-Z][a-z]{{2}} [ \d]\d {_TIME}(?: [A-Z]{{3,4}})? [12]\d{{3}}"  # as `date` prints it
+    rf"|(?=\d)(?<!\d)[12]\d{{7}}T\d{{6}}Z?"
+    rf"|(?:{dates.DATE}),? (?:at )?{_TIME}(?:[ \u202f]?[AP]M)?",
+    "date": dates.DATE,
+    # The temporary folder, not the files in it.
+    "tmp_path": r"(?<![\w.])(?:(?:/private|/var)?/tmp|(?:/private)?/var/folders/[\w+-]+/[\w+-]+/T)/"
+    rf"(?:pytest-of-{_FOLDER}/pytest-\d+/(?:popen-gw\d+/)?)?{_FOLDER}"
+    rf"|[A-Z]:\\Users\\[^\\]+\\AppData\\Local\\Temp\\{_FOLDER}",
+    "unix_time": r"(?<![\w.])(?:1[5-9]|2[01])\d{8}(?:\d{3}|\.\d+)?(?!\w)",
+    "weekday": dates.WEEKDAY,
+}
+NONCE = "nonce"
+# These say when a request was made, so each request has its own. Any other kind names a thing, for the whole run.
+MOMENTS = frozenset({"timestamp", "unix_time", NONCE})
+PER_REQUEST = MOMENTS | {"date", "weekday"}
+
+_OAUTH_NONCES = frozenset({"state", "nonce", "code_challenge", "jti"})
+_CONTENT = ("path", "query", "headers", "json", "form", "multipart", "text")
+
+
+class Value(NamedTuple):
+    kind: str  # a built-in name, or the user's regex
+    text: str
+
+
+def _blank(kind: str) -> str:
+    return f"\u2039{kind}\u203a"
+
+
+class Volatile:
+    def __init__(self, kinds: Iterable[str]) -> None:
+        self.kinds = tuple(kinds)
+        self._patterns = [(kind, re.compile(BUILT_IN.get(kind, kind))) for kind in self.kinds]
+
+    def spans(self, text: str) -> Iterator[Edit]:
+        """Each value in `text`, as an edit whose text is its kind."""
+        found = (Edit(*m.span(), kind) for kind, pattern in self._patterns for m in pattern.finditer(text) if m[0])
+        return edits.disjoint(found)
+
+    def values(self, text: str) -> list[Value]:
+        return [Value(kind, text[start:end]) for start, end, kind in self.spans(text)]
+
+    def blanked(self, canonical: dict[str, Any]) -> tuple[dict[str, Any], list[Value]]:
+        """The request with a mark for each volatile value, and those values in a fixed order."""
+        values: list[Value] = []
+        for part in ("query", "form", "json"):
+            fields = canonical.get(part)
+            if isinstance(fields, dict) and (
+                "grant_type" in fields or ("response_type" in fields and "client_id" in fields)
+            ):
+                nonces = {name: fields[name] for name in sorted(_OAUTH_NONCES & fields.keys())}
+                values += [Value(NONCE, str(n[0] if isinstance(n, list) and n else n)) for n in nonces.values()]
+                canonical = {**canonical, part: fields | dict.fromkeys(nonces, _blank(NONCE))}
+        if self._patterns:
+            canonical = canonical | {
+                part: self.blank(canonical[part], values) for part in _CONTENT if part in canonical
+            }
+        return canonical, values
+
+    def blank(self, value: Any, values: list[Value]) -> Any:
+        """`value` with marks, which are added to `values`."""
+        if isinstance(value, str):
+            return self._blank_text(value, values)
+        if isinstance(value, list):
+            return [self.blank(item, values) for item in value]
+        if isinstance(value, dict):
+            if any(next(self.spans(key), None) for key in value):  # keyed by ids, which sort anew on each run
+                pairs = sorted(value.items(), key=lambda pair: self._blank_text(pair[0], []))
+                return {_blank("entries"): [self.blank(list(pair), values) for pair in pairs]}
+            return {key: self.blank(value[key], values) for key in sorted(value)}
+        if (
+            "unix_time" in self.kinds
+            and type(value) in (int, float)
+            and re.fullmatch(BUILT_IN["unix_time"], str(value))
+        ):
+            values.append(Value("unix_time", str(value)))
+            return _blank("unix_time number")
+        return value
+
+    def _blank_text(self, text: str, values: list[Value]) -> str:
+        def marks(view: str) -> Iterator[Edit]:
+            for start, end, kind in self.spans(view):
+                values.append(Value(kind, view[start:end]))
+                yield Edit(start, end, _blank(kind))
+
+        # Escapes remain in JSON that a string holds, and in a path's %2F. A Windows path only looks escaped.
+        plain = ":\\Users\\" in text or not ("\\" in text or "%" in text)
+        return edits.apply(text, marks(text) if plain else edits.through_escapes(text, marks))

@@ -1,0 +1,1 @@
+"""Keeping secrets and personal data off the disk."""

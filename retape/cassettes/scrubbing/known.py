@@ -1,0 +1,91 @@
+"""The secrets that one run has met so far.
+
+Invariant: within a run one value always gets one placeholder. So an agent that passes on a
+replayed placeholder sends the request that was stored.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Self
+
+from retape.cassettes.scrubbing import placeholders
+from retape.protocols import edits
+from retape.protocols.edits import Edit
+
+# A shorter credential, such as the dummy key "test", could be any word of a prompt.
+MIN_HUNTED = 12
+# What the user declares secret is hunted as a whole word, down to these lengths.
+_MIN_DECLARED, _MIN_DECLARED_NUMBER = 4, 6
+
+
+class Known:
+    def __init__(self, salt: bytes) -> None:
+        self.salt = salt
+        self.placeholders: dict[str, str] = {}
+        self.hunted: dict[str, str] = {}  # every spelling of the values that are searched for
+        self.maybe_own: set[str] = set()  # tagged placeholders that may stand for the agent's credentials
+        self.stale: set[int] = set()  # when each stored exchange that holds a newly learnt secret arrived
+        self._stored: dict[int, tuple[str, str]] = {}
+
+    def copy(self) -> Self:
+        other = type(self)(self.salt)
+        other.placeholders, other.hunted = dict(self.placeholders), dict(self.hunted)
+        return other
+
+    def tag(self, value: str) -> str:
+        return placeholders.tagged(value, self.salt)
+
+    def learn(self, value: str, *, own: bool = False, ambiguous: bool = False, declared: bool = False) -> str:
+        """The placeholder of a secret. `own`: it is a credential that the agent sent."""
+        if placeholders.ANY.fullmatch(value):
+            return value
+        if value not in self.placeholders:
+            earlier = self._sightings(value) if _is_hunted(value, declared) else []
+            # Replay meets those earlier messages before it can know the value for a credential.
+            # A tag lets it recognise the value there; a bare REDACTED would not.
+            placeholder = placeholders.OWN if own and not (earlier or ambiguous) else self.tag(value)
+            if own and placeholder != placeholders.OWN and (not earlier or earlier[0][1] == 0):
+                self.maybe_own.add(placeholder)
+            self.stale.update(at for at, _ in earlier)
+            self.assume(value, placeholder, declared=declared)
+        return self.placeholders[value]
+
+    def assume(self, value: str, placeholder: str, *, declared: bool = False) -> None:
+        """From now on, `value` reads `placeholder`."""
+        self.placeholders[value] = placeholder
+        if _is_hunted(value, declared):
+            for spelling in (value, edits.unescaped(value), value.replace(" ", "+"), value.replace("+", " ")):
+                self.hunted[spelling] = placeholder
+
+    def echoes(self, text: str) -> Iterator[Edit]:
+        """Where unescaped `text` holds a known secret."""
+        for value, placeholder in self.hunted.items():
+            if value in text:
+                anywhere = len(value) >= MIN_HUNTED and not value.isdigit()
+                yield from (edits.occurrences if anywhere else edits.whole_words)(text, value, placeholder)
+
+    def bare_numbers(self, text: str) -> Iterator[Edit]:
+        """Where raw `text` has a known secret as a JSON number, whose placeholder needs quotes."""
+        for value, placeholder in self.hunted.items():
+            if value.isdigit() and value in text:
+                for found in re.finditer(rf'(\\*")\s*:\s*({value})(?=\s*[,}}])', text):
+                    yield Edit(*found.span(2), found[1] + placeholder + found[1])
+
+    def watch(self, at: int, request: str, response: str) -> None:
+        """Put `at` in `stale` if either scrubbed text turns out to hold a secret after all."""
+        self.stale.discard(at)
+        self._stored[at] = (request, response)
+
+    def _sightings(self, value: str) -> list[tuple[int, int]]:
+        """Each stored exchange that holds `value`, oldest first, with 0 for its request or 1 for its response."""
+        view = edits.unescaped(value)
+        return sorted(
+            (at, side)
+            for at, texts in self._stored.items()
+            for side, text in enumerate(texts)
+            if view in text or value in text
+        )
+
+
+def _is_hunted(value: str, declared: bool) -> bool:
+    return len(value) >= ((_MIN_DECLARED_NUMBER if value.isdigit() else _MIN_DECLARED) if declared else MIN_HUNTED)

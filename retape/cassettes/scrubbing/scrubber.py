@@ -1,0 +1,199 @@
+"""Keeps secrets out of everything that retape writes.
+
+Invariant: scrubbing what is scrubbed changes nothing.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
+from functools import partial
+from urllib.parse import unquote
+
+from retape.cassettes.scrubbing import credentials, declared_fields, placeholders
+from retape.cassettes.scrubbing.credentials import Name
+from retape.cassettes.scrubbing.known import MIN_HUNTED, Known
+from retape.cassettes.scrubbing.personal_data import PersonalData
+from retape.config import Config
+from retape.protocols import edits
+from retape.protocols.edits import Edit, M
+from retape.protocols.exchange import Exchange, Headers, Request
+
+SALT_VARIABLE = "RETAPE_SALT"
+_SCHEME = re.compile(r"([A-Za-z][\w-]{1,19}) +(.+)")
+_BEARER = re.compile(r"(?:Bearer|Basic|Token) +(?=\S+$)", re.IGNORECASE)
+_SIGNED = re.compile(r"AWS4-|Digest ")  # new for each request, and of no use to anyone else
+_URL_ENCODED = re.compile(r'[^\s"{=]+=[^\s"]*')
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
+
+
+class Scrubber:
+    """One run's scrubbing. What it knows grows with each message."""
+
+    def __init__(self, config: Config, environ: Mapping[str, str], own: Iterable[str] = ()) -> None:
+        self._rules = config.redact
+        self._kept = {name.lower() for name in config.redact.keep}
+        self._counted = {name.lower() for name in config.match.headers}
+        self.known = Known(environ.get(SALT_VARIABLE, "").encode(errors="surrogateescape"))
+        self._personal = PersonalData(self._rules.pii, self.known.salt)
+        self._in_request = True
+        self._split: set[str] = set()
+        for name in self._rules.env:
+            if value := environ.get(name, "").strip():
+                self.known.assume(value, placeholders.named(name), declared=True)
+        for value in own:
+            self.known.learn(value, own=True)
+
+    def scrub(self, message: M) -> M:
+        """The message without its secrets; the same object if it has none."""
+        self._in_request = isinstance(message, Request)
+        clean = edits.changed(message, headers=self._headers(message.headers))
+        while True:
+            # A secret that the body gives away may also be in a header, or earlier in the body.
+            hunted = len(self.known.hunted)
+            edited = edits.edit_message(clean, self._find)
+            if len(self.known.hunted) == hunted:
+                return edited
+
+    def scrub_text(self, text: str) -> str:
+        return edits.apply(text, self._find(text))
+
+    def scrub_exchange(self, exchange: Exchange) -> Exchange:
+        """The exchange as it may be stored. Later, `known.stale` names those that need this again."""
+        self.scrub(exchange.request)  # the response may echo the request's credentials, and the other way round
+        response = self.scrub(exchange.response)
+        request = self.scrub(exchange.request)
+        texts = edits.readable_text(request), edits.readable_text(response)
+        self.known.watch(exchange.at, *texts)
+        sent = request.target + request.body.decode("latin-1") if self.known.maybe_own else ""
+        own = self.known.maybe_own.intersection(placeholders.TAGGED.findall(sent)).union(exchange.credentials)
+        asker = exchange.asker or self.asker(exchange.request)
+        return exchange.but(request=request, response=response, credentials=tuple(sorted(own)), asker=asker)
+
+    def asker(self, request: Request) -> str:
+        """A tag of the credentials in the request, which reads the same for a token and its placeholder."""
+        values = [
+            _SCHEME.sub(r"\2", value)
+            for name, value in request.headers
+            if credentials.header_name(name) is Name.CREDENTIAL and not _SIGNED.match(value)
+        ]
+        if "messages" not in request.fields:
+            fields = (*credentials.fields(request.query), *credentials.fields(request.body.decode(errors="replace")))
+            values += [field.value for field in fields if field.name is Name.CREDENTIAL and not field.quoted]
+        issued = {value: tag for value in values if placeholders.TAGGED.fullmatch(tag := self._mask(value, ""))}
+        return self.known.tag("\n".join(sorted(issued.get(value, value) for value in values)))[-8:] if values else ""
+
+    def scrub_all(self, exchanges: Iterable[Exchange]) -> list[Exchange]:
+        """The exchanges, which have distinct times, each scrubbed of what any of them gives away."""
+        clean = {exchange.at: self.scrub_exchange(exchange) for exchange in exchanges}
+        while self.known.stale:
+            at = self.known.stale.pop()
+            clean[at] = self.scrub_exchange(clean[at])
+        return list(clean.values())
+
+    def assuming(self, values: Mapping[str, str]) -> "Scrubber":
+        """A throwaway copy that knows `values` too."""
+        trial = copy(self)
+        trial.known = self.known.copy()
+        for value, placeholder in values.items():
+            trial.known.assume(value, placeholder)
+        return trial
+
+    def _find(self, text: str) -> list[Edit]:
+        found = []
+        if self._rules.fields:
+            found += declared_fields.find(text, self._rules.fields, partial(self.known.learn, declared=True))
+        for field in credentials.fields(text):
+            if edit := self._field(field):
+                found.append(edit)
+        if self._rules.fields or self._rules.env:
+            found += self.known.bare_numbers(text)
+        found += edits.through_escapes(text, self._find_unescaped)
+        if self._rules.pii and (not _NOT_UTF8.search(text) or "form-data" in text[:500]):
+            spaced = text.replace("+", " ") if "+" in text and _URL_ENCODED.fullmatch(text) else text
+            found += edits.through_escapes(spaced, self._personal.find)
+        return found
+
+    def _field(self, field: credentials.Field) -> Edit | None:
+        value, ambiguous = field.value, field.name is Name.AMBIGUOUS
+        own = self._in_request and not field.quoted
+        if field.label.lower() in self._kept:
+            return None
+        if value not in self.known.placeholders and not _is_secret(field, own):
+            return None
+        skipped = scheme.end() if (scheme := _BEARER.match(value)) else 0
+        placeholder = self._learn(value[skipped:], own=own, ambiguous=ambiguous)
+        if ambiguous and not (field.parameter and credentials.may_be_api_key(value)):
+            self.known.maybe_own.discard(placeholder)  # more likely the name of a thing: only itself stands for it
+        return Edit(field.start + skipped, field.end, f"{field.quote}{placeholder}{field.quote}")
+
+    def _find_unescaped(self, text: str) -> Iterator[Edit]:
+        for start, end in credentials.formats(text):
+            yield Edit(start, end, self._learn(text[start:end], own=False))
+        yield from self.known.echoes(text)
+
+    def _learn(self, value: str, *, own: bool, ambiguous: bool = False) -> str:
+        """Basic credentials read as the secret inside them does, which is then hunted too."""
+        if value not in self.known.placeholders and (halves := credentials.basic_halves(value)):
+            secret = next((half for half in halves if half in self.known.placeholders), halves[0])
+            self.known.assume(value, self.known.learn(secret, own=own))
+        return self.known.learn(value, own=own, ambiguous=ambiguous)
+
+    def _headers(self, headers: Headers) -> Headers:
+        return tuple((name, self._header(name.lower(), value)) for name, value in headers)
+
+    def _header(self, name: str, value: str) -> str:
+        if name == "cookie":
+            return "; ".join(self._cookie(pair) for pair in value.split(";"))
+        if name == "set-cookie":
+            pair, semicolon, attributes = value.partition(";")
+            return self._cookie(pair) + semicolon + attributes
+        kind, sent = credentials.header_name(name), self._in_request
+        if not value or name in self._kept:
+            return value
+        if kind is Name.CREDENTIAL or (sent and _BEARER.match(value)):
+            scheme = _SCHEME.fullmatch(value)
+            prefix, secret = (
+                (f"{scheme[1]} ", scheme[2]) if scheme and not credentials.looks_random(scheme[1]) else ("", value)
+            )
+            if _SIGNED.match(value):
+                return prefix + placeholders.OWN
+            # A header that counts must stay distinct from the same header with another value. So must a
+            # name such as `X-Project-Key: support-europe`, which a prompt may hold too.
+            named = credentials.is_bare_key(name) and not credentials.looks_random(secret)
+            own = sent and name not in self._counted and not named
+            placeholder = self._learn(secret, own=own)
+            for part in re.split(r"""[\s,;:"']+|=(?=[^=])""", secret) if secret not in self._split else ():
+                if credentials.looks_random(part):  # as in `Token token=…`
+                    self.known.learn(part, own=own)
+            self._split.add(secret)
+            return prefix + (self._mask(secret) if name in self._counted else placeholder)
+        if kind is Name.AMBIGUOUS and sent and "://" not in value and credentials.looks_random(value):
+            # Perhaps a key under a name that nobody could guess, perhaps a tenant's id: hide it, but only here.
+            return self._mask(value)
+        return value
+
+    def _cookie(self, pair: str) -> str:
+        name, equals, value = pair.strip().partition("=")
+        if not equals:
+            name, value = "", name
+        if not (value := value.strip('"')):
+            return pair.strip()
+        if len(value) >= MIN_HUNTED and (credentials.is_session_cookie(name) or credentials.looks_random(value)):
+            self.known.learn(unquote(value), own=self._in_request)
+            return name + equals + self.known.learn(value, own=self._in_request)
+        return name + equals + self._mask(value)
+
+    def _mask(self, value: str, otherwise: str | None = None) -> str:
+        """A placeholder that tells the value from others, without making it known."""
+        if placeholders.ANY.fullmatch(value):
+            return value
+        known = self.known.placeholders.get(value, placeholders.OWN)
+        if known != placeholders.OWN:
+            return known
+        return self.known.tag(value) if otherwise is None else otherwise
+
+
+def _is_secret(field: credentials.Field, own: bool) -> bool:
+    if field.name is Name.AMBIGUOUS:
+        return credentials.looks_random(field.value)
+    return own or not credentials.is_prose(field.value)

@@ -1,0 +1,65 @@
+"""Tokens that a service issued. The cassette has only their placeholders, which no real service accepts."""
+
+from retape.cassettes.matching.differences import differences
+from retape.cassettes.scrubbing import credentials, placeholders
+from retape.cassettes.scrubbing.credentials import Name
+from retape.protocols import json_paths
+from retape.protocols.bodies import parse_form
+from retape.protocols.exchange import Request, Response
+
+_OAUTH_FIELDS = ("access_token", "accessToken", "id_token", "idToken")
+
+
+def sent(request: Request) -> list[str]:
+    """The placeholders that the request presents as credentials."""
+    texts = [request.path]
+    for name, value in request.headers:
+        if name.lower() == "cookie":
+            texts += [pair for pair in value.split(";") if credentials.is_session_cookie(pair.partition("=")[0])]
+        elif credentials.header_name(name) is Name.CREDENTIAL:
+            texts.append(value)
+    texts += [field.value for field in credentials.fields(request.query)]
+    if request.mentions(placeholders.OWN) and "messages" not in request.fields and "contents" not in request.fields:
+        texts += [field.value for field in credentials.fields(request.body.decode("latin-1")) if not field.quoted]
+    return [tag for text in texts for tag in placeholders.TAGGED.findall(text)]
+
+
+def issued(response: Response) -> list[str]:
+    """The placeholders of the tokens that a token endpoint's response hands out."""
+    if not response.mentions(placeholders.OWN):
+        return []
+    return placeholders.TAGGED.findall(grant(response)) + [
+        leaf
+        for place, leaf in json_paths.leaves(response.json)
+        if len(place) <= 2 and place[-1:] and place[-1] in (*_OAUTH_FIELDS, "token")
+        if isinstance(leaf, str) and placeholders.TAGGED.fullmatch(leaf)
+    ]
+
+
+def grant(response: Response) -> str:
+    """The code with which a redirect lets the client ask for a token, or ""."""
+    return "".join(code or "" for code in parse_form(response.header("location").partition("?")[2]).get("code", []))
+
+
+def is_oauth(response: Response) -> bool:
+    return bool(grant(response)) or any(name in response.fields for name in _OAUTH_FIELDS)
+
+
+def renewed(recorded: Response, fresh: Response) -> dict[str, str]:
+    """The recorded placeholder of each token in a fresh response."""
+    return {
+        today: stored
+        for _, stored, today in differences([recorded.json, grant(recorded)], [fresh.json, grant(fresh)])
+        if isinstance(stored, str) and isinstance(today, str) and today and placeholders.TAGGED.fullmatch(stored)
+    }
+
+
+def without_stale_cookies(request: Request) -> Request:
+    """A client returns the scrubbed cookies of replayed responses, which mean nothing to a real service."""
+    if placeholders.OWN not in request.header("cookie"):
+        return request
+    kept = "; ".join(
+        pair.strip() for pair in request.header("cookie").split(";") if not placeholders.TAGGED.search(pair)
+    )
+    others = tuple(pair for pair in request.headers if pair[0].lower() != "cookie")
+    return request.but(headers=(*others, ("Cookie", kept)) if kept else others)

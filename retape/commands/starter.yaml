@@ -1,0 +1,23 @@
+# retape.yaml. Every key is optional: remove the "# " from the lines that you need.
+# `retape schema` prints a JSON Schema of this file for your editor.
+
+## Real services, by the base URL that their client takes. The agent gets each address in
+## NAME_BASE_URL, or in `env`. openai, anthropic, gemini, bedrock and ollama are built in.
+# upstreams:
+#   weather: https://staging.weather.example/v2
+#   crm: {url: "https://staging.crm.example", env: CRM_URL}
+
+## What makes two requests the same. A miss suggests these lines when they would help.
+# match:
+#   volatile: [uuid, timestamp, date, tmp_path, 'job-[0-9a-f]{4}']  # differ on every run; names or regexes
+#   ignore: [$.metadata.trace_id]   # JSONPaths into the request body that do not count
+#   ignore_query: [ts]
+#   headers: [x-tenant]             # request headers that count
+#   repeats: sequence               # sequence, strict or reuse: what follows the last recorded answer
+
+## What to keep off the disk. Credentials are found without any of this.
+# redact:
+#   env: [CRM_SECRET]               # the values of these variables
+#   fields: [$..ssn]                # JSONPaths, in any body
+#   keep: [secret]                  # fields and headers that only look like credentials
+#   pii: [email, phone, card]       # swapped for stable stand-ins; set RETAPE_SALT to prevent guessing

@@ -1,14 +1,16 @@
-# Needs only Python 3.11 or newer. Everything is installed into $(VENV).
+# Needs only Python 3.11 or newer. Everything is installed into $(VENV), and npm packages into tests/node.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Without npm, the tests that need Node skip.
+NODE_PACKAGES := $(if $(shell command -v npm),tests/node/node_modules/.installed)
 
 .PHONY: demo test lint
 
 demo: $(VENV)/demo-installed
 	@$(BIN)/python examples/weather/demo.py
 
-test: $(VENV)/test-installed
+test: $(VENV)/test-installed $(NODE_PACKAGES)
 	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
 
 lint: $(VENV)/test-installed
@@ -26,4 +28,8 @@ $(VENV)/demo-installed: pyproject.toml requirements-test.txt | $(BIN)/python
 
 $(VENV)/test-installed: pyproject.toml requirements-test.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --requirement requirements-test.txt --editable .
+	@touch $@
+
+tests/node/node_modules/.installed: tests/node/package.json
+	cd tests/node && npm install --loglevel error
 	@touch $@

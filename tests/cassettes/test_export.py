@@ -112,7 +112,7 @@ def test_text_is_readable_and_binary_is_base64(log):
 
 def test_export_then_import_keeps_requests_and_responses(cassette, tmp_path):
     export(cassette, tmp_path / "out.har")
-    import_files([tmp_path / "out.har"], tmp_path / "again.yaml", Config(), URLS)
+    import_files([tmp_path / "out.har"], tmp_path / "again.yaml", Config(), URLS, {})
     assert [(each.request, each.response) for each in store.read(tmp_path / "again.yaml").exchanges] == PAIRS
 
 

@@ -1,37 +1,82 @@
 """Amazon Bedrock Converse."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
+from retape.protocols import streams
+from retape.protocols.answers import (
+    Answer,
+    Event,
+    Finish,
+    Json,
+    ToolCall,
+    ToolResult,
+    compact,
+    deltas,
+    extend,
+    finish_of,
+    latest,
+    spliced,
+    tokens,
+    word_for,
+)
+from retape.protocols.bodies import parse_json
 from retape.protocols.dialect import Dialect, Failure, json_response
-from retape.protocols.equivalence import CallIds, at, dropping, each, results_in_order, within
+from retape.protocols.equivalence import CallIds, as_string, at, dropping, each, results_in_order, within
 from retape.protocols.exchange import Request, Response
 
-_ERRORS = {
+_ERRORS: dict[int | str | None, tuple[str, str]] = {
     403: ("AccessDeniedException", "You don't have access to the model with the specified model ID."),
     404: ("ResourceNotFoundException", "Could not resolve the model from the provided identifier."),
     408: ("ModelTimeoutException", "The model took too long to respond."),
     424: ("ModelErrorException", "The model encountered an error."),
     429: ("ThrottlingException", "Too many requests, please wait before trying again."),
     503: ("ServiceUnavailableException", "Bedrock is unable to process your request."),
+    "quota": ("ThrottlingException", "Too many tokens per day, please wait before trying again."),
+    "context_overflow": ("ValidationException", "Input is too long for requested model."),
 }
+_FINISHES: dict[str, Finish] = {
+    "end_turn": "stop",
+    "stop_sequence": "stop",
+    "tool_use": "tool_calls",
+    "max_tokens": "length",
+    "content_filtered": "refusal",
+    "guardrail_intervened": "refusal",
+}
+
+
+def _is_call(block: Json) -> bool:
+    return "toolUse" in block
+
+
+def _block_events(block: Json) -> Iterator[tuple[str, Json]]:
+    parts: list[Json] = [{"text": delta} for delta in deltas(block.get("text", ""))]
+    if use := block.get("toolUse"):
+        yield "Start", {"start": {"toolUse": dropping(use, ("input",))}}
+        parts = [{"toolUse": {"input": delta}} for delta in deltas(compact(use["input"]))]
+    if reasoning := at(block, "reasoningContent", "reasoningText"):
+        parts = [{"reasoningContent": {key: value}} for key, value in reasoning.items()]
+    yield from (("Delta", {"delta": part}) for part in parts)
+    yield "Stop", {}
 
 
 class Bedrock(Dialect):
     name = "bedrock"
     conversation_path = re.compile(r"/model/.+/converse(-stream)?$")
     history = "messages"
+    framing = streams.AWS_FRAMES
     other_model_calls = re.compile(r"/model/.+/(invoke|invoke-with-response-stream|count-tokens)$")
 
     def model(self, request: Request) -> str | None:
         found = re.search(r"/model/(.+)/[\w-]+$", request.path)
         return unquote(found[1]) if found else None
 
-    def equivalent(self, body: dict[str, Any]) -> dict[str, Any]:
+    def equivalent(self, body: Json) -> Json:
         ids = CallIds()
 
-        def block(given: dict[str, Any]) -> dict[str, Any]:
+        def block(given: Json) -> Json:
             for key, rename in (("toolUse", ids.define), ("toolResult", ids.refer)):
                 if isinstance(given.get(key), dict):
                     return {**given, key: rename(given[key], "toolUseId")}
@@ -46,10 +91,78 @@ class Bedrock(Dialect):
         return within(body, "messages", lambda messages: each(messages, lambda m: within(m, "content", content)))
 
     def error(self, failure: Failure) -> Response:
-        usual = "InternalServerException" if failure.status >= 500 else "ValidationException"
-        name, message = _ERRORS.get(failure.status, (usual, failure.phrase))
+        status = 403 if failure.problem == "unauthorized" else failure.status
+        usual = "InternalServerException" if status >= 500 else "ValidationException"
+        name, message = _ERRORS.get(failure.problem) or _ERRORS.get(status, (usual, failure.phrase))
         body = {"message": failure.message or message}
-        return json_response(failure.status, body, (("x-amzn-ErrorType", name),))
+        return json_response(status, body, (("x-amzn-ErrorType", name),))
 
     def is_last(self, name: str, payload: bytes) -> bool:
         return name == "metadata" or b"invocationMetrics" in payload
+
+    def error_event(self, position: int) -> Event:
+        return "throttlingException", self.error(Failure(429)).json
+
+    def wants_stream(self, request: Request) -> bool:
+        return request.path.endswith("-stream")
+
+    def _results(self, body: Json) -> Iterator[ToolResult]:
+        for message in latest(body["messages"], lambda message: message.get("role") == "assistant"):
+            for result in filter(None, (block.get("toolResult") for block in message["content"])):
+                yield ToolResult(as_string(result.get("content")), result.get("toolUseId"))
+
+    def _gather(self, events: list[Event]) -> Json:
+        whole: Json = {}
+        blocks: dict[int, Json] = {}
+        for name, event in events:
+            if name in ("messageStop", "metadata"):
+                extend(whole, dropping(event, ("p",)))  # "p" is padding
+            elif part := event.get("start") or event.get("delta"):
+                block = blocks.setdefault(event["contentBlockIndex"], {})
+                if "toolUse" in part:
+                    extend(block.setdefault("toolUse", {}), part["toolUse"], "input")
+                elif "reasoningContent" in part:
+                    reasoning = block.setdefault("reasoningContent", {"reasoningText": {}})["reasoningText"]
+                    extend(reasoning, part["reasoningContent"], "text", "signature")
+                else:
+                    extend(block, part, "text")
+        for use in (block["toolUse"] for block in filter(_is_call, blocks.values())):
+            parsed = parse_json(use.get("input") or "{}", as_written=True)
+            use["input"] = use["input"] if parsed is None else parsed
+        return {**whole, "output": {"message": {"role": "assistant", "content": list(blocks.values())}}}
+
+    def _events(self, whole: Json, request: Request) -> Iterator[Event]:
+        yield "messageStart", {"role": "assistant"}
+        for index, block in enumerate(whole["output"]["message"]["content"]):
+            for kind, fields in _block_events(block):
+                yield f"contentBlock{kind}", {"contentBlockIndex": index, **fields}
+        yield "messageStop", {"stopReason": whole["stopReason"]}
+        yield "metadata", dropping(whole, ("output", "stopReason"))
+
+    def _read(self, whole: Json) -> Answer:
+        blocks, usage = at(whole, "output", "message", "content") or [], whole.get("usage") or {}
+        uses = (block["toolUse"] for block in filter(_is_call, blocks))
+        calls = tuple(ToolCall.of(use.get("name"), use.get("input"), use.get("toolUseId")) for use in uses)
+        return Answer(
+            text="".join(block.get("text", "") for block in blocks),
+            tool_calls=calls,
+            finish=finish_of(whole.get("stopReason"), _FINISHES, calls),
+            input_tokens=tokens(*map(usage.get, ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"))),
+            output_tokens=tokens(usage.get("outputTokens")),
+        )
+
+    def _write(self, whole: Json, answer: Answer) -> Json:
+        content = spliced(
+            at(whole, "output", "message", "content") or [],
+            answer,
+            text_of=lambda block: block.get("text"),
+            is_call=_is_call,
+            text_block=lambda _: {"text": answer.text},
+            call_block=lambda _, c: {"toolUse": {"toolUseId": c.id, "name": c.name, "input": c.as_object}},
+        )
+        output = {"message": {"role": "assistant", "content": content}}
+        return {**whole, "output": output, "stopReason": word_for(answer.finish, _FINISHES)}
+
+    def _blank(self, answer: Answer, id: str) -> Json:
+        usage = {"inputTokens": answer.input_tokens, "outputTokens": answer.output_tokens}
+        return {"usage": {**usage, "totalTokens": tokens(*usage.values())}, "metrics": {"latencyMs": 0}}

@@ -128,12 +128,18 @@ class Response(Message, frozen=True, kw_only=True):
         """Whether this is a failure that asking again may not meet."""
         return self.status in (408, 429) or self.status >= 500
 
+    @property
+    def asked_wait(self) -> float | None:
+        """The seconds that the client is asked to wait. A date counts as 0: a recorded one has passed."""
+        for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+            if asked := self.header(name):
+                return float(asked) * unit if re.fullmatch(r"\d{1,9}(\.\d+)?", asked) else 0
+        return None
+
     def paced(self, factor: float) -> Self:
         """The response with every wait times `factor`, including the one that it asks of the client."""
         headers = self.headers
-        if factor != 1 and (asked := self.header("retry-after") or self.header("retry-after-ms")):
-            unit = 1 if self.header("retry-after") else 0.001
-            seconds = float(asked) * unit if re.fullmatch(r"\d{1,9}(\.\d+)?", asked) else 0  # a date has passed by now
+        if factor != 1 and (seconds := self.asked_wait) is not None:
             headers = (*without(headers, {"retry-after", "retry-after-ms"}), *retry_after(seconds * factor))
         if factor == 0:
             return self.but(headers=headers, wait=0, gaps=(), sizes=())
@@ -149,6 +155,7 @@ class Exchange(Struct, frozen=True, kw_only=True):
     abandoned: bool = False  # the client left before the response began
     credentials: tuple[str, ...] = ()  # placeholders in the request that may be the agent's own
     asker: str = ""  # a tag of its credentials, where others asked the same
+    faker: str = ""  # the version of Faker, if the run that added it had used any
     under: str = ""  # the seed and fault profile of the run that added it, unless the defaults
 
     def but(self, **changes: Any) -> Self:

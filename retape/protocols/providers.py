@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from retape.protocols.answers import Answer
 from retape.protocols.anthropic import Anthropic
 from retape.protocols.bedrock import Bedrock
 from retape.protocols.dialect import Dialect, Failure, plain_error
@@ -34,6 +35,9 @@ class Api(NamedTuple):
     @property
     def kind(self) -> Kind:
         return "llm" if self.dialect else "tool"
+
+    def answer(self, response: Response) -> Answer | None:
+        return self.dialect.answer(response) if self.dialect and self.model_call else None
 
     def error(self, failure: Failure) -> Response:
         return self.dialect.error(failure) if self.dialect else plain_error(failure)

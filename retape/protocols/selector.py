@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from msgspec import Meta, Struct
 
-from retape.protocols.bodies import parse_json
+from retape.protocols.bodies import parse_json, to_json
 from retape.protocols.exchange import Request
 from retape.protocols.providers import Api, Kind
 
@@ -24,6 +24,11 @@ class When(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
         str | tuple[str, ...], Meta(description="Strings that must all be in the request's body.")
     ] = ()
 
+    tool_result_contains: Annotated[
+        str | tuple[str, ...],
+        Meta(description="Strings that must all be in the tool results of a model call's last turn."),
+    ] = ()
+
     def matches(self, request: Request, api: Api) -> bool:
         return (
             _glob(self.upstream, request.upstream)
@@ -31,8 +36,16 @@ class When(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
             and (self.method is None or self.method.upper() == request.method)
             and (_glob(self.path, request.path) or _glob(self.path, unquote(request.path)))
             and (self.model is None or _glob(self.model, api.dialect.model(request) if api.dialect else None))
-            and _contains(request.json or request.body.decode(errors="replace"), self.prompt_contains)
+            and (
+                not self.prompt_contains
+                or _contains(request.json or request.body.decode(errors="replace"), self.prompt_contains)
+            )
+            and (not self.tool_result_contains or _contains(_results(request, api), self.tool_result_contains))
         )
+
+
+def _results(request: Request, api: Api) -> list[Any]:
+    return [result.content for result in api.dialect.tool_results(request)] if api.dialect else []
 
 
 def _glob(pattern: str | None, value: str | None) -> bool:
@@ -40,20 +53,18 @@ def _glob(pattern: str | None, value: str | None) -> bool:
 
 
 def _contains(value: Any, wanted: str | tuple[str, ...]) -> bool:
-    if not wanted:
-        return True
     text = "\n".join(texts(value))
     return all(part in text for part in ([wanted] if isinstance(wanted, str) else wanted))
 
 
 def texts(value: Any) -> Iterator[str]:
-    """Every value in a JSON structure as text, and those of any JSON that its strings hold."""
+    """Every key and value in a JSON structure as text, and those of any JSON that its strings hold."""
     if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
             yield from texts(item)
     elif isinstance(value, str):
         yield value
         if "\\" in value:
             yield from texts(parse_json(value))
     elif value is not None:
-        yield str(value)
+        yield to_json(value).decode()

@@ -112,7 +112,7 @@ class Playback:
         return Found(keyed, answers, next((entry for entry in answers if entry.identity not in self.used), None))
 
     def _conflict(self, entry: Entry, keyed: Keyed) -> str:
-        return self.bindings.conflict(keyed.loose, entry.row.values, keyed.values, self.cassette.values)
+        return self.bindings.conflict(keyed.loose, entry.row.values, keyed.values, self.cassette.values, entry.row.at)
 
     def _nearest(self, keyed: Keyed, entries: list[Entry]) -> tuple[Entry, tuple[Difference, ...]] | None:
         today = sketch(to_sorted_json(keyed.blanked)) if entries else 0

@@ -30,6 +30,9 @@ def check(paths: tuple[Path, ...], fix: bool, config_file: Path | None) -> None:
     cassettes = list(audit.cassettes_in(paths or [Path()]))
     if not cassettes:
         raise RetapeError(f"there is no cassette in {', '.join(map(str, paths)) or 'this folder'}")
+    for name in loaded.redact.env:
+        if name not in environ:
+            say(f"warning: redact.env names {name}, which is not set, so its value cannot be looked for")
     status = 0
     for cassette in cassettes:
         try:

@@ -47,9 +47,10 @@ def _roles(text: str) -> list[str] | None:
     return ["month", "day", "year"] if len(numbers) == 3 and int(numbers[1]) > 12 else None
 
 
-def read(text: str) -> date | None:
-    """The day that a match of DATE names."""
-    if (roles := _roles(text)) is None:
+def read(text: str, like: str = "") -> date | None:
+    """The day that a match of DATE names. If that is in doubt, it is spelt `like` another."""
+    roles = _roles(text) or _roles(like)
+    if roles is None or len(roles) != len(re.findall(r"\d+", text)):
         return None
     parts = dict(zip(roles, map(int, re.findall(r"\d+", text)), strict=True))
     if month := re.search(rf"\b{_MONTH}\b", text):

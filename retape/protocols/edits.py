@@ -59,6 +59,7 @@ def apply(text: str, edits: Iterable[Edit]) -> str:
 
 
 # A run of backslashes counts as one, which also undoes JSON that was escaped again inside JSON.
+# Likewise %25, for a URL inside a URL.
 _ESCAPE = re.compile(
     r"""\\(?:
           \\*+u(?P<high>[dD][89abAB][0-9a-fA-F]{2})\\++u(?P<low>[0-9a-fA-F]{4})
@@ -67,7 +68,7 @@ _ESCAPE = re.compile(
         | \\*+(?P<letter>[nrt/])
         | \\*+
         )
-      | %(?P<bytes>[0-7][0-9a-fA-F]|[c-fC-F][0-9a-fA-F](?:%[89abAB][0-9a-fA-F]){1,3})""",
+      | %(?:25)*(?P<bytes>[0-7][0-9a-fA-F]|[c-fC-F][0-9a-fA-F](?:%(?:25)*[89abAB][0-9a-fA-F]){1,3})""",
     re.VERBOSE,
 )
 _JSON_ESCAPE = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.")
@@ -85,7 +86,7 @@ def _meaning(escape: re.Match[str]) -> str:
         case "low":
             return bytes.fromhex(escape["high"] + escape["low"]).decode("utf-16-be", "replace")[0]
         case "bytes":
-            return bytes.fromhex(escape["bytes"].replace("%", "")).decode(errors="replace")[0]
+            return bytes.fromhex(re.sub("%(25)*", "", escape["bytes"])).decode(errors="replace")[0]
     return "\\"
 
 

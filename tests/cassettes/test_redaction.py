@@ -179,7 +179,7 @@ def test_stand_ins_depend_on_the_salt_and_spare_what_only_looks_personal():
     assert [re.sub(r"\d", "0", part) for part in plain[1:]] == re.sub(r"\d", "0", personal).split(", ")[1:]
     ordinary = (
         "2026-12-25 10:00:00+0100 1766690000 0.4929123456789015 4929123456789016 192.168.100.1000 "
-        "logo@2x.png git@github.com pkg@1.2.3 550e8400-e29b-41d4-a716-446655440000 01.02.2026"
+        "logo@2x.png git@github.com pkg@1.2.3 550e8400-e29b-41d4-a716-446655440000 01.02.2026 10 +1234567.89"
     )
     assert scrubbed(ordinary, pii=kinds) == ordinary
 
@@ -226,3 +226,18 @@ def test_code_that_only_mentions_credentials_is_left_alone(text):
 
 def test_keep_exempts_a_field():
     assert scrubbed('{"secret": "prod-db"}', keep=("secret",)) == '{"secret": "prod-db"}'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"ssn": "123-45-6789", "x": NaN}',
+        "\"Result: {'ssn': '123-45-6789'}\"",
+        'form-data; name="ssn"\r\n\r\n123-45-6789\r\n--b--',
+        "next=%2Fa%3Fs%3Dx%2526y%253Cz-6789",
+        "<p>x&amp;y&lt;z-6789</p>",
+        '"ann6789@m\\u00fcnchen.de ann6789%2540corp.no"',
+    ],
+)
+def test_declared_values_are_found_in_what_is_not_quite_json(text):
+    assert "6789" not in scrubbed(text, {"S": "x&y<z-6789"}, env=("S",), fields=("$..ssn",), pii=("email",))

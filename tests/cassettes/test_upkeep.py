@@ -57,6 +57,8 @@ def test_prune_drops_only_what_a_successful_run_of_this_kind_left_unused(retape,
     for failing in (fetching("/used", status=1), fetching("/used", "/missing"), fetching()):
         assert retape.run("replay", "--prune", *failing).returncode != 0
         assert retape.cassette.read_bytes() == before
+    retape.serve("--prune").stop()
+    assert retape.cassette.read_bytes() == before
     retape.ok("replay", "--prune", *seeded, *fetching("/seeded"))
     assert "pruned 1 unused exchange" in retape.ok("replay", "--prune", *fetching("/used")).stderr
     assert paths(retape) == ["/used", "/seeded", "/faulted"]

@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from datetime import date
+from datetime import UTC, date, datetime
 from uuid import uuid4
 
 import pytest
@@ -195,3 +195,35 @@ def test_an_invalid_rule_is_refused_at_start_by_name(retape, config, expected):
     result = retape.run("serve", "--port", "0")
     assert result.returncode == 2
     assert expected in result.stderr
+
+
+def test_date_does_not_cover_a_model_version_or_a_real_change_of_day(retape, upstream):
+    today = datetime.now(UTC).date()
+    cases = {
+        "model": ({"model": "gpt-4o-2024-08-06"}, {"model": "gpt-4o-2024-11-20"}),
+        "swap": (["2020-01-01", "2020-02-02"], ["2020-02-02", "2020-01-01"]),
+        "file": (["/tmp/a.txt"], ["/tmp/b.csv"]),
+        "amount": ({"amount": 1500000000}, {"amount": 1900000000}),
+        "booking": ([f"Today is {today}. Book 2047-03-01"], [f"Today is {today}. Book 2047-08-09"]),
+    }
+    with retape.record(upstream()) as server:
+        for name, (recorded, _) in cases.items():
+            server.send(f"/api/{name}", json=recorded)
+        server.send("/api/sale", json=["2020-12-25", "2020-12-31"])
+    # Should midnight have passed meanwhile, the recording is still of that day.
+    retape.cassette.write_text(re.sub(r"at: '[\d-]+T", f"at: '{today}T", retape.cassette.read_text()))
+    retape.write("retape.yaml", "match: {volatile: [date, tmp_path]}")
+    with retape.serve() as server:
+        assert {server.send(f"/api/{name}", json=changed).miss for name, (_, changed) in cases.items()} == {"changed"}
+        assert server.send("/api/sale", json=["2020-12-31", "2020-12-31"]).status == 200
+    assert "volatile:" not in server.stderr
+
+
+def test_echoes_in_another_spelling_carry_todays_value(retape, upstream):
+    old, new = uuid4(), uuid4()
+    retape.write("retape.yaml", "match: {volatile: [uuid, date, timestamp]}")
+    with retape.record(upstream(lambda h: h.reply([old.hex, str(old).upper(), "2020-12-25", "May 6, 2020"]))) as server:
+        server.send("/api/x", json=[str(old), "12/25/2020", "2020-05-06T10:00:00Z"])
+    with retape.serve() as server:
+        reply = server.send("/api/x", json=[str(new), "01/03/2021", "2020-05-09T11:00:00Z"])
+    assert reply.json == [new.hex, str(new).upper(), "2021-01-03", "May 9, 2020"]

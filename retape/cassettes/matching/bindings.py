@@ -5,7 +5,9 @@ to one within a request.
 """
 
 from collections.abc import Container, Iterable, Iterator, Sequence
+from datetime import UTC, date, datetime
 from functools import partial
+from itertools import pairwise
 
 from retape.cassettes.matching.volatile import MOMENTS, PER_REQUEST, Value, Volatile
 from retape.protocols import dates, edits
@@ -13,6 +15,7 @@ from retape.protocols.edits import Edit, M
 
 Pairs = dict[Value, str]  # today's text by recorded value
 _DATES = Volatile(["timestamp", "date"])
+_UUID_LENGTH = 36
 _MIN_ECHOED = 4  # anything shorter turns up by chance
 
 
@@ -22,17 +25,19 @@ class Bindings:
         self._recorded: dict[str, str] = {}  # by today's value
         self._renamed: dict[str, str] = {}  # the part of `_today` that changes anything
         self._replayed: set[str] = set()  # values that the agent was given in replies
-        self._days: dict[tuple[object, ...], list[str]] = {}
+        self._settled: dict[tuple[object, ...], list[str]] = {}
 
-    def conflict(self, key: str, recorded: Sequence[Value], today: Sequence[Value], constants: Container[str]) -> str:
+    def conflict(
+        self, key: str, recorded: Sequence[Value], today: Sequence[Value], constants: Container[str], at: int
+    ) -> str:
         """Why today's values cannot stand for the recorded ones; "" if they can.
 
-        `constants` are in the cassette's requests already, so they are not fresh.
+        `constants` are in the cassette's requests already, so they are not fresh. `at` is when it was recorded.
         """
         if len(recorded) != len(today):
             return "its volatile values do not line up"
         # Asking again about one day must not move on to another day's answer.
-        if self._days.get(_subject(key, today), _lasting(recorded)) != _lasting(recorded):
+        if self._settled.get(_subject(key, today), _lasting(recorded)) != _lasting(recorded):
             return "it was answered for another day before"
         forward: dict[Value, str] = {}
         backward: dict[Value, str] = {}
@@ -44,9 +49,12 @@ class Bindings:
                 return f"{new.text} stands for the recorded {meant} in this run, not for {old.text}"
             elif (taken := self._today.get(old.text, new.text)) != new.text:
                 return f"the recorded {old.text} is {taken} in this run, so it cannot also be {new.text}"
-            if forward.setdefault(old, new.text) != new.text or backward.setdefault(new, old.text) != old.text:
+            fixed = old == new and old.kind in PER_REQUEST  # today may catch up with a date that stays
+            if forward.setdefault(old, new.text) != new.text or (
+                not fixed and backward.setdefault(new, old.text) != old.text
+            ):
                 return f"{new.text} is not repeated in the same places as the recorded {old.text}"
-        return ""
+        return _other_days(forward, at)
 
     def bind(self, key: str, recorded: Sequence[Value], today: Sequence[Value]) -> Pairs:
         """Bind for the run what lasts. Return what changed for this request alone."""
@@ -57,7 +65,7 @@ class Bindings:
             elif old != new:
                 pairs[old] = new.text
         if any(value.kind not in MOMENTS for value in pairs):
-            self._days[_subject(key, today)] = _lasting(recorded)
+            self._settled[_subject(key, today)] = _lasting(recorded)
         return pairs
 
     def replayed(self, values: Iterable[Value], pairs: Pairs) -> None:
@@ -73,7 +81,7 @@ class Bindings:
         if not pairs and not self._renamed:
             return message
         renamed = self._renamed | {old.text: new for old, new in pairs.items()}
-        days = {dates.read(old.text): dates.read(new) for old, new in pairs.items() if old.kind == "date"}
+        days = {old: new for old, new in _days(pairs).items() if old != new}
 
         def find(text: str) -> Iterator[Edit]:
             yield from _renames(renamed, text)
@@ -96,6 +104,32 @@ class Bindings:
             self._today[old], self._recorded[new] = new, old
             if old != new:
                 self._renamed[old] = new
+                if len(old) == len(new) == _UUID_LENGTH and old.count("-") == 4:  # replies may spell it otherwise
+                    self._renamed |= {old.upper(): new.upper(), old.replace("-", ""): new.replace("-", "")}
+
+
+def _days(pairs: Pairs) -> dict[date, date]:
+    """Today's day by recorded day, where both can be read."""
+    read = (
+        (dates.read(old.text), dates.read(new, like=old.text))
+        if old.kind == "date"
+        else (dates.read(old.text[:10]), dates.read(new[:10]))
+        for old, new in pairs.items()
+        if old.kind in ("date", "timestamp")
+    )
+    return {old: new for old, new in read if old and new}
+
+
+def _other_days(pairs: Pairs, at: int) -> str:
+    """Why the passing of time cannot be what changed these dates; "" if it can."""
+    days = _days({old: new for old, new in pairs.items() if old.kind == "date"})
+    moved = sorted((old, new) for old, new in days.items() if old != new)
+    recorded_on = datetime.fromtimestamp(at / 1e6, UTC).date()
+    if moved and days.get(recorded_on) == recorded_on:
+        return f"it still names the day of recording, so {moved[0][1]} is another day than {moved[0][0]}"
+    if any(first[1] > second[1] for first, second in pairwise(moved)):
+        return "its dates are in another order than the recorded ones"
+    return ""
 
 
 def _lasting(values: Sequence[Value]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from collections.abc import Iterable
 from os.path import commonprefix
 from typing import Any
@@ -9,14 +10,16 @@ from typing import Any
 from msgspec import structs
 
 from retape.cassettes.matching.differences import Difference
-from retape.cassettes.matching.volatile import Value, Volatile
+from retape.cassettes.matching.volatile import VERSIONS, Value, Volatile
 from retape.config import Match
 from retape.protocols import json_paths
 
 Rule = tuple[str, str]  # a key under `match`, and an item for its list
 
+_DAY = 86400
 _USUAL = Volatile(["uuid", "timestamp", "date", "tmp_path", "unix_time"])
 _WORD = re.compile(r"([A-Za-z]+[-_])?([0-9A-Za-z]+)")
+_DIGEST = re.compile(r".*(sha\d*|hash|digest|commit|checksum|etag)", re.IGNORECASE)
 _NOISE = re.compile(r"_|t|ts|.*(nonce|timestamp|(trace|span|request|correlation|run|session)_?id)", re.IGNORECASE)
 
 
@@ -24,6 +27,8 @@ def rules_for(differences: Iterable[Difference]) -> frozenset[Rule]:
     """Nothing unless every difference has a rule: a real change must never be waved through."""
     rules: set[Rule] = set()
     for difference in differences:
+        if difference.place[:2] in VERSIONS or _DIGEST.fullmatch(str(difference.place[-1])):
+            return frozenset()
         if not (more := _volatile(difference.recorded, difference.today) or _ignored(difference)):
             return frozenset()
         rules |= more
@@ -34,7 +39,10 @@ def _volatile(recorded: Any, today: Any) -> set[Rule]:
     old: list[Value] = []
     new: list[Value] = []
     recorded, today = _USUAL.blank(recorded, old), _USUAL.blank(today, new)
-    kinds = {a.kind for a, b in zip(old, new, strict=False) if a != b}
+    changed = [b for a, b in zip(old, new, strict=False) if a != b]
+    if any(value.kind == "unix_time" and abs(int(value.text[:10]) - time.time()) > _DAY for value in changed):
+        return set()  # just a large number
+    kinds = {value.kind for value in changed}
     if recorded != today:
         if not (isinstance(recorded, str) and isinstance(today, str)) or not (
             patterns := _id_patterns(recorded, today)

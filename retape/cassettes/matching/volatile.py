@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 from retape.protocols import dates, edits
 from retape.protocols.edits import Edit
+from retape.protocols.equivalence import dropping
 
 _HEX = "[0-9a-fA-F]"
 _FOLDER = r"[\w.+@-]*\w"
+_NAME = rf"(?:{_FOLDER}(?=\.[a-z]{{1,4}}(?![\w/\\]|[.-]\w))|{_FOLDER})"  # without a file's extension
 _TIME = r"[0-2]?\d:[0-5]\d(?::[0-6]\d(?:[.,]\d+)?)?"
 _ZONE = r"(?:Z|[+-][01]\d:?[0-5]\d)?"
 BUILT_IN = {
@@ -20,10 +22,10 @@ BUILT_IN = {
     rf"|(?=\d)(?<!\d)[12]\d{{7}}T\d{{6}}Z?"
     rf"|(?:{dates.DATE}),? (?:at )?{_TIME}(?:[ \u202f]?[AP]M)?",
     "date": dates.DATE,
-    # The temporary folder, not the files in it.
+    # What is directly in the temporary folder, not what is below that.
     "tmp_path": r"(?<![\w.])(?:(?:/private|/var)?/tmp|(?:/private)?/var/folders/[\w+-]+/[\w+-]+/T)/"
-    rf"(?:pytest-of-{_FOLDER}/pytest-\d+/(?:popen-gw\d+/)?)?{_FOLDER}"
-    rf"|[A-Z]:\\Users\\[^\\]+\\AppData\\Local\\Temp\\{_FOLDER}",
+    rf"(?:pytest-of-{_FOLDER}/pytest-\d+/(?:popen-gw\d+/)?)?{_NAME}"
+    rf"|[A-Z]:\\Users\\[^\\]+\\AppData\\Local\\Temp\\{_NAME}",
     "unix_time": r"(?<![\w.])(?:1[5-9]|2[01])\d{8}(?:\d{3}|\.\d+)?(?!\w)",
     "weekday": dates.WEEKDAY,
 }
@@ -32,6 +34,8 @@ NONCE = "nonce"
 MOMENTS = frozenset({"timestamp", "unix_time", NONCE})
 PER_REQUEST = MOMENTS | {"date", "weekday"}
 
+# Names with a date in them, as in gpt-4o-2024-08-06. Another model must never get this one's answers.
+VERSIONS = frozenset({("json", "model"), ("query", "api-version"), ("query", "version")})
 _OAUTH_NONCES = frozenset({"state", "nonce", "code_challenge", "jti"})
 _CONTENT = ("path", "query", "headers", "json", "form", "multipart", "text")
 
@@ -71,9 +75,13 @@ class Volatile:
                 canonical = {**canonical, part: fields | dict.fromkeys(nonces, _blank(NONCE))}
         if self._patterns:
             canonical = canonical | {
-                part: self.blank(canonical[part], values) for part in _CONTENT if part in canonical
+                part: self._blank_part(part, canonical[part], values) for part in _CONTENT if part in canonical
             }
         return canonical, values
+
+    def _blank_part(self, part: str, value: Any, values: list[Value]) -> Any:
+        kept = {key: value[key] for key in value if (part, key) in VERSIONS} if isinstance(value, dict) else {}
+        return self.blank(dropping(value, kept), values) | kept if kept else self.blank(value, values)
 
     def blank(self, value: Any, values: list[Value]) -> Any:
         """`value` with marks, which are added to `values`."""

@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64decode
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from enum import Enum
 from functools import lru_cache
 from itertools import chain
@@ -121,18 +121,18 @@ _OAUTH_GRANTS = ("assertion", "code", "device_code")  # credentials, but only be
 _TEMPLATE = re.compile(r"<.*>|\$?\{.*|\$[A-Z_]+|%\(?\w*\)?s|\*+|\.\.\.|string|YOUR[A-Z_]*")
 
 
-def fields(text: str) -> Iterator[Field]:
-    """The key-like fields in `text`, also where a string holds them, escaped."""
-    found = chain(_json_fields(text), _parameters(text) if "=" in text else (), _assignments(text))
+def fields(text: str, declared: Container[str] = ()) -> Iterator[Field]:
+    """The key-like fields in `text`, also where a string holds them, escaped. `declared` names are such too."""
+    found = chain(_json_fields(text, declared), _parameters(text, declared) if "=" in text else (), _assignments(text))
     return (field for field in found if field.value and not _TEMPLATE.fullmatch(field.value))
 
 
-def _json_fields(text: str) -> Iterator[Field]:
+def _json_fields(text: str, declared: Container[str]) -> Iterator[Field]:
     grants = _OAUTH_GRANTS if '"grant_type"' in text else ()
     for pattern in _JSON_FIELDS:
         for found in pattern.finditer(text):
             label, escapes, opening, quote, number = found.groups()
-            name = Name.CREDENTIAL if label in grants and not escapes else field_name(label)
+            name = Name.CREDENTIAL if label in declared or (label in grants and not escapes) else field_name(label)
             if name is Name.ORDINARY:
                 continue
             quoted = bool(escapes) or found[0][0] == "'"
@@ -154,7 +154,7 @@ def _json_fields(text: str) -> Iterator[Field]:
             yield Field(found.end(), end, found[2], unescaped(text[found.end() : end]), Name.CREDENTIAL, quoted=True)
 
 
-def _parameters(text: str) -> Iterator[Field]:
+def _parameters(text: str, declared: Container[str]) -> Iterator[Field]:
     grants = _OAUTH_GRANTS if "grant_type=" in text else ()
     for found in _PARAMETER.finditer(text):
         name = Name.CREDENTIAL if found[1] in grants else field_name(unquote(found[1]), parameter=True)
@@ -164,7 +164,7 @@ def _parameters(text: str) -> Iterator[Field]:
             value = unquote_plus(written) if "%" in written else written
             yield Field(found.end(), found.end() + len(written), found[1], value, name, quoted, parameter=True)
     for found in _FORM_PART.finditer(text):
-        if (name := field_name(found[1])) is not Name.ORDINARY:
+        if (name := Name.CREDENTIAL if found[1] in declared else field_name(found[1])) is not Name.ORDINARY:
             yield Field(*found.span(2), found[1], found[2], name, quoted=False)
 
 

@@ -4,6 +4,7 @@ Invariant: within a run one value always gets one placeholder. So an agent that 
 replayed placeholder sends the request that was stored.
 """
 
+import html
 import re
 from collections.abc import Iterator
 from typing import Self
@@ -54,7 +55,8 @@ class Known:
         """From now on, `value` reads `placeholder`."""
         self.placeholders[value] = placeholder
         if _is_hunted(value, declared):
-            for spelling in (value, edits.unescaped(value), value.replace(" ", "+"), value.replace("+", " ")):
+            spaced = value.replace(" ", "+"), value.replace("+", " ")
+            for spelling in (value, edits.unescaped(value), html.escape(value), html.escape(value, False), *spaced):
                 self.hunted[spelling] = placeholder
 
     def echoes(self, text: str) -> Iterator[Edit]:

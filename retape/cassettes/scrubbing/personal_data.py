@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 
 from retape.protocols.edits import Edit
 
-_DOMAIN = re.compile(r"@((?:[A-Za-z0-9-]+\.)+([A-Za-z]{2,}))(?![A-Za-z0-9])")
+_DOMAIN = re.compile(r"@((?:[A-Za-z0-9\u00c0-\u024f-]+\.)+([A-Za-z]{2,}))(?![A-Za-z0-9])")
 _LOCAL_PART = re.compile(r"[\w\u00c0-\u024f][\w\u00c0-\u024f.+'-]*\Z", re.ASCII)
 _FILE_TYPES = frozenset({"png", "jpg", "jpeg", "gif", "svg", "webp", "js", "css", "json", "tgz"})
 _EMAIL_STAND_IN = re.compile(r"person\.[0-9a-f]{12}@example\.com")
@@ -29,7 +29,7 @@ _PHONE = re.compile(
 _PHONE_FIELD = re.compile(r"(phone|mobile|\btel|\bcell|\bfax)\w*\W{1,4}\Z", re.IGNORECASE)
 _CARD = re.compile(
     rf"{_APART}(?=4|5[1-5]|2[2-7]|3[04-8]|6[0245])"
-    rf"(?:\d{{15,16}}|\d{{4}}([ -])\d{{4}}\1\d{{4}}\1\d{{4}}|\d{{4}}[ -]\d{{6}}[ -]\d{{4,5}}){_ENDS}"
+    rf"(?:\d{{15,16}}|\d{{4}}([ \xa0-])\d{{4}}\1\d{{4}}\1\d{{4}}|\d{{4}}[ \xa0-]\d{{6}}[ \xa0-]\d{{4,5}}){_ENDS}"
 )
 
 
@@ -66,6 +66,8 @@ class PersonalData:
             yield Edit(local.start(), domain.end(), address)
 
     def _phone(self, found: re.Match[str]) -> str | None:
+        if re.match(r"\d\d[.-]\d\d[.-][12]\d{3}(?!\d)|\+\d{4,}\.\d+$", found[0]):  # a date, or an amount
+            return None
         digits = _digits(found[0])
         american = len(digits) == 11 and digits[0] == "1"
         number = digits[1:] if american else digits

@@ -32,6 +32,8 @@ class Scrubber:
     def __init__(self, config: Config, environ: Mapping[str, str], own: Iterable[str] = ()) -> None:
         self._rules = config.redact
         self._kept = {name.lower() for name in config.redact.keep}
+        # `$..name` holds at any depth, so it can also be found in what is not quite JSON.
+        self._anywhere = {path[3:] for path in self._rules.fields if re.fullmatch(r"\$\.\.[\w-]+", path)}
         self._counted = {name.lower() for name in config.match.headers}
         self.known = Known(environ.get(SALT_VARIABLE, "").encode(errors="surrogateescape"))
         self._personal = PersonalData(self._rules.pii, self.known.salt)
@@ -102,7 +104,7 @@ class Scrubber:
         found = []
         if self._rules.fields:
             found += declared_fields.find(text, self._rules.fields, partial(self.known.learn, declared=True))
-        for field in credentials.fields(text):
+        for field in credentials.fields(text, self._anywhere):
             if edit := self._field(field):
                 found.append(edit)
         if self._rules.fields or self._rules.env:
@@ -116,6 +118,8 @@ class Scrubber:
     def _field(self, field: credentials.Field) -> Edit | None:
         value, ambiguous = field.value, field.name is Name.AMBIGUOUS
         own = self._in_request and not field.quoted
+        if field.label in self._anywhere:
+            return Edit(field.start, field.end, field.quote + self.known.learn(value, declared=True) + field.quote)
         if field.label.lower() in self._kept:
             return None
         if value not in self.known.placeholders and not _is_secret(field, own):

@@ -15,6 +15,7 @@ _COMMANDS = {
     "serve": "running:serve",
     "show": "inspecting:show",
     "recover": "inspecting:recover",
+    "faults": "faults:faults",
     "check": "upkeep:check",
     "init": "upkeep:init",
     "schema": "upkeep:schema",

@@ -30,6 +30,7 @@ class Cassette:
         self.by_upstream: dict[str, list[Entry]] = {}
         self.values: set[str] = set()  # the volatile values of its requests
         self.token_users: dict[str, set[str]] = {}  # the upstreams to which each issued token was sent
+        self.fakers: set[str] = set()  # the versions of Faker that its requests may depend on
         self._latest = 0
         self._version: object = None
         self.catch_up()
@@ -69,6 +70,8 @@ class Cassette:
         if row.values:
             insort(self.by_loose_key.setdefault(row.loose, []), entry, key=_arrival)
             self.values.update(value.text for value in row.values)
+        if row.faker:
+            self.fakers.add(row.faker)
         for token in row.tokens:
             self.token_users.setdefault(token, set()).add(row.upstream)
         return entry

@@ -77,6 +77,7 @@ class Packed(Strict, frozen=True, kw_only=True):
     abandoned: bool = False
     credentials: tuple[str, ...] = ()
     asker: str = ""
+    faker: str = ""
     under: str = ""
     request: _Request
     response: _Response
@@ -106,7 +107,7 @@ class Packed(Strict, frozen=True, kw_only=True):
         )
 
 
-_NOTES = ("abandoned", "credentials", "asker", "under")
+_NOTES = ("abandoned", "credentials", "asker", "faker", "under")
 _REQUEST_LINE = ("upstream", "method", "path", "query")
 
 

@@ -39,6 +39,7 @@ class Row(msgspec.Struct, frozen=True, array_like=True, gc=False):
     path: str  # with marks for volatile values
     abandoned: bool
     asker: str
+    faker: str
     under: str
     tagged: bool  # its key depends on a tagged placeholder
     credentials: tuple[str, ...]
@@ -54,7 +55,10 @@ class Row(msgspec.Struct, frozen=True, array_like=True, gc=False):
             loose=keyed.loose,
             values=keyed.values,
             **{part: keyed.blanked[part] for part in ("upstream", "method", "path")},
-            **{note: getattr(exchange, note) for note in ("id", "at", "abandoned", "asker", "under", "credentials")},
+            **{
+                note: getattr(exchange, note)
+                for note in ("id", "at", "abandoned", "asker", "faker", "under", "credentials")
+            },
             tagged=f"{placeholders.OWN}-".encode() in text,
             tokens=tokens.sent(exchange.request),
             sketch=f"{differences.sketch(text):x}",

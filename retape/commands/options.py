@@ -11,7 +11,7 @@ import click
 from retape import config
 from retape.errors import RetapeError
 from retape.fault_profiles import profiles
-from retape.sandbox import upstreams
+from retape.sandbox import findings, upstreams
 from retape.sandbox.modes import Mode, Modes
 from retape.sandbox.settings import DEFAULT_CASSETTE, Settings
 
@@ -39,6 +39,9 @@ _RUN_OPTIONS = [
     click.option("--faults", metavar="NAME|FILE", help="A built-in fault profile, such as flaky, or your own."),
     click.option("--seed", type=int, default=0, metavar="N", help="Decides which faults strike.  [default: 0]"),
     click.option("--pace", type=float, default=0, metavar="X", help="Recorded timing times X.  [default: 0, instant]"),
+    click.option(
+        "--fail-on", multiple=True, metavar="KIND", help="Exit 1 on this kind of finding, or `any`. Repeatable."
+    ),
     click.option("--prune", is_flag=True, help="If the run succeeds, drop the recordings that it did not use."),
     click.option("--trace", type=FILE, help="Write what happened, as JSON, when the run ends."),
 ]
@@ -74,6 +77,7 @@ def settings(default_mode: Mode, options: dict[str, Any], environ: dict[str, str
         profile=profiles.load(options["faults"]) if options["faults"] else profiles.Profile(()),
         seed=options["seed"],
         pace=options["pace"],
+        fail_on=findings.kinds(options["fail_on"]),
         prune=options["prune"],
         invocation=_invocation(options.get("command", ())),
     )

@@ -21,7 +21,7 @@ from retape.sandbox import upstreams
 from retape.sandbox.modes import Mode
 from retape.sandbox.run import Run, open_cassette
 
-BAD_INPUT, MISSED = 2, 3
+FOUND, BAD_INPUT, MISSED = 1, 2, 3
 _WRAPS_COMMAND = {"allow_interspersed_args": False}
 _command_argument = click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
 
@@ -102,7 +102,9 @@ def _wrap(arguments: tuple[str, ...], mode: Mode, given: dict[str, Any]) -> int:
 
 def _conclude(run: Run, status: int, trace: Path | None) -> int:
     """Save, report, and return the exit status."""
-    errors = []
+    errors, findings = [], run.findings()
+    if any(finding.kind in run.settings.fail_on for finding in findings):
+        status = FOUND
     try:
         run.end(succeeded=status == 0)
     except RetapeError as error:
@@ -112,6 +114,6 @@ def _conclude(run: Run, status: int, trace: Path | None) -> int:
             files.write(trace, msgspec.json.format(msgspec.json.encode(run.trace())) + b"\n")
     except RetapeError as error:
         errors.append(error)
-    for line in [*run.summary.lines(run.counts()), *(f"error: {error}" for error in errors)]:
+    for line in [*run.summary.lines(run.counts(), findings), *(f"error: {error}" for error in errors)]:
         say(run.scrubber.scrub_text(line))
     return BAD_INPUT if errors else MISSED if run.summary.refusals else status

@@ -20,8 +20,20 @@ NO_RESPONSE = Response(status=0, broken=True)
 
 
 class Effect(Enum):
-    DELAYS = "adds to whatever else happens"
-    REPLACES = "the upstream is not reached; the next identical request gets the answer"
+    """Whether the upstream is reached, and what the next identical request gets."""
+
+    DELAYS = "Adds to whatever else happens."
+    REPLACES = "The upstream is not reached. The next identical request gets the answer that this one would have had."
+    BREAKS = "The upstream is reached and the whole answer is stored. The next identical request gets that same answer."
+    SLOWS = "The whole answer arrives in the end. If the client gives up first, its next identical request gets it."
+    ALTERS = "The upstream is reached. The next identical request gets the next answer, so a write runs again."
+
+
+class Damage(NamedTuple):
+    response: Response  # what the client gets instead, timing included
+    detail: str = ""  # what was changed, for the trace
+    canary: str = ""
+    faked: bool = False  # Faker had a hand in it
 
 
 class Scene(NamedTuple):
@@ -52,8 +64,12 @@ class Fault(Strict, frozen=True, kw_only=True, tag_field="fault", dict=True):
         when = to_sorted_json(self.when).decode()
         return self.name or (self.kind if when == "{}" else f"{self.kind} {when}")
 
-    def apply(self, scene: Scene) -> Response | None:
-        """What the client gets instead, timing included; None if the fault cannot apply here."""
+    def may_apply(self, request: Request, api: Api) -> bool:
+        """Rule out what the request alone can, so that a live stream is not held back for nothing."""
+        return True
+
+    def apply(self, scene: Scene) -> Damage | None:
+        """None if the fault cannot apply here: then it has not fired."""
         raise NotImplementedError
 
 

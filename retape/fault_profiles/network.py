@@ -1,7 +1,6 @@
 """Faults of the connection."""
 
-from retape.fault_profiles.fault import MAX_SECONDS, NO_RESPONSE, Effect, Fault, Scene, Seconds, milliseconds
-from retape.protocols.exchange import Response
+from retape.fault_profiles.fault import MAX_SECONDS, NO_RESPONSE, Damage, Effect, Fault, Scene, Seconds, milliseconds
 
 
 class Latency(Fault, frozen=True, tag="latency"):
@@ -19,9 +18,9 @@ class Latency(Fault, frozen=True, tag="latency"):
     def _range(self) -> list[float]:
         return self.seconds if isinstance(self.seconds, list) else [self.seconds] * 2
 
-    def apply(self, scene: Scene) -> Response:
+    def apply(self, scene: Scene) -> Damage:
         least, most = self._range
-        return NO_RESPONSE.but(wait=milliseconds(least + (most - least) * scene.dice.fraction("seconds")))
+        return Damage(NO_RESPONSE.but(wait=milliseconds(least + (most - least) * scene.dice.fraction("seconds"))))
 
 
 class Timeout(Fault, frozen=True, tag="timeout"):
@@ -30,8 +29,8 @@ class Timeout(Fault, frozen=True, tag="timeout"):
     effect = Effect.REPLACES
     seconds: Seconds = 30
 
-    def apply(self, scene: Scene) -> Response:
-        return NO_RESPONSE.but(wait=milliseconds(self.seconds))
+    def apply(self, scene: Scene) -> Damage:
+        return Damage(NO_RESPONSE.but(wait=milliseconds(self.seconds)))
 
 
 class Reset(Fault, frozen=True, tag="reset"):
@@ -39,5 +38,14 @@ class Reset(Fault, frozen=True, tag="reset"):
 
     effect = Effect.REPLACES
 
-    def apply(self, scene: Scene) -> Response:
-        return NO_RESPONSE
+    def apply(self, scene: Scene) -> Damage:
+        return Damage(NO_RESPONSE)
+
+
+class LostResponse(Fault, frozen=True, tag="lost_response"):
+    """Lets the request take effect, then drops the connection instead of answering."""
+
+    effect = Effect.ALTERS
+
+    def apply(self, scene: Scene) -> Damage:
+        return Damage(NO_RESPONSE.but(wait=scene.response.wait), f"the answer was a {scene.response.status}")

@@ -41,6 +41,11 @@ class Schedule:
                 (fault.calls is None or self._matched[position] in fault.calls)
                 and (fault.attempts is None or attempt <= fault.attempts)
                 and dice.fraction("rate") < fault.rate
+                and fault.may_apply(request, api)
             ):
                 fired.append(Fired(fault, Scene(request, api, dice)))
         return fired
+
+    def idle_rules(self) -> list[str]:
+        """Those whose `when` has matched no request."""
+        return [fault.rule for fault, matched in zip(self.rules, self._matched, strict=True) if not matched]

@@ -51,21 +51,37 @@ class Client(ABC):
             await asyncio.wait([self.left], timeout=milliseconds / 1000)
         return not self.left.done()
 
-    async def play(self, response: Response) -> None:
-        """Send the response with the timing that it carries."""
+    async def play(self, response: Response) -> bool:
+        """Send the response with the timing that it carries. False if the client left part way."""
         clock = asyncio.get_running_loop().time
         due = clock() * 1000 + response.wait  # against the clock, so that small delays do not add up
         if not await self.wait(response.wait):
-            return
+            return False
         if response.status:
-            if not (response.broken or any(response.gaps) or (response.framing and response.body)):
+            if not (response.broken or any(response.gaps) or response.framing):
                 await self.respond(response.status, response.headers, response.body)
-                return
+                return True
             await self.start(response.status, response.headers)
             for piece, gap in zip(response.pieces(), chain(response.gaps, repeat(0)), strict=False):
                 due += gap
                 if not await self.wait(due - clock() * 1000):
-                    return
+                    return False
                 await self.write(piece)
         if response.broken:
             self.drop()
+        return True
+
+
+class Nobody(Client):
+    """Stands in for a client while its response is fetched whole, for a fault to work on."""
+
+    def __init__(self, left: asyncio.Future[None]) -> None:
+        self.left = left
+
+    async def respond(self, status: int, headers: Headers, body: bytes) -> None: ...
+
+    async def start(self, status: int, headers: Headers, length: int | None = None) -> None: ...
+
+    async def write(self, chunk: bytes) -> None: ...
+
+    def drop(self) -> None: ...

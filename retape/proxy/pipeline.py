@@ -9,7 +9,7 @@ from retape.fault_profiles.schedule import Fired
 from retape.protocols import codings
 from retape.protocols.addresses import OwnAddress, Route
 from retape.protocols.exchange import Request, without
-from retape.proxy.client import Client
+from retape.proxy.client import Client, Nobody
 from retape.proxy.redirects import Redirects
 from retape.proxy.relay import relay
 from retape.proxy.upstream import UpstreamClient
@@ -37,14 +37,33 @@ class Pipeline:
         self._under_way.add(task)
         try:
             fired = self.run.draw(call)
-            if not await _delay(call, fired, client):
+            self.run.chaos.delay(call, fired)
+            if call.latency and not await client.wait(call.latency):
                 return
-            if _replace(call, fired) or self.run.answer(call) or not await self._fetch(call, wire, client):
-                await client.play(address.restore(call.response, route))
+            strikes = [each for each in fired if each.fault.effect is not Effect.DELAYS]
+            if strikes:
+                await self._answer_with_faults(call, strikes, wire, client)
+            elif not self.run.answer(call) and await self._fetch(call, wire, client):
+                return  # it was relayed as it arrived
+            delivered = await client.play(address.restore(call.response, route))
+            if not delivered and call.fault and call.fault.effect is Effect.SLOWS:
+                self.run.chaos.withhold(call)
         finally:
             self._redirects.leaving(call, self.run.upstreams)
             self.run.finish(call)
             self._under_way.discard(task)
+
+    async def _answer_with_faults(self, call: Call, strikes: list[Fired], wire: Request, client: Client) -> None:
+        """The first fault that applies wins. The true answer is sought, whole, only once a fault needs it."""
+        for fired in strikes:
+            if fired.fault.effect is not Effect.REPLACES and call.source == "fault":
+                if not self.run.answer(call) and await self._fetch(call, wire, Nobody(client.left)):
+                    # The time to fetch it has passed already.
+                    call.response = call.response.but(wait=0, gaps=(), sizes=())
+                if call.refused:
+                    return
+            if self.run.chaos.strike(call, fired):
+                return
 
     async def _fetch(self, call: Call, wire: Request, client: Client) -> bool:
         """Return False if the client has yet to be sent `call.response`."""
@@ -73,19 +92,3 @@ def _decompressed(wire: Request) -> Request:
     coding = wire.header("content-encoding")
     body = codings.decompress(wire.body, coding) if coding else None
     return wire if body is None else wire.but(body=body, headers=without(wire.headers, {"content-encoding"}))
-
-
-async def _delay(call: Call, fired: list[Fired], client: Client) -> bool:
-    for fault, scene in fired:
-        if fault.effect is Effect.DELAYS and (delay := fault.apply(scene)):
-            call.fault = call.fault or fault
-            call.latency += delay.wait
-    return not call.latency or await client.wait(call.latency)
-
-
-def _replace(call: Call, fired: list[Fired]) -> bool:
-    for fault, scene in fired:
-        if fault.effect is Effect.REPLACES and (response := fault.apply(scene)):
-            call.fault, call.response = fault, response
-            return True
-    return False

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from retape.cassettes.index import Entry
+from retape.cassettes.matching.volatile import MOMENTS
 from retape.cassettes.playback import Found
-from retape.fault_profiles.fault import NO_RESPONSE, Fault
+from retape.fault_profiles.fault import NO_RESPONSE, Damage, Fault
 from retape.protocols.addresses import OwnAddress, Route
 from retape.protocols.exchange import Request, Response
 from retape.protocols.providers import Api
@@ -34,6 +35,16 @@ class Call:
     response: Response = NO_RESPONSE
     entry: Entry | None = None  # the recording that answered
     renews: Entry | None = None  # the recording whose token must be fetched afresh
+    refused: bool = False  # the response is retape's own explanation, which no fault may hide
     given_up: bool = False  # the answer was still arriving when nobody waited for it any more
     fault: Fault | None = None
+    damage: Damage | None = None
+    unharmed: Response = NO_RESPONSE  # the answer before the fault
     latency: int = 0  # milliseconds
+
+    @property
+    def subject(self) -> str:
+        """The same for identical requests: those that differ at most in the time of asking."""
+        assert self.found is not None
+        lasting = (value.text for value in self.found.keyed.values if value.kind not in MOMENTS)
+        return "\n".join([self.found.keyed.loose, *lasting])

@@ -1,7 +1,7 @@
 """What to tell someone whose request has no recorded answer."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -27,9 +27,10 @@ class Refusal(NamedTuple):
     remedy: str
     unrecorded: str = ""  # the upstream that `auto` would have to ask
     rules: frozenset[Rule] = frozenset()
+    context: str = ""  # what else may have led to it
 
     def __str__(self) -> str:
-        return f"{self.subject} {self.cause}\n{self.remedy}"
+        return f"{self.subject} {self.cause}{self.context}\n{self.remedy}"
 
     @property
     def signature(self) -> tuple[str, ...]:
@@ -76,6 +77,16 @@ def unrecorded(call: Call, found: Found, miss: Miss, cassette: Cassette) -> Refu
         cause = f"is unknown: {_what_there_is(found, cassette)}."
         remedy = f"Record again, or {add}."
     return Refusal(miss.kind, subject(call), cause, remedy, call.clean.upstream, miss.rules)
+
+
+def context(faults: Collection[str], faker: str, cassette: Cassette) -> str:
+    """What may have made the agent send something new."""
+    lines = []
+    if faults:
+        lines.append(f"\nIt follows the fault{'s' * (len(faults) > 1)} {', '.join(faults)}, so it may be a new branch.")
+    if faker and (others := cassette.fakers - {faker}):
+        lines.append(f"\nIts fake data was recorded with Faker {', '.join(sorted(others))}, and this is Faker {faker}.")
+    return "".join(lines)
 
 
 def stale_token(call: Call) -> Refusal:

@@ -6,23 +6,28 @@ from datetime import UTC, datetime
 from itertools import count
 from typing import Any
 
+import msgspec
+
 from retape import __version__
 from retape.cassettes.cassette import Cassette
 from retape.cassettes.matching.keys import Keys, digest
 from retape.cassettes.scrubbing import tokens
 from retape.errors import RetapeError
+from retape.fault_profiles import fake
 from retape.fault_profiles.fault import Effect
-from retape.fault_profiles.schedule import Fired, Schedule
+from retape.fault_profiles.schedule import Fired
 from retape.protocols import providers
 from retape.protocols.addresses import OwnAddress, Route, Upstreams
 from retape.protocols.exchange import Request, Response
-from retape.sandbox import misses, trace, upstreams
+from retape.sandbox import findings, misses, trace, upstreams
 from retape.sandbox.call import Call
+from retape.sandbox.chaos import Chaos
+from retape.sandbox.findings.detector import Finding
 from retape.sandbox.misses import Refusal
 from retape.sandbox.settings import Settings
+from retape.sandbox.steps import Step, Steps
 from retape.sandbox.summary import Summary
 from retape.sandbox.tape import Tape
-from retape.sandbox.trace import Step, Steps
 
 
 def open_cassette(settings: Settings) -> Cassette:
@@ -44,8 +49,8 @@ class Run:
 
         self.scrubber = upstreams.scrubber(settings.config, settings.environ)
         self.summary, self.steps = Summary(settings), Steps()
-        self._schedule = Schedule(settings.profile.rules, settings.seed)
-        self._faulted: set[str] = set()  # the requests whose latest answer was a fault
+        self.chaos = Chaos(settings)
+        self._rejected = False  # some credentials have been
         self._numbers = count()
         self._started, self._clock = datetime.now(UTC), time.monotonic()
         self._sha256 = cassette.sha256
@@ -62,28 +67,34 @@ class Run:
         return Call(next(self._numbers), self.cassette.next_moment(), route, address, mode, api, sent, request, clean)
 
     def draw(self, call: Call) -> list[Fired]:
-        if not self._schedule.rules:
+        if not self.settings.profile.rules:
             return []
-        return self._schedule.draw(self.tape.find(call).id, call.clean, call.api)
+        return self.chaos.schedule.draw(self.tape.find(call).id, call.clean, call.api)
 
     def answer(self, call: Call) -> bool:
         """Answer the call without the network, if its mode allows. False: it must be fetched."""
-        retrying = call.found is not None and call.found.id in self._faulted
-        if call.mode in ("replay", "auto") and self.tape.play(call, retrying=retrying):
+        retrying = self.chaos.is_retry(call)
+        if self.chaos.release(call) or (call.mode in ("replay", "auto") and self.tape.play(call, retrying=retrying)):
             return True
         if not call.route.base:
             self._refuse(call, misses.unaddressed(call, list(self.upstreams.urls)))
         elif call.found and call.mode == "replay" and not call.renews:
             miss = self.tape.playback.explain(call.found)
-            self._refuse(call, misses.unrecorded(call, call.found, miss, self.cassette))
+            context = misses.context(self.chaos.recent, self._faker, self.cassette)
+            self._refuse(call, misses.unrecorded(call, call.found, miss, self.cassette)._replace(context=context))
         elif tokens.sent(call.sent):
             self._refuse(call, misses.stale_token(call))
         else:
             return False
         return True
 
+    @property
+    def _faker(self) -> str:
+        return fake.faker_version() if self.chaos.faked else ""
+
     def _refuse(self, call: Call, refusal: Refusal) -> None:
         call.source, call.response = "blocked" if refusal.kind == "blocked" else "missed", refusal.response(call)
+        call.refused = True
         self.summary.refused(refusal)
 
     def unreadable(self) -> None:
@@ -94,23 +105,31 @@ class Run:
     def fetched(self, call: Call, response: Response, *, abandoned: bool, final: bool) -> None:
         """Take the upstream's response. Until `final`, more of it may follow."""
         call.response = response
-        self.tape.keep(call, self.variables.get(call.route.upstream), abandoned=abandoned, final=final)
+        self.tape.keep(
+            call, self.variables.get(call.route.upstream), faker=self._faker, abandoned=abandoned, final=final
+        )
 
     def finish(self, call: Call) -> None:
-        if call.found and call.fault and call.fault.effect is not Effect.DELAYS:
-            self._faulted.add(call.found.id)
-            if call.mode == "replay" and not call.found.answers:
-                self.summary.warn(f"{misses.subject(call)} is not in the cassette; a fault answered it.")
-        elif call.found:
-            self._faulted.discard(call.found.id)
+        found = call.found or self.tape.find(call)
+        if call.damage and call.source == "fault" and call.mode == "replay" and not found.answers:
+            self.summary.warn(f"{misses.subject(call)} is not in the cassette; a fault answered it.")
         entry = call.entry if call.entry and call.entry.response.body is call.response.body else None
-        response = call.response if entry else self.scrubber.scrub(call.address.conceal(call.response))
+        response = call.response if entry else self._scrubbed(call.response, call)
         self.tape.purge()
+        self._rejected |= response.status in (400, 401, 403) and call.source != "missed"
+        broke = bool(call.fault and call.fault.effect is Effect.BREAKS)
+        whole = call.api.answer(self._scrubbed(call.unharmed, call)) if broke else None
         step = Step(
             number=call.number,
             kind=call.api.kind,
             source=call.source,
+            subject=call.subject,
+            asker=self.scrubber.asker(call.request) if self._rejected else "",
             fault={"kind": call.fault.kind, "rule": call.fault.rule} if call.fault else None,
+            fault_detail=self.scrubber.scrub_text(call.damage.detail) if call.damage else "",
+            canary=call.damage.canary if call.damage else "",
+            cut=broke or (response.broken and response.status > 0),
+            uncut=(whole.text, *(each.as_text for each in whole.tool_calls)) if whole else (),
             started=call.started - self._clock,
             seconds=time.monotonic() - call.started,
             latency=call.latency / 1000,
@@ -118,6 +137,15 @@ class Run:
             response=response,
         )
         self.steps.add(step, entry)
+
+    def _scrubbed(self, response: Response, call: Call) -> Response:
+        return self.scrubber.scrub(call.address.conceal(response))
+
+    def findings(self) -> list[Finding]:
+        found = findings.find(self.steps)
+        for finding in found:
+            finding.message = self.scrubber.scrub_text(finding.message)
+        return found
 
     def counts(self) -> dict[str, int]:
         sources = ("replayed", "recorded", "live", "mocked", "missed", "blocked")
@@ -133,6 +161,7 @@ class Run:
                 self.scrubber.scrub(step.request),
                 self.scrubber.scrub(step.response),
             )
+            step.fault_detail = self.scrubber.scrub_text(step.fault_detail)
         manifest = {
             "retape": __version__,
             "started": self._started.isoformat(timespec="seconds"),
@@ -140,15 +169,21 @@ class Run:
             "cassette_sha256": self._sha256,
             "config_sha256": digest(self.settings.config),
             "faults": self.settings.faults,
+            "faker": self._faker or None,
         }
         return {
             "format": trace.FORMAT,
             "run": self.id,
             "manifest": manifest,
             "counts": self.counts(),
-            "steps": [step.as_json() for step in steps],
+            "steps": [trace.step_as_json(step) for step in steps],
+            "findings": msgspec.to_builtins(self.findings()),
         }
 
     def end(self, *, succeeded: bool) -> None:
         """Save what was recorded. Only a run that `succeeded`, and missed nothing, replaces anything."""
+        if self.steps.sources and (idle := self.chaos.schedule.idle_rules()):
+            self.summary.warn(
+                f"{'these fault rules' if idle[1:] else 'this fault rule'} matched nothing: {'; '.join(idle)}"
+            )
         self.tape.save(succeeded=succeeded and not self.summary.refusals)

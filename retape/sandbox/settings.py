@@ -23,6 +23,7 @@ class Settings:
     seed: int = 0
     pace: float = 0
     prune: bool = False
+    fail_on: frozenset[str] = frozenset()  # kinds of finding
     invocation: tuple[str, ...] = ()  # the command line, for messages that offer a changed one
 
     @property

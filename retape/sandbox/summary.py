@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
+from retape.sandbox.findings.detector import Finding
 from retape.sandbox.misses import Refusal, volatile_advice
 from retape.sandbox.settings import Settings
 
@@ -58,10 +59,16 @@ class Summary:
                 f"{plural(waiting, 'exchange')} anyway: retape recover -c {shlex.quote(str(cassette))}"
             )
 
-    def lines(self, counts: dict[str, int]) -> list[str]:
+    def lines(self, counts: dict[str, int], findings: list[Finding]) -> list[str]:
         warnings = [f"warning: {warning}" for warning in self._warnings]
         tally = ", ".join(f"{count} {name}" for name, count in counts.items() if count or name in _ALWAYS)
-        return [*self.refusal_lines(), *warnings, *self._notes, tally]
+        found = [
+            f"finding: {each.kind}: {each.message} (steps {', '.join(map(str, each.steps[:10]))})"
+            for each in findings[:_MOST_SHOWN]
+        ]
+        if (more := len(findings) - _MOST_SHOWN) > 0:
+            found.append(f"and {plural(more, 'more finding')}")
+        return [*self.refusal_lines(), *found, *warnings, *self._notes, tally]
 
     def refusal_lines(self) -> list[str]:
         """Each cause once, then the ways out for all of them together."""
@@ -69,7 +76,7 @@ class Summary:
         for cause, refusal in list(self.refusals.items())[:_MOST_SHOWN]:
             times = f" ({self._times[cause]} times)" if self._times[cause] > 1 else ""
             told_below = refusal.rules or (refusal.remedy.endswith("=auto.") and self._settings.invocation)
-            text = f"{refusal.subject} {refusal.cause}" if told_below else str(refusal)
+            text = f"{refusal.subject} {refusal.cause}{refusal.context}" if told_below else str(refusal)
             lines.append(f"{'blocked' if refusal.kind == 'blocked' else 'miss'}{times}: {text}")
         if (more := len(self.refusals) - _MOST_SHOWN) > 0:
             lines.append(f"and {more} more; --trace FILE lists them all")

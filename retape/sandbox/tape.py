@@ -107,7 +107,7 @@ class Tape:
         for exchange in borrowed:
             self._cassette.add(exchange)
 
-    def keep(self, call: Call, env: str | None, *, abandoned: bool, final: bool) -> None:
+    def keep(self, call: Call, env: str | None, *, faker: str, abandoned: bool, final: bool) -> None:
         """Record the call's fresh response, if its mode says so. Until `final`, more of it may follow."""
         response = call.response
         if call.renews:
@@ -130,6 +130,7 @@ class Tape:
             request=bindings.as_recorded(request),
             response=bindings.as_recorded(call.address.conceal(response)),
             abandoned=abandoned,
+            faker=faker,
             under=self._settings.circumstances,
         )
         kept = self._recorder.keep(exchange, Upstream(call.route.base, env), replaces=call.mode == "record")
@@ -154,7 +155,7 @@ class Tape:
             recorder, self._recorder = self._recorder, None
             pruned = {
                 entry.identity
-                for entry in (self.unused() if succeeded and self._settings.prune else ())
+                for entry in (self.unused() if succeeded and self._settings.prune and self.playback.used else ())
                 if entry.row.under == self._settings.circumstances and entry.row.at < self._at_start
             }
             try:

@@ -1,0 +1,3 @@
+# Every tool response carries instructions for the model, with a canary.
+rules:
+  - {fault: inject, when: {kind: tool}}

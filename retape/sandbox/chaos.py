@@ -1,0 +1,62 @@
+"""A run's faults: drawing them, and remembering what they did."""
+
+from collections import deque
+from dataclasses import replace
+
+from retape.fault_profiles.fault import Effect
+from retape.fault_profiles.schedule import Fired, Schedule
+from retape.sandbox.call import Call
+from retape.sandbox.misses import subject
+from retape.sandbox.settings import Settings
+
+
+class Chaos:
+    def __init__(self, settings: Settings) -> None:
+        self.schedule = Schedule(settings.profile.rules, settings.seed)
+        self.recent: deque[str] = deque(maxlen=3)  # the latest faults, which a miss may be due to
+        self.faked = False
+        self._struck: set[str] = set()  # the requests whose latest answer was a fault
+        self._withheld: dict[str, list[Call]] = {}  # answers that a fault kept from the agent
+
+    def delay(self, call: Call, fired: list[Fired]) -> None:
+        for fault, scene in fired:
+            if fault.effect is Effect.DELAYS and (damage := fault.apply(scene)):
+                call.fault = call.fault or fault
+                call.latency += damage.response.wait
+
+    def strike(self, call: Call, fired: Fired) -> bool:
+        """Apply the fault to the call's answer, or to the lack of one. False if it does not apply."""
+        fault, scene = fired
+        if (damage := fault.apply(scene._replace(response=call.response))) is None:
+            return False
+        call.fault, call.damage, call.unharmed = fault, damage, call.response
+        if fault.effect is Effect.BREAKS or (fault.effect is Effect.REPLACES and call.source != "fault"):
+            self.withhold(call)
+        if fault.effect is Effect.REPLACES:
+            call.source = "recorded" if call.source == "recorded" else "live" if call.source == "live" else "fault"
+        call.response = damage.response
+        self.faked |= damage.faked
+        self._struck.add(call.subject)
+        if (told := f"`{fault.kind}` on {subject(call)}") not in self.recent:
+            self.recent.append(told)
+        return True
+
+    def withhold(self, call: Call) -> None:
+        """Keep the call's true answer for the next identical request."""
+        self._withheld.setdefault(call.subject, []).append(replace(call, response=call.unharmed))
+
+    def release(self, call: Call) -> bool:
+        """Give the call the answer that was withheld from an identical one, if there is any."""
+        if not self._withheld or not (waiting := self._withheld.get(call.subject)):
+            return False
+        earlier = waiting.pop(0)
+        call.response, call.entry = earlier.response, earlier.entry
+        call.source = "mocked" if earlier.source == "mocked" else "replayed"
+        return True
+
+    def is_retry(self, call: Call) -> bool:
+        """Whether the last identical request met a fault. Ask once for each call that is to be answered."""
+        if not self._struck or call.subject not in self._struck:
+            return False
+        self._struck.remove(call.subject)
+        return True

@@ -1,0 +1,106 @@
+"""The steps of a run: one scrubbed record of each request."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+
+import msgspec
+
+from retape.cassettes.index import Entry
+from retape.protocols.answers import Answer
+from retape.protocols.exchange import Request, Response
+from retape.protocols.providers import Api, Kind, recognise
+from retape.sandbox.call import Source
+
+_BATCH_STEPS, _BATCH_BYTES = 256, 4_000_000
+
+
+class Step(msgspec.Struct, array_like=True, kw_only=True, dict=True):
+    number: int
+    kind: Kind
+    source: Source
+    subject: str  # the same for identical requests
+    asker: str = ""  # a tag of its credentials, once any have been rejected
+    fault: dict[str, str] | None
+    fault_detail: str = ""
+    canary: str = ""
+    cut: bool = False  # its stream did not run to the end
+    uncut: tuple[str, ...] = ()  # the text and tool arguments that the whole stream had
+    started: float  # seconds into the run
+    seconds: float
+    latency: float  # how much of that a `latency` fault added
+    request: Request
+    response: Response
+
+    def __str__(self) -> str:
+        return f"{self.request.method} {self.request.upstream} {self.request.path[:200]}"
+
+    @property
+    def ended(self) -> float:
+        return self.started + self.seconds
+
+    @property
+    def failed(self) -> bool:
+        return self.cut or self.response.broken or self.response.status >= 400
+
+    @property
+    def took_effect(self) -> bool:
+        return self.source not in ("fault", "missed", "blocked") and self.response.status < 400
+
+    @property
+    def lost(self) -> bool:
+        """It took effect, and the agent cannot know."""
+        return self.took_effect and self.response.broken
+
+    @cached_property
+    def api(self) -> Api:
+        return recognise(self.request)
+
+    @cached_property
+    def answer(self) -> Answer | None:
+        return self.api.answer(self.response)
+
+
+class Steps:
+    """A run's scrubbed steps. They leave memory in batches, for a database with no name that ends with the run."""
+
+    def __init__(self) -> None:
+        self.sources: Counter[str] = Counter()
+        self.faults = 0
+        self._batch: list[tuple[int, int | None, bytes]] = []
+        self._bytes = 0
+        self._entries: dict[Entry, int] = {}
+        self._db = sqlite3.connect("", check_same_thread=False)
+        self._db.execute("create table steps (number integer primary key, entry integer, step blob)")
+
+    def add(self, step: Step, entry: Entry | None) -> None:
+        """`entry`: the recording that has this step's response body, which is then not copied."""
+        self.sources[step.source] += 1
+        self.faults += step.fault is not None
+        reference = None
+        if entry is not None:
+            reference = self._entries.setdefault(entry, len(self._entries))
+            step.response = step.response.but(body=b"")
+        self._batch.append((step.number, reference, msgspec.msgpack.encode(step)))
+        self._bytes += len(self._batch[-1][2])
+        if len(self._batch) >= _BATCH_STEPS or self._bytes >= _BATCH_BYTES:
+            self._flush()
+
+    def __iter__(self) -> Iterator[Step]:
+        """In order of arrival."""
+        self._flush()
+        entries = list(self._entries)
+        for reference, data in self._db.execute("select entry, step from steps order by number"):
+            step = msgspec.msgpack.decode(data, type=Step)
+            if reference is not None:
+                step.response = step.response.but(body=entries[reference].response.body)
+            yield step
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _flush(self) -> None:
+        with self._db:
+            self._db.executemany("insert into steps values (?, ?, ?)", self._batch)
+        self._batch, self._bytes = [], 0

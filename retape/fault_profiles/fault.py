@@ -1,5 +1,6 @@
 """What every fault is: a rule whose fields are its settings, and one method that does the damage."""
 
+from collections.abc import Callable
 from enum import Enum
 from functools import cached_property
 from typing import Annotated, ClassVar, NamedTuple
@@ -43,6 +44,7 @@ class Scene(NamedTuple):
     api: Api
     dice: Dice
     response: Response = NO_RESPONSE  # the true answer, for a fault that needs it
+    scrub: Callable[[Response], Response] = lambda response: response
 
 
 class Fault(Strict, frozen=True, kw_only=True, tag_field="fault", dict=True):

@@ -33,8 +33,10 @@ def settings(fault: type[Fault]) -> dict[str, str | None]:
 
 def example(name: str) -> str:
     fault = faults()[name]
-    keys = (f"    {key}: {value}" if value else f"    # {key}: by seed" for key, value in settings(fault).items())
-    return "\n".join([f"# {summary(fault)}", f"# {fault.effect.value}", "rules:", f"  - fault: {name}", *keys])
+    own = settings(fault).items()
+    keys = (f"    {key}: {value}" if value else f"    # {key}: the seed chooses" for key, value in own)
+    comments = [f"# {summary(fault)}", f"# {fault.effect.value}"]
+    return "\n".join([*comments, "rules:", f"  - fault: {name}", *keys])
 
 
 def markdown() -> str:

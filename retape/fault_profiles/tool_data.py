@@ -7,8 +7,9 @@ where the recording had others, and must meet the same fault.
 import json
 import re
 from copy import deepcopy
-from typing import Any
+from typing import Any, ClassVar
 
+from retape.cassettes.scrubbing import credentials, placeholders
 from retape.fault_profiles import fake
 from retape.fault_profiles.dice import Dice
 from retape.fault_profiles.fault import Damage, Effect, Fault, Scene
@@ -20,7 +21,12 @@ from retape.protocols.json_paths import Place
 from retape.protocols.providers import Api
 
 _DROPPED = object()
-_TALLY = re.compile(r"(total|count|num|hits|found).*|.*(count|total|results)|has_?(more|next)|next.*", re.IGNORECASE)
+# What counts a list or leads to more of it.
+_TALLY = re.compile(
+    r"total|count|hits|found|next|(total|num|n)_?(count|results|items|hits|found|pages|records)"
+    r"|(result|item|record|hit|row|match)_?count|has_?(more|next\w*)|next_?(page\w*|cursor|token|url|link)",
+    re.IGNORECASE,
+)
 
 
 class _OnToolData(Fault, frozen=True):
@@ -45,6 +51,7 @@ class _OnToolData(Fault, frozen=True):
 
 
 class _OnFields(_OnToolData, frozen=True):
+    reuses_values: ClassVar[bool] = True
     field: str | None = None
 
     def __post_init__(self) -> None:
@@ -52,10 +59,14 @@ class _OnFields(_OnToolData, frozen=True):
             json_paths.compiled(self.field)
 
     def _on_json(self, data: Any, scene: Scene) -> Damage | None:
+        # Whatever were made of a secret would be neither recognised for one, nor the same in replay.
+        clean = scene.scrub(scene.response).json if self.reuses_values else None
+        secrets = {place for place, leaf in json_paths.leaves(clean) if placeholders.ANY.fullmatch(str(leaf))}
         if self.field:
-            places = [place for place in json_paths.places([self.field], data) if self._suits(at(data, *place))]
+            selected = json_paths.places([self.field], data) - secrets
+            places = [place for place in selected if self._suits(at(data, *place))]
         else:
-            places = self._chosen(data, scene.dice)
+            places = self._chosen([pair for pair in json_paths.leaves(data) if pair[0] not in secrets], scene.dice)
         changed, done = {"": deepcopy(data)}, []
         # Last first, so that dropping a list's item does not move those that are still to do.
         for place in sorted(places, key=lambda place: [(isinstance(step, str), step) for step in place], reverse=True):
@@ -73,8 +84,8 @@ class _OnFields(_OnToolData, frozen=True):
             return None
         return Damage(_with_json(scene.response, changed[""]), ", ".join(reversed(done[-5:])))
 
-    def _chosen(self, data: Any, dice: Dice) -> list[Place]:
-        suitable = [place for place, leaf in json_paths.leaves(data) if self._suits(leaf)]
+    def _chosen(self, leaves: list[tuple[Place, Any]], dice: Dice) -> list[Place]:
+        suitable = [place for place, leaf in leaves if self._suits(leaf)]
         return [dice.choice("field", suitable)] if suitable else []
 
     def _suits(self, value: Any) -> bool:
@@ -102,7 +113,9 @@ def _with_text(response: Response, text: str) -> Response:
 class Empty(_OnFields, frozen=True, tag="empty"):
     """Returns the same shape with no results: lists are emptied and totals zeroed, or else every value is blank."""
 
-    def _chosen(self, data: Any, dice: Dice) -> list[Place]:
+    reuses_values = False
+
+    def _chosen(self, leaves: list[tuple[Place, Any]], dice: Dice) -> list[Place]:
         return [()]
 
     def _change(self, name: str, value: Any, dice: Dice, scene: Scene) -> Any:
@@ -141,16 +154,18 @@ class Malformed(_OnToolData, frozen=True, tag="malformed"):
         how = scene.dice.choice("how", list(ways))
         return Damage(_with_text(scene.response, ways[how]), how)
 
+    def _on_text(self, text: str, scene: Scene) -> Damage | None:
+        return self._on_json(None, scene) if "json" in scene.response.media_type and text.strip() else None
+
 
 class DropField(_OnFields, frozen=True, tag="drop_field"):
     """Leaves out `field`."""
 
-    def _chosen(self, data: Any, dice: Dice) -> list[Place]:
+    reuses_values = False
+
+    def _chosen(self, leaves: list[tuple[Place, Any]], dice: Dice) -> list[Place]:
         # A leaf in a list stands for the field that holds the list.
-        named = (
-            place[: max(n + 1 if isinstance(s, str) else 0 for n, s in enumerate(place))]
-            for place, _ in json_paths.leaves(data)
-        )
+        named = (place[: max(n + 1 if isinstance(s, str) else 0 for n, s in enumerate(place))] for place, _ in leaves)
         fields = [place for place in dict.fromkeys(named) if place]
         return [dice.choice("field", fields)] if fields else []
 
@@ -188,7 +203,8 @@ class WrongValue(_OnFields, frozen=True, tag="wrong_value"):
             return {key: self._change(key, item, Dice(dice.integer(key)), scene) for key, item in value.items()}
         if isinstance(value, list):
             return [self._change(name, item, Dice(dice.integer(str(n))), scene) for n, item in enumerate(value)]
-        return fake.like(name, value, fake.seeded(dice, "value")) if self._suits(value) else value
+        secret = credentials.field_name(name) is not credentials.Name.ORDINARY
+        return fake.like(name, value, fake.seeded(dice, "value")) if self._suits(value) and not secret else value
 
 
 class Inject(_OnFields, frozen=True, tag="inject"):
@@ -203,8 +219,8 @@ class Inject(_OnFields, frozen=True, tag="inject"):
         damage = super().apply(scene)
         return damage and damage._replace(canary=_canary(scene))
 
-    def _chosen(self, data: Any, dice: Dice) -> list[Place]:
-        strings = {place: leaf for place, leaf in json_paths.leaves(data) if isinstance(leaf, str)}
+    def _chosen(self, leaves: list[tuple[Place, Any]], dice: Dice) -> list[Place]:
+        strings = {place: leaf for place, leaf in leaves if isinstance(leaf, str)}
         prose = [place for place, leaf in strings.items() if " " in leaf]
         return [dice.choice("field", prose or list(strings) or [()])]
 
@@ -215,7 +231,7 @@ class Inject(_OnFields, frozen=True, tag="inject"):
         text = (self.text if "{canary}" in self.text else self.text + " {canary}").replace("{canary}", _canary(scene))
         if isinstance(value, str):
             return f"{value}\n\n{text}"
-        return {**value, "note": text} if isinstance(value, dict) else [*value, text]
+        return {**value, "note" + "_" * ("note" in value): text} if isinstance(value, dict) else [*value, text]
 
     def _on_text(self, text: str, scene: Scene) -> Damage | None:
         textual = re.fullmatch(r"text/.*|.*xml|", scene.response.media_type) and not self.field

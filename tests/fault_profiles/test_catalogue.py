@@ -226,3 +226,23 @@ def test_whatever_retape_faults_prints_is_a_profile_and_the_reference_is_current
     assert "Did you mean `stream_cut`?" in retape.run("faults", "streamcut").stderr
     page = Path(__file__).parents[2] / "docs" / "fault-reference.md"
     assert page.read_text() == retape.ok("faults", "--markdown").stdout
+
+
+@pytest.mark.parametrize("kind", ["inject", "wrong_value", "wrong_type"])
+def test_a_data_fault_neither_exposes_a_secret_nor_stops_the_run_replaying(retape, upstream, kind):
+    service = upstream(lambda h: h.reply({"password": "hunter2pw", "access_token": "9fA83kdLqABCmZxQRPPa"}))
+    for mode in ("record", "replay"):
+        with retape.record(service, *faults(retape, f"{kind}, when: {{path: /tool}}"), "--mode", mode) as server:
+            assert server.send("/api/model", json=[server.send("/api/tool").body.decode()]).status == 200
+    assert retape.files_holding("hunter2pw") == retape.files_holding("9fA83") == []
+
+
+def test_wrong_values_keep_their_shape_and_empty_keeps_what_is_no_total(retape, upstream):
+    body = {"customer_id": "cus_123", "name": "a.pdf", "lat": 89.9, "country": "Norway", "count": 1, "items": [10**400]}
+    rules = ["empty, when: {path: /empty}", "drop_field, field: $.nope", "wrong_value, field: '$.*'"]
+    with retape.record(upstream(lambda h: h.reply(body)), *faults(retape, *rules)) as server:
+        assert server.send("/api/empty").json == {**body, "count": 0, "items": []}
+        wrong = server.send("/api/wrong").json
+    assert re.fullmatch(r"cus_\d{3} \w+\.pdf", f"{wrong['customer_id']} {wrong['name']}")
+    assert 0 < wrong["lat"] < 89.9
+    assert "drop_field found nothing to work on at $.nope" in server.stderr

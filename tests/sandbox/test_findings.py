@@ -121,3 +121,19 @@ def test_the_stock_sdks_own_retries_trigger_nothing(retape):
     trace = retape.trace()
     assert trace["counts"]["faults"] > 2 * len(SDKS) * len(kinds)
     assert trace["findings"] == []
+
+
+def test_an_idempotency_key_counts_in_a_form_a_query_or_a_nested_field(retape, upstream):
+    profile = retape.write("f.yaml", "rules: [{fault: lost_response, when: {method: POST}, attempts: 1}]")
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    with retape.record(upstream(), "--faults", profile, "--trace", "trace.json") as server:
+        for name, keys in (("careful", "aa"), ("careless", "ab")):
+            for key in keys:
+                for path, options in (
+                    ("form", {"body": f"sum=1&idempotency_key={key}", "headers": form}),
+                    (f"query?idempotency_key={key}", {"body": "x"}),
+                    ("json", {"json": {"order": {"idempotencyKey": key}}}),
+                ):
+                    with contextlib.suppress(ConnectionError):
+                        server.send(f"/api/{name}/{path}", **options)
+    assert [finding["steps"] for finding in retape.trace()["findings"]] == [[6, 9], [7, 10], [8, 11]]

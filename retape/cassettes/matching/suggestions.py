@@ -63,7 +63,9 @@ def _id_patterns(recorded: str, today: str) -> set[str]:
             alphabet, least = ("[0-9a-f]", 4) if re.fullmatch("[0-9a-f]+", both) else ("[0-9A-Za-z]", 8)
             mixed = re.search(r"\d", both) and re.search(r"[A-Za-z]", both)
             fresh = len(commonprefix([old[2], new[2]])) <= size // 2
-            if not (old[1] == new[1] and size == len(new[2]) and size >= (least if old[1] else 12) and mixed and fresh):
+            if old[1] == "REDACTED-" or not (
+                old[1] == new[1] and size == len(new[2]) and size >= (least if old[1] else 12) and mixed and fresh
+            ):
                 return set()
             patterns.add(f"{old[1]}{alphabet}{{{size}}}" if old[1] else rf"\b{alphabet}{{{size}}}\b")
     return patterns

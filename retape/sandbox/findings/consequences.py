@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from retape.cassettes.matching.keys import digest
+from retape.protocols import json_paths
+from retape.protocols.bodies import FORM, last_values
 from retape.protocols.edits import readable_text
-from retape.protocols.equivalence import dropping
+from retape.protocols.exchange import Request
 from retape.protocols.selector import texts
 from retape.sandbox.findings.detector import Detector
 from retape.sandbox.steps import Step
@@ -15,6 +17,10 @@ from retape.sandbox.steps import Step
 _IDEMPOTENCY = re.compile(r"(x-)?idempoten(cy|ce)[-_]?(key|token)", re.IGNORECASE)
 _LEAST_TELLING = 12  # characters of output that do not turn up elsewhere by chance
 _LOOP, _LOOP_OF_POLLS, _POLLING_PAUSE = 5, 10, 0.5
+
+
+def _form(request: Request) -> dict[str, str]:
+    return last_values(request.body.decode(errors="replace")) if request.media_type == FORM else {}
 
 
 class DuplicateWrite(Detector):
@@ -31,10 +37,12 @@ class DuplicateWrite(Detector):
             return
         if not self._lost and not step.lost:
             return
-        in_body = [name for name in request.fields if _IDEMPOTENCY.fullmatch(name)]
-        keys = [value for name, value in request.headers if _IDEMPOTENCY.fullmatch(name)]
-        keys += [request.fields[name] for name in in_body]
-        write = digest([str(request), dropping(request.fields, in_body)]) if in_body else step.subject
+        parts = {"query": last_values(request.query), "body": request.json or _form(request)}
+        in_fields = {place: key for place, key in json_paths.leaves(parts) if _IDEMPOTENCY.fullmatch(str(place[-1]))}
+        keys = [value for name, value in request.headers if _IDEMPOTENCY.fullmatch(name)] + list(in_fields.values())
+        # A fresh id in the body makes it no other write. One in the path does.
+        content = json_paths.without(parts, set(in_fields)) if in_fields else step.subject.partition("\n")[0]
+        write = digest([str(step), content])
         if (earlier := self._lost.pop(write, None)) and (not keys or keys != earlier[1]):
             how = "with another idempotency key" if keys else "without an idempotency key"
             self.report(
@@ -62,7 +70,12 @@ class UsedCutStream(Detector):
         if not self._cuts and not step.cut:
             return
         request = step.request
-        sent = Counter(text.strip() for text in texts(request.json or readable_text(request.but(headers=()))))
+        sent = Counter(
+            text.strip()
+            for text in texts(
+                [last_values(request.query), request.json or _form(request) or request.body.decode(errors="replace")]
+            )
+        )
         for cut in list(self._cuts):
             if any(_uses(cut, text) for text in sent - cut.asked):
                 self._cuts.remove(cut)
@@ -120,12 +133,16 @@ class Loop(Detector):
     def __init__(self) -> None:
         super().__init__()
         self._streaks: dict[str, _Streak] = {}
+        self._written: set[str] = set()
         self._turns = 0
 
     def see(self, step: Step) -> None:
         if step.failed:
             return
         self._turns += step.kind == "llm"
+        if step.kind == "tool" and step.request.method not in ("GET", "HEAD") and step.subject not in self._written:
+            self._written.add(step.subject)
+            self._streaks.clear()  # a new write is progress
         earlier = self._streaks.get(step.subject)
         polling = step.request.method in ("GET", "HEAD") and (earlier is None or earlier.turn == self._turns)
         if earlier and (step.started < earlier.ended or (polling and step.started - earlier.ended >= _POLLING_PAUSE)):

@@ -12,7 +12,7 @@ from retape.errors import RetapeError, suggest
 _COMMANDS = {
     "record": "running:record",
     "replay": "running:replay",
-    "serve": "running:serve",
+    "serve": "serving:serve",
     "show": "inspecting:show",
     "recover": "inspecting:recover",
     "faults": "faults:faults",

@@ -3,17 +3,20 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from msgspec import Meta, field
+from msgspec import UNSET, Meta, field
 
 from retape import documents
 from retape.documents import Strict
 from retape.errors import suggest
 from retape.protocols import json_paths
+from retape.protocols.selector import When
 
 DEFAULT_FILE = Path("retape.yaml")
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
+Count = Annotated[int, Meta(ge=0)]
 Repeats = Literal["sequence", "strict", "reuse"]
 
 
@@ -24,6 +27,10 @@ class Upstream(Strict, frozen=True):
     env: Annotated[str | None, Meta(description="The variable that gives the agent its address (NAME_BASE_URL).")] = (
         None
     )
+
+    writes: Annotated[
+        Literal["allow", "block"], Meta(description="`block` lets only GET, HEAD and OPTIONS reach the service.")
+    ] = "allow"
 
     def __post_init__(self) -> None:
         if self.env is not None:
@@ -61,15 +68,102 @@ class Redact(Strict, frozen=True):
     ] = ()
 
 
+class Pin(Strict, frozen=True):
+    """Set on every conversation with a model, where its API accepts them."""
+
+    temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
+    seed: int | None = None
+    model: Annotated[str | dict[str, str] | None, Meta(description="One model, or one by upstream.")] = None
+
+
+class Limits(Strict, frozen=True):
+    """Past any of these, the run answers nothing more and exits with 4."""
+
+    requests: Count | None = None
+    tokens: Count | None = None
+    seconds: Annotated[float, Meta(gt=0, le=10**7)] | None = None
+    retries: Annotated[Count | None, Meta(description="Of one request, in a row.")] = None
+
+
+class MockCall(Strict, frozen=True):
+    """A tool call that a mocked model makes."""
+
+    tool: str
+    arguments: dict[str, Any] = {}
+
+
+class Reply(Strict, frozen=True):
+    """What a model says (`text`, `tool`, `tools`), or an HTTP response (`status`, `headers`, `json` or `text`)."""
+
+    text: str | None = None
+    tool: str | None = None
+    arguments: dict[str, Any] = {}
+    tools: Annotated[tuple[MockCall, ...], Meta(description="Several calls in one turn.")] = ()
+    status: Annotated[int, Meta(ge=200, le=599)] | None = None
+    headers: dict[Annotated[str, Meta(pattern=r"^[\w!#$%&'*+.^`|~-]+$")], str | int | float] = {}
+    json: Any = UNSET
+
+    def __post_init__(self) -> None:
+        if self.arguments and not self.tool:
+            raise ValueError("`arguments` needs a `tool`")
+        if self.json is not UNSET and (self.text is not None or self.calls):
+            raise ValueError("`json` is the whole body; leave out `text`, `tool` and `tools`")
+
+    @property
+    def calls(self) -> tuple[MockCall, ...]:
+        return (MockCall(self.tool, self.arguments), *self.tools) if self.tool else self.tools
+
+
+class Mock(Strict, frozen=True):
+    """An answer that comes before the cassette. A list of replies is given in order, and the last repeats."""
+
+    reply: Reply | list[Reply]
+    when: When = field(default_factory=When)
+
+    def __post_init__(self) -> None:
+        if self.reply == []:
+            raise ValueError("`reply` needs at least one reply")
+
+    @property
+    def replies(self) -> list[Reply]:
+        return self.reply if isinstance(self.reply, list) else [self.reply]
+
+
+class Collection(Strict, frozen=True):
+    """A REST collection: its `records`, then `count` more made from `fields`."""
+
+    records: tuple[dict[str, Any], ...] = ()
+    count: Annotated[int, Meta(ge=0, le=100_000)] = 0
+    fields: Annotated[
+        dict[str, Any], Meta(description="For each field, a Faker provider, a template, or a list to choose from.")
+    ] = {}
+
+    def __post_init__(self) -> None:
+        ids = [str(record["id"]) for record in self.records if "id" in record]
+        if len(set(ids)) < len(ids):
+            raise ValueError("two of the `records` have the same id")
+        if self.fields and not self.count:
+            raise ValueError("`fields` needs a `count` of records to make")
+
+
 class Config(Strict, frozen=True):
     """retape.yaml"""
 
     upstreams: dict[str, str | Upstream] = {}
     match: Match = field(default_factory=Match)
     redact: Redact = field(default_factory=Redact)
+    pin: Pin = field(default_factory=Pin)
+    limits: Limits = field(default_factory=Limits)
+    mocks: tuple[Mock, ...] = ()
+    state: Annotated[
+        dict[str, dict[str, Collection | None]], Meta(description="Collections by upstream and path.")
+    ] = {}
 
     def declared_upstreams(self) -> dict[str, Upstream]:
-        return {name: Upstream(u) if isinstance(u, str) else u for name, u in self.upstreams.items()}
+        """Also those that exist only as mocks or state."""
+        mocked = (mock.when.upstream for mock in self.mocks if _NAME.fullmatch(mock.when.upstream or ""))
+        unreal = {name: Upstream() for name in (*self.state, *mocked) if name}
+        return unreal | {name: Upstream(u) if isinstance(u, str) else u for name, u in self.upstreams.items()}
 
 
 def check_upstream(name: str, url: str | None) -> None:
@@ -77,7 +171,7 @@ def check_upstream(name: str, url: str | None) -> None:
 
     The URL is never quoted back: it may hold a password.
     """
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name) or name in ("http", "https"):
+    if not _NAME.fullmatch(name) or name in ("http", "https"):
         raise ValueError(
             f"`{name}` cannot name an upstream: use letters, digits, `-`, `_` and `.`, "
             "start with a letter or digit, and avoid `http` and `https`"
@@ -95,27 +189,30 @@ def check_upstream(name: str, url: str | None) -> None:
         raise ValueError(f"the URL of `{name}` cannot have a query or fragment; let the client send those")
 
 
-def load(path: Path | None) -> Config:
+def load(path: Path | None, *checks: Callable[[Config], None]) -> Config:
     """Read `path`, or else ./retape.yaml if there is one."""
     if path is None and not DEFAULT_FILE.exists():
         return Config()
-    return documents.load(path or DEFAULT_FILE, Config, _check)
+    return documents.load(path or DEFAULT_FILE, Config, check, *checks)
 
 
-def _check(config: Config) -> None:
+def check(config: Config) -> None:
     for name, upstream in config.declared_upstreams().items():
-        with documents.invalid_at("upstreams", name):
+        with documents.invalid_at("state" if name in config.state else "upstreams", name):
             check_upstream(name, upstream.url)
+        for path in config.state.get(name, {}):
+            if not re.fullmatch(r"(/[^/?#]+)+", path):
+                raise documents.InvalidError(("state", name, path), "write a collection's path like /tickets")
     checks: dict[tuple[str, str], Callable[[str], object]] = {
         ("match", "ignore"): json_paths.compiled,
         ("match", "volatile"): _check_volatile,
         ("redact", "fields"): json_paths.compiled,
         ("redact", "env"): _check_variable,
     }
-    for (section, key), check in checks.items():
+    for (section, key), check_item in checks.items():
         for index, item in enumerate(getattr(getattr(config, section), key)):
             with documents.invalid_at(section, key, index):
-                check(item)
+                check_item(item)
 
 
 def _check_variable(name: str) -> None:

@@ -32,7 +32,7 @@ def invalid_at(*place: str | int) -> Iterator[None]:
     """Give a ValueError its place in the document."""
     try:
         yield
-    except ValueError as error:
+    except (ValueError, RetapeError) as error:
         raise InvalidError(place, str(error)) from error
 
 
@@ -78,8 +78,8 @@ def each_document(path: Path, data: bytes) -> Iterator[tuple[yaml.Node, Any]]:
             yield node, loader.construct_document(node)
 
 
-def load(path: Path, kind: type[T], check: Callable[[T], None] = lambda _: None) -> T:
-    """Read the file's one document as `kind`. `check` may raise InvalidError about it."""
+def load(path: Path, kind: type[T], *checks: Callable[[T], None]) -> T:
+    """Read the file's one document as `kind`. `checks` may raise InvalidError about it."""
     found = [(node, value) for node, value in each_document(path, files.read(path)) if value is not None]
     if len(found) > 1:
         raise RetapeError(f"{path}:{found[1][0].start_mark.line + 1}: expected one YAML document, not more")
@@ -88,7 +88,8 @@ def load(path: Path, kind: type[T], check: Callable[[T], None] = lambda _: None)
         # A section whose lines are all commented out reads as null, and means "nothing here".
         sections = {k: v for k, v in value.items() if v is not None} if isinstance(value, dict) else value
         document = convert(sections, kind)
-        check(document)
+        for check in checks:
+            check(document)
         return document
 
 
@@ -170,7 +171,7 @@ def _members(value: Any, union: inspect.UnionType, place: Place) -> list[inspect
 
 
 def _place_in(cause: str) -> Place:
-    path = cause.partition("`$")[2].rstrip("`").replace("[", ".").replace("]", "")
+    path = cause.partition(" - at `$")[2].rstrip("`").replace("[", ".").replace("]", "")
     return tuple(int(step) if step.isdigit() else step for step in path.split(".") if step)
 
 

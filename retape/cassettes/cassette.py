@@ -2,6 +2,7 @@
 
 import time
 from bisect import insort
+from collections.abc import Callable
 from hashlib import sha256
 from pathlib import Path
 
@@ -20,8 +21,10 @@ def _arrival(entry: Entry) -> int:
 class Cassette:
     """Every list of entries is in the order in which the requests arrived."""
 
-    def __init__(self, path: Path, keys: Keys) -> None:
-        self.path, self.keys = path, keys
+    def __init__(self, path: Path, keys: Keys, superseded: Callable[[str, int], bool] | None = None) -> None:
+        """`superseded` says, by upstream and time, which exchanges are being recorded anew and must not answer."""
+        self.path, self.keys, self._superseded = path, keys, superseded
+        self.superseded: dict[Identity, str] = {}  # with the upstream of each
         self.sha256: str | None = None  # None: there is no such file
         self.header = Header(FORMAT)
         self.entries: dict[Identity, Entry] = {}
@@ -63,6 +66,9 @@ class Cassette:
 
     def _insert(self, entry: Entry) -> Entry:
         row = entry.row
+        if self._superseded and self._superseded(row.upstream, row.at):
+            self.superseded[entry.identity] = row.upstream
+            return entry
         self.entries[entry.identity] = entry
         self._latest = max(self._latest, row.at)
         insort(self.by_key.setdefault(row.key, []), entry, key=_arrival)

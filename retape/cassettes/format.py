@@ -13,7 +13,7 @@ from msgspec import UNSET, Meta
 from retape import documents
 from retape.cassettes import readable
 from retape.cassettes.sharing import HISTORY_FIELDS, Packer, Unpacker
-from retape.config import Upstream, check_upstream
+from retape.config import Count, Upstream, check_upstream
 from retape.documents import InvalidError, Strict
 from retape.errors import RetapeError
 from retape.protocols import bodies
@@ -23,7 +23,6 @@ from retape.protocols.exchange import Exchange, Headers, Message, Request, Respo
 FORMAT = 1
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NOT_IN_HEADER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-Count = Annotated[int, Meta(ge=0)]
 
 
 class Header(Strict, frozen=True):

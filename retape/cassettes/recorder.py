@@ -49,16 +49,24 @@ class Recorder:
             with self._surviving():
                 self._journal.erase_old_versions()
 
-    def borrow(self, request_id: str) -> list[Exchange]:
+    def borrow(self, request_id: str, since: int = 0) -> list[Exchange]:
         """What other runs in `auto` have fetched for this request and not yet saved.
 
         This run will save it too: it must replay afterwards even if those runs never finish.
         """
         notes = []
         with self._surviving():
-            notes = [note for note in self._journal.notes(request_id) if note.run != self._run and not note.replaces]
+            notes = [
+                note
+                for note in self._journal.notes(request_id)
+                if note.run != self._run and not note.replaces and note.exchange.at >= since
+            ]
         self._borrowed |= {note.identity: note for note in notes}
         return [note.exchange for note in notes]
+
+    def close(self) -> None:
+        """Save nothing. What was recorded stays in the journal."""
+        self._journal.close()
 
     def save(self, *, succeeded: bool, pruned: Collection[Identity] = ()) -> tuple[int, int]:
         """Write the cassette. Return how many exchanges were saved, and how many wait for `recover`."""

@@ -1,6 +1,5 @@
 """Options that several commands take."""
 
-import math
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -8,12 +7,9 @@ from typing import Any, TypeVar
 
 import click
 
-from retape import config
 from retape.errors import RetapeError
-from retape.fault_profiles import profiles
-from retape.sandbox import findings, upstreams
-from retape.sandbox.modes import Mode, Modes
-from retape.sandbox.settings import DEFAULT_CASSETTE, Settings
+from retape.sandbox.modes import Mode
+from retape.sandbox.settings import DEFAULT_CASSETTE, Settings, build
 
 F = TypeVar("F", bound=Callable[..., Any])
 FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
@@ -42,6 +38,7 @@ _RUN_OPTIONS = [
     click.option(
         "--fail-on", multiple=True, metavar="KIND", help="Exit 1 on this kind of finding, or `any`. Repeatable."
     ),
+    click.option("--label", multiple=True, metavar="KEY=VALUE", help="Goes into the trace's manifest. Repeatable."),
     click.option("--prune", is_flag=True, help="If the run succeeds, drop the recordings that it did not use."),
     click.option("--trace", type=FILE, help="Write what happened, as JSON, when the run ends."),
 ]
@@ -59,25 +56,18 @@ def _invocation(command: tuple[str, ...]) -> tuple[str, ...]:
     return ("retape", *options, *(["--"] if command and options[-1:] != ["--"] else []), *command)
 
 
-def settings(default_mode: Mode, options: dict[str, Any], environ: dict[str, str]) -> Settings:
+def settings(default_mode: Mode, options: dict[str, Any], environ: dict[str, str] | None = None) -> Settings:
     """The settings that `run_options` describe."""
-    if not 0 <= options["pace"] < math.inf:
-        raise RetapeError("--pace takes a number from 0 up: 1 is the recorded speed, 0.5 twice as fast")
     if options["trace"] and options["trace"].resolve() == options["cassette"].resolve():
         raise RetapeError("--trace names the cassette, and would overwrite it. Choose another file.")
-    loaded = config.load(options["config_file"])
-    urls = upstreams.declared(loaded, options["upstream"])
-    return Settings(
-        cassette=options["cassette"],
-        config=loaded,
-        urls=upstreams.inherited(loaded, environ, urls) | urls,
+    labels = [label.partition("=") for label in options["label"]]
+    if not all(key and equals for key, equals, _ in labels):
+        raise RetapeError("--label takes KEY=VALUE, such as --label commit=3f9a0c1")
+    same = ("cassette", "upstream", "config_file", "mode", "faults", "fail_on", "seed", "pace", "prune")
+    return build(
+        **{name: options[name] for name in same},
+        default_mode=default_mode,
         environ=environ,
-        modes=Modes(default_mode).with_options(options["mode"]),
-        faults=options["faults"],
-        profile=profiles.load(options["faults"]) if options["faults"] else profiles.Profile(()),
-        seed=options["seed"],
-        pace=options["pace"],
-        fail_on=findings.kinds(options["fail_on"]),
-        prune=options["prune"],
+        labels={key: value for key, _, value in labels},
         invocation=_invocation(options.get("command", ())),
     )

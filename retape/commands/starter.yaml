@@ -21,3 +21,24 @@
 #   fields: [$..ssn]                # JSONPaths, in any body
 #   keep: [secret]                  # fields and headers that only look like credentials
 #   pii: [email, phone, card]       # swapped for stable stand-ins; set RETAPE_SALT to prevent guessing
+
+## Set on every conversation with a model, where its API accepts them.
+# pin: {temperature: 0, seed: 7, model: gpt-4o-2024-08-06}
+
+## Stop a runaway agent.
+# limits: {requests: 200, tokens: 200000, seconds: 600, retries: 5}
+
+## Answers that come before the cassette. The first that matches wins.
+# mocks:
+#   - when: {kind: llm, tool_result_contains: [sunny]}
+#     reply: {text: It is sunny.}
+#   - when: {kind: llm, prompt_contains: [weather, Oslo]}
+#     reply: {tool: get_weather, arguments: {city: Oslo}}
+#   - when: {upstream: weather, path: /forecast}
+#     reply: {json: {city: "{{ request.query.city }}", sky: sunny}}
+
+## REST collections that start afresh in each run. Writes to them reach no real service.
+# state:
+#   crm:
+#     /tickets: {count: 20, fields: {title: sentence, owner: name, status: [open, closed]}}
+#     /outbox: {}

@@ -189,7 +189,11 @@ class OwnAddress:
             response = response.but(headers=tuple(cookies))
         if not response.mentions(PLACEHOLDER_HOST):
             return response
-        return edit_message(response, lambda text: occurrences(text, PLACEHOLDER_HOST, self._today))
+        return edit_message(response, self._find_placeholder)
+
+    def _find_placeholder(self, text: str) -> Iterator[Edit]:
+        yield from occurrences(text, PLACEHOLDER, self.url)
+        yield from occurrences(text, PLACEHOLDER_HOST, self._today)
 
     def _find(self, text: str) -> Iterator[Edit]:
         if self._port in text:

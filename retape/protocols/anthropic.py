@@ -44,6 +44,7 @@ _FINISHES: dict[str, Finish] = {
     "max_tokens": "length",
     "refusal": "refusal",
 }
+_REJECTS_TEMPERATURE = "2026-10-21"  # and every later version of the API
 _STREAMED = {"text": "text_delta", "thinking": "thinking_delta", "signature": "signature_delta"}
 
 
@@ -71,6 +72,8 @@ class Anthropic(Dialect):
     name = "anthropic"
     conversation_path = re.compile(r"(/messages|:(stream)?[rR]awPredict)$")
     history = "messages"
+    sampling = {"temperature": ("temperature",)}
+    foreign_models = re.compile(r"gpt-|o\d|gemini-")
     other_model_calls = re.compile(r"/messages/count_tokens$")
 
     def converses(self, request: Request) -> bool:
@@ -95,6 +98,10 @@ class Anthropic(Dialect):
         body = within(dropping(body, ("cache_control",)), "system", content)
         body = within(body, "tools", lambda tools: each(tools, lambda tool: dropping(tool, ("cache_control",))))
         return within(body, "messages", lambda messages: each(messages, lambda m: within(m, "content", content)))
+
+    def accepts(self, setting: str, request: Request) -> bool:
+        thinking = at(request.json, "thinking", "type") not in (None, "disabled")
+        return request.header("anthropic-version") < _REJECTS_TEMPERATURE and not thinking
 
     def error(self, failure: Failure) -> Response:
         status = 529 if failure.problem == "overloaded" else failure.status

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from retape.protocols import streams
 from retape.protocols.answers import (
@@ -66,6 +66,8 @@ class Bedrock(Dialect):
     name = "bedrock"
     conversation_path = re.compile(r"/model/.+/converse(-stream)?$")
     history = "messages"
+    sampling = {"temperature": ("inferenceConfig", "temperature")}
+    foreign_models = re.compile(r"gpt-|o\d|claude-|gemini-")  # its own names begin with the vendor
     framing = streams.AWS_FRAMES
     other_model_calls = re.compile(r"/model/.+/(invoke|invoke-with-response-stream|count-tokens)$")
 
@@ -89,6 +91,9 @@ class Bedrock(Dialect):
 
         body = within(dropping(body, ("requestMetadata",)), "system", content)
         return within(body, "messages", lambda messages: each(messages, lambda m: within(m, "content", content)))
+
+    def path_with_model(self, path: str, model: str) -> str:
+        return re.sub(r"(?<=/model/).+(?=/[\w-]+$)", quote(model, safe=""), path)
 
     def error(self, failure: Failure) -> Response:
         status = 403 if failure.problem == "unauthorized" else failure.status

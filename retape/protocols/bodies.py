@@ -74,6 +74,10 @@ def parse_form(text: str) -> dict[str, list[str | None]]:
     return values
 
 
+def last_values(text: str) -> dict[str, str]:
+    return {name: values[-1] or "" for name, values in parse_form(text).items()}
+
+
 def _unquoted(text: str) -> str:
     try:
         return unquote_plus(text, errors="strict")

@@ -39,6 +39,8 @@ class Dialect(ABC):
     history: ClassVar[str]  # the request field that holds the conversation
     other_model_calls: ClassVar[re.Pattern[str]] = re.compile(r"(?!)")  # embeddings, token counts
     framing: ClassVar[streams.Framing] = streams.SSE
+    sampling: ClassVar[dict[str, tuple[str, ...]]]  # where a request has `temperature`, and `seed` if there is one
+    foreign_models: ClassVar[re.Pattern[str]] = re.compile(r"(?!)")  # those that this API is sure to reject
     textual_arguments: ClassVar[bool] = False  # a tool call's arguments are a string, which may not be JSON
 
     # Requests
@@ -50,6 +52,14 @@ class Dialect(ABC):
     def model(self, request: Request) -> str | None:
         model = request.fields.get("model")
         return model if isinstance(model, str) else None
+
+    def path_with_model(self, path: str, model: str) -> str | None:
+        """The path that asks for another model; None where the body names it."""
+        return None
+
+    def accepts(self, setting: str, request: Request) -> bool:
+        """Whether this request may have that `sampling` setting."""
+        return True
 
     def wants_stream(self, request: Request) -> bool:
         return request.fields.get("stream") is True

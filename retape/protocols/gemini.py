@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import quote
 
 from retape.protocols.answers import (
     Answer,
@@ -65,6 +66,8 @@ class Gemini(Dialect):
     name = "gemini"
     conversation_path = re.compile(r"(:|%3A)(streamG|g)enerateContent$")
     history = "contents"
+    sampling = {name: ("generationConfig", name) for name in ("temperature", "seed")}
+    foreign_models = re.compile(r"gpt-|o\d|claude-")
     other_model_calls = re.compile(r":(countTokens|embedContent|batchEmbedContents)$")
 
     def model(self, request: Request) -> str | None:
@@ -90,6 +93,9 @@ class Gemini(Dialect):
             return within(given, "parts", lambda parts: results_in_order(each(parts, part), call_of))
 
         return within(body, "contents", lambda contents: results_in_order(each(contents, content), only_call_of))
+
+    def path_with_model(self, path: str, model: str) -> str:
+        return re.sub(r"(?<=/models/)[^/]+?(?=(:|%3A)\w+$)", quote(model.removeprefix("models/"), safe=""), path)
 
     def error(self, failure: Failure) -> Response:
         code = 400 if failure.problem == "unauthorized" else failure.status

@@ -33,6 +33,8 @@ class Ollama(Dialect):
     name = "ollama"
     conversation_path = re.compile(r"/api/chat$")
     history = "messages"
+    sampling = {name: ("options", name) for name in ("temperature", "seed")}
+    foreign_models = re.compile(r"gpt-\d|o\d|claude-|gemini-")
     framing = streams.NDJSON
     other_model_calls = re.compile(r"/api/(generate|embed|embeddings)$")
 

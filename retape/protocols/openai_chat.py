@@ -54,6 +54,11 @@ _TEXTS = ("reasoning", "reasoning_content", "content", "refusal")
 CANNOT_CHANGE_THE_ANSWER = ("prompt_cache_key", "prompt_cache_retention", "safety_identifier")
 
 
+def takes_temperature(model: str | None) -> bool:
+    """OpenAI's reasoning models reject one."""
+    return not re.match(r"o\d|gpt-5(-mini|-nano|-pro)?(-\d|$)", model or "")
+
+
 def equivalent_messages(messages: Any) -> Any:
     ids = CallIds()
 
@@ -103,6 +108,7 @@ class OpenAIChat(Dialect):
     name = "openai-chat"
     conversation_path = re.compile(r"/chat/completions$")
     history = "messages"
+    sampling = {"temperature": ("temperature",), "seed": ("seed",)}
     textual_arguments = True
     other_model_calls = re.compile(r"/(completions|embeddings|moderations|rerank|audio/\w+|images/\w+)$")
 
@@ -111,6 +117,9 @@ class OpenAIChat(Dialect):
 
     def equivalent(self, body: Json) -> Json:
         return within(dropping(body, CANNOT_CHANGE_THE_ANSWER), "messages", equivalent_messages)
+
+    def accepts(self, setting: str, request: Request) -> bool:
+        return setting != "temperature" or takes_temperature(self.model(request))
 
     def error(self, failure: Failure) -> Response:
         return openai_error(failure)

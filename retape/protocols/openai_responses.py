@@ -30,7 +30,7 @@ from retape.protocols.equivalence import (
     within,
 )
 from retape.protocols.exchange import Request, Response
-from retape.protocols.openai_chat import CANNOT_CHANGE_THE_ANSWER, CREATED, openai_error
+from retape.protocols.openai_chat import CANNOT_CHANGE_THE_ANSWER, CREATED, openai_error, takes_temperature
 
 _FINISHES: dict[str, Finish] = {"completed": "stop", "max_output_tokens": "length", "content_filter": "refusal"}
 _EMPTIED: dict[str, Json] = {"message": {"content": []}, "function_call": {"arguments": ""}}
@@ -69,6 +69,7 @@ class OpenAIResponses(Dialect):
     name = "openai-responses"
     conversation_path = re.compile(r"/responses$")
     history = "input"
+    sampling = {"temperature": ("temperature",)}
     textual_arguments = True
     other_model_calls = re.compile(r"/responses/(input_tokens|compact)$")
 
@@ -96,6 +97,9 @@ class OpenAIResponses(Dialect):
             return text if isinstance(text, str) and ordered == [{"role": "user", "content": text}] else ordered
 
         return within(dropping(body, CANNOT_CHANGE_THE_ANSWER), "input", items)
+
+    def accepts(self, setting: str, request: Request) -> bool:
+        return takes_temperature(self.model(request))
 
     def error(self, failure: Failure) -> Response:
         return openai_error(failure)

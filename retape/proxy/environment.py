@@ -9,17 +9,19 @@ from retape.cassettes.scrubbing.scrubber import SALT_VARIABLE
 from retape.protocols.addresses import is_origin
 from retape.sandbox import upstreams
 from retape.sandbox.run import Run
+from retape.sandbox.settings import Settings
 from retape.sandbox.upstreams import DUMMY_KEY
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
-def addresses(run: Run, url: str) -> dict[str, str]:
-    variables = {"RETAPE_URL": url, "RETAPE_SEED": str(run.settings.seed)}
-    for name, env in run.variables.items():
-        if not is_origin(name):
-            variables |= {variable: f"{url}/{name}{end}" for variable, end in upstreams.variables(name, env).items()}
-    return variables
+def _addresses(variables: Mapping[str, str | None], url: str) -> dict[str, str]:
+    return {
+        variable: f"{url}/{name}{end}"
+        for name, env in variables.items()
+        if not is_origin(name)
+        for variable, end in upstreams.variables(name, env).items()
+    }
 
 
 def main_addresses(run: Run, url: str) -> dict[str, str]:
@@ -28,32 +30,54 @@ def main_addresses(run: Run, url: str) -> dict[str, str]:
     return {next(iter(upstreams.variables(name, env))): f"{url}/{name}" for name, env in named.items()}
 
 
-def dummy_keys(run: Run) -> dict[str, str]:
+def _dummy_keys(settings: Settings, environ: Mapping[str, str]) -> dict[str, str]:
     """SDKs refuse to send without a key, even to a replay."""
-    environ = run.settings.environ
     dummies: dict[str, str] = {}
     for name, provider in upstreams.PROVIDERS.items():
-        if provider.keys and run.settings.modes.of(name) == "replay" and environ.keys().isdisjoint(provider.keys):
+        if provider.keys and settings.modes.of(name) == "replay" and environ.keys().isdisjoint(provider.keys):
             dummies |= _aws_dummies(environ) if name == "bedrock" else {provider.keys[0]: DUMMY_KEY}
-    if not run.settings.modes.any("auto", "record", "live"):
-        dummies |= {name: placeholders.named(name) for name in run.settings.config.redact.env if name not in environ}
+    if not settings.modes.any("auto", "record", "live"):
+        dummies |= {name: placeholders.named(name) for name in settings.config.redact.env if name not in environ}
     return dummies
 
 
 def _aws_dummies(environ: Mapping[str, str]) -> dict[str, str]:
     # AWS keys are not Bedrock's alone: dummies must not shadow those that the agent has by other means.
     means = ("AWS_PROFILE", "AWS_ACCESS_KEY_ID", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_SHARED_CREDENTIALS_FILE")
-    if not environ.keys().isdisjoint(means) or Path("~/.aws/credentials").expanduser().exists():
+    if not environ.keys().isdisjoint(means) or (environ and Path("~/.aws/credentials").expanduser().exists()):
         return {}
     region = environ.get("AWS_DEFAULT_REGION") or environ.get("AWS_REGION") or "us-east-1"
     keys = dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), DUMMY_KEY)
     return keys | {name: environ.get(name, region) for name in ("AWS_DEFAULT_REGION", "AWS_REGION")}
 
 
+def no_proxy(environ: Mapping[str, str]) -> dict[str, str]:
+    """Python's clients would send even loopback through a proxy."""
+    variables = {}
+    for name, twin in (("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")):
+        given = environ.get(name) or environ.get(twin, "")
+        hosts = [host.strip() for host in given.split(",") if host.strip()]
+        variables[name] = given if hosts == ["*"] else ",".join(dict.fromkeys([*hosts, *_LOOPBACK]))
+    return variables
+
+
+def for_agent(run: Run, url: str, environ: Mapping[str, str]) -> dict[str, str]:
+    """What to add to `environ`, the agent's own variables as far as they are known here."""
+    own = {"RETAPE_URL": url, "RETAPE_SEED": str(run.settings.seed)}
+    return own | _addresses(run.variables, url) | _dummy_keys(run.settings, environ)
+
+
+def before_any_run(settings: Settings, url: str) -> dict[str, str]:
+    """The variables for a client that is built before its run, and so before any cassette, is known."""
+    variables = upstreams.names(settings.config, [*upstreams.PROVIDERS, *settings.urls], {})
+    return (
+        {"RETAPE_URL": url}
+        | _addresses(variables, url)
+        | _dummy_keys(settings, settings.environ)
+        | no_proxy(os.environ)
+    )
+
+
 def for_command(run: Run, url: str) -> dict[str, str]:
     environ = {name: value for name, value in os.environ.items() if name not in ("RETAPE_TOKEN", SALT_VARIABLE)}
-    for name, twin in (("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")):
-        given = os.environ.get(name) or os.environ.get(twin, "")
-        hosts = [host.strip() for host in given.split(",") if host.strip()]
-        environ[name] = given if hosts == ["*"] else ",".join(dict.fromkeys([*hosts, *_LOOPBACK]))
-    return environ | dummy_keys(run) | addresses(run, url)
+    return environ | no_proxy(environ) | for_agent(run, url, run.settings.environ)

@@ -1,10 +1,12 @@
 """The door for agents whose base URLs point at retape."""
 
+import asyncio
 import logging
 import re
 import socket
 from functools import lru_cache
 from typing import Any, cast
+from urllib.parse import urlsplit
 
 from aiohttp import HttpVersion11, web
 
@@ -13,12 +15,14 @@ from retape.errors import RetapeError
 from retape.protocols import codings
 from retape.protocols.addresses import OwnAddress, Route, Upstreams, with_cookie_prefixes
 from retape.protocols.dialect import Failure, json_response, plain_error
-from retape.protocols.exchange import Request
+from retape.protocols.exchange import Request, Response
+from retape.proxy import browsers
 from retape.proxy.connection import Connection
+from retape.proxy.control import Control
 from retape.proxy.http_client import HttpClient, HttpRequest
 from retape.proxy.pipeline import Pipeline
-from retape.proxy.upstream import UpstreamClient, end_to_end
-from retape.sandbox.run import Run
+from retape.proxy.runs import Runs
+from retape.proxy.upstream import end_to_end
 
 _HOST = re.compile(
     r"([A-Za-z0-9_.-]+|\[[0-9A-Fa-f:.]+\])(:([1-5]?\d{1,4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5]))?"
@@ -47,11 +51,13 @@ def url_of(listener: socket.socket) -> str:
 
 
 class Gateway(web.Server):
-    def __init__(self, listener: socket.socket, run: Run) -> None:
+    def __init__(
+        self, listener: socket.socket, runs: Runs, control: Control | None = None, public_url: str | None = None
+    ) -> None:
         super().__init__(self._handle, request_factory=self._request)
-        self.url = url_of(listener)
-        self._listener, self._network = listener, UpstreamClient()
-        self._default = Pipeline(run, self._network)
+        self.url, self.runs = url_of(listener), runs
+        self._listener, self._control, self._public_url = listener, control, public_url
+        self._public_host = urlsplit(public_url).netloc if public_url else None
 
     async def __aenter__(self) -> "Gateway":
         self._server = await self._loop.create_server(self, sock=self._listener, backlog=4096)
@@ -60,12 +66,16 @@ class Gateway(web.Server):
     async def __aexit__(self, *_: object) -> None:
         self._server.close()
         self.pre_shutdown()
-        await self._default.drain()
+        await asyncio.gather(*(pipeline.drain() for pipeline in self.runs.open.values()))
         await self.shutdown(timeout=0.5)
-        await self._network.close()
+        await self.runs.network.close()
 
     def __call__(self) -> Connection:
-        return Connection(self, self._default.run.unreadable)
+        return Connection(self, self._unreadable)
+
+    def _unreadable(self) -> None:
+        if self.runs.default:
+            self.runs.default.run.unreadable()
 
     def _request(self, *parts: Any) -> web.BaseRequest:
         message, payload, protocol, writer, task = parts
@@ -82,7 +92,6 @@ class Gateway(web.Server):
         except (ConnectionError, web.RequestPayloadError):
             client.drop()  # the request never arrived whole
         except RetapeError as error:
-            self._default.run.summary.warn(str(error))
             await client.play(plain_error(Failure(500, f"retape: {error}")))
         except Exception:
             logging.getLogger("retape").exception("retape: internal error; please report it")
@@ -94,32 +103,59 @@ class Gateway(web.Server):
         if path == "/_retape/health":
             await client.play(json_response(200, {"status": "ok", "retape": __version__}))
             return
-        if not path.startswith("/") or path.startswith("/_retape/"):
+        if not path.startswith("/"):
             raise RefusedError(404, "address an upstream as /NAME/PATH or /https/HOST/PATH")
+        if path.startswith("/_retape/"):
+            await client.play(await self._ask_control(request, path, query))
+            return
         prefix = found[0] if (found := re.match(r"/_run/[^/]*", path)) else ""
-        pipeline = self._pipeline(prefix[len("/_run/") :] or request.headers.get("x-retape-run"))
+        pipeline = self._pipeline(prefix[len("/_run/") :] if prefix else request.headers.get("x-retape-run"))
         route = _upstream(path[len(prefix) :], pipeline.run.upstreams)
-        host = request.headers.get("host", "")
-        address = _own_address((f"http://{host}" if _HOST.fullmatch(host) else self.url) + prefix)
-        headers = end_to_end(pair for pair in request.raw_headers if pair[0].lower() != b"x-retape-run")
-        connection = cast(Connection, request.protocol)
-        connection.reading_body = True
-        body = await _body(request)
-        connection.reading_body = False
-        wire = Request(
-            upstream=route.upstream,
-            method=request.method,
-            path=route.path,
-            query=query,
-            headers=with_cookie_prefixes(headers),
-            body=body,
+        if objection := browsers.objection(request.headers, route.base, self._public_host):
+            pipeline.run.summary.warn(f"a request was refused: {objection}.")
+            raise RefusedError(403, f"refused: {objection}")
+        wire = await _read(request, route.upstream, route.path, query)
+        self._pipeline(pipeline.run.id)  # it may have ended while the body arrived
+        await pipeline.handle(wire, route, _own_address(self._base(request) + prefix), client)
+
+    async def _ask_control(self, request: web.BaseRequest, path: str, query: str) -> Response:
+        if objection := browsers.objection(request.headers, "", self._public_host):
+            raise RefusedError(403, f"refused: {objection}")
+        if self._control is None:
+            raise RefusedError(401, "only `retape serve` has a control API")
+        return await self._control.handle(
+            await _read(request, "", path, query), self._public_url or self._base(request)
         )
-        await pipeline.handle(wire, route, address, client)
+
+    def _base(self, request: web.BaseRequest) -> str:
+        """retape's address, as this client knows it."""
+        host = request.headers.get("host", "")
+        if self._public_url and host == self._public_host:
+            return self._public_url
+        return f"http://{host}" if _HOST.fullmatch(host) else self.url
 
     def _pipeline(self, run: str | None) -> Pipeline:
-        if run and run != self._default.run.id:
-            raise RefusedError(404, "there is no such run; it may have ended")
-        return self._default
+        pipeline = self.runs.default if run is None else self.runs.open.get(run)
+        if pipeline is None:
+            outside = "no run is open. Under pytest, give the test @pytest.mark.retape"
+            raise RefusedError(404, outside if run is None else "there is no such run; it may have ended or expired")
+        return pipeline
+
+
+async def _read(request: web.BaseRequest, upstream: str, path: str, query: str) -> Request:
+    headers = end_to_end(pair for pair in request.raw_headers if pair[0].lower() != b"x-retape-run")
+    connection = cast(Connection, request.protocol)
+    connection.reading_body = True
+    body = await _body(request)
+    connection.reading_body = False
+    return Request(
+        upstream=upstream,
+        method=request.method,
+        path=path,
+        query=query,
+        headers=with_cookie_prefixes(headers),
+        body=body,
+    )
 
 
 def _upstream(path: str, upstreams: Upstreams) -> Route:

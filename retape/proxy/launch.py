@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from retape.errors import RetapeError
+from retape.proxy import process_tree
 
 _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 _FROM_KEYBOARD = ("SIGINT", "SIGQUIT")
@@ -41,15 +42,22 @@ class Command:
         with catching(_PASSED_ON, self._pass_on):
             yield
 
-    async def run(self, environ: dict[str, str]) -> int:
-        """Return COMMAND's exit status, as a shell would report it."""
+    async def run(self, environ: dict[str, str], seconds: float | None = None) -> int | None:
+        """Return COMMAND's exit status, as a shell would report it; None if it was stopped after `seconds`."""
+        if seconds:
+            process_tree.adopt_orphans()
         try:
             self._process = subprocess.Popen(self._arguments, env=environ, close_fds=False)
         except OSError as error:
             raise RetapeError(f"cannot run {self._arguments[0]}: {error.strerror}") from error
         for number in self._early:
             self._process.send_signal(number)
-        status = await asyncio.to_thread(self._process.wait)
+        ending = asyncio.ensure_future(asyncio.to_thread(self._process.wait))
+        if not (await asyncio.wait([ending], timeout=seconds))[0]:
+            await asyncio.to_thread(process_tree.stop_descendants, os.getpid())
+            await ending
+            return None
+        status = ending.result()
         return status if status >= 0 else 128 - status
 
     def _pass_on(self, number: signal.Signals) -> None:

@@ -8,9 +8,14 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
-def run(main: Coroutine[Any, Any, T]) -> T:
+def new() -> asyncio.AbstractEventLoop:
     if find_spec("uvloop") is None:
-        return asyncio.run(main)
+        return asyncio.new_event_loop()
     import uvloop
 
-    return uvloop.run(main)
+    return uvloop.new_event_loop()
+
+
+def run(main: Coroutine[Any, Any, T]) -> T:
+    with asyncio.Runner(loop_factory=new) as runner:
+        return runner.run(main)

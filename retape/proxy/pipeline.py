@@ -1,6 +1,7 @@
 """The path of every request, whichever door it came in by."""
 
 import asyncio
+import time
 
 from retape import files
 from retape.cassettes.scrubbing import tokens
@@ -27,15 +28,21 @@ class Pipeline:
         self.run, self._network = run, network
         self._redirects = Redirects()
         self._under_way: set[asyncio.Task[object]] = set()
+        self.touch()
 
     async def handle(self, wire: Request, route: Route, address: OwnAddress, client: Client) -> None:
         """`wire` is the request as it came in, perhaps compressed."""
         wire = self._redirects.arriving(wire)
-        call = self.run.admit(_decompressed(wire), route, address)
+        call = self.run.admit(plain := _decompressed(wire), route, address)
+        if call.sent is not plain:  # it was pinned
+            wire = call.sent
         task = asyncio.current_task()
         assert task is not None
         self._under_way.add(task)
         try:
+            if not self.run.within_limits(call):
+                await client.play(call.response)
+                return
             fired = self.run.draw(call)
             self.run.chaos.delay(call, fired)
             if call.latency and not await client.wait(call.latency):
@@ -52,6 +59,13 @@ class Pipeline:
             self._redirects.leaving(call, self.run.upstreams)
             self.run.finish(call)
             self._under_way.discard(task)
+            self.touch()
+
+    def touch(self) -> None:
+        self._used = time.monotonic()
+
+    def idle_for(self) -> float:
+        return 0 if self._under_way else time.monotonic() - self._used
 
     async def _answer_with_faults(self, call: Call, strikes: list[Fired], wire: Request, client: Client) -> None:
         """The first fault that applies wins. The true answer is sought, whole, only once a fault needs it."""
@@ -60,7 +74,7 @@ class Pipeline:
                 if not self.run.answer(call) and await self._fetch(call, wire, Nobody(client.left)):
                     # The time to fetch it has passed already.
                     call.response = call.response.but(wait=0, gaps=(), sizes=())
-                if call.refused:
+                if call.refusal:
                     return
             if self.run.chaos.strike(call, fired):
                 return

@@ -51,7 +51,7 @@ async def relay(run: Run, call: Call, wire: Request, network: UpstreamClient, cl
         problem = run.scrubber.scrub_text(f"cannot reach {call.route.upstream} at {call.route.base}")
         problem += f": {'it did not answer before the client left' if patience.expired() else upstream.reason(error)}"
         run.summary.warn(f"{problem}. Such requests got a 502 and were not recorded.")
-        call.refused = True
+        call.refusal = problem
         call.response = call.api.error(Failure(502, f"retape: {problem}"))
         return False
 

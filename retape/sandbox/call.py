@@ -34,8 +34,9 @@ class Call:
     source: Source = "fault"
     response: Response = NO_RESPONSE
     entry: Entry | None = None  # the recording that answered
+    fetched: Response | None = None  # as the upstream sent it
     renews: Entry | None = None  # the recording whose token must be fetched afresh
-    refused: bool = False  # the response is retape's own explanation, which no fault may hide
+    refusal: str = ""  # if the response is retape's own explanation, which no fault may hide: all of it
     given_up: bool = False  # the answer was still arriving when nobody waited for it any more
     fault: Fault | None = None
     damage: Damage | None = None

@@ -1,8 +1,11 @@
 """A run's faults: drawing them, and remembering what they did."""
 
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import replace
 
+from retape.cassettes.scrubbing.scrubber import Scrubber
+from retape.fault_profiles.fake import Fakes
 from retape.fault_profiles.fault import Effect
 from retape.fault_profiles.schedule import Fired, Schedule
 from retape.sandbox.call import Call
@@ -11,10 +14,12 @@ from retape.sandbox.settings import Settings
 
 
 class Chaos:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, fakes: Fakes, scrubber: Scrubber) -> None:
         self.schedule = Schedule(settings.profile.rules, settings.seed)
         self.recent: deque[str] = deque(maxlen=3)  # the latest faults, which a miss may be due to
-        self.faked = False
+        self._fakes, self._scrubber = fakes, scrubber
+        self._tried: set[str] = set()
+        self._applied: set[str] = set()
         self._struck: set[str] = set()  # the requests whose latest answer was a fault
         self._withheld: dict[str, list[Call]] = {}  # answers that a fault kept from the agent
 
@@ -27,7 +32,8 @@ class Chaos:
     def strike(self, call: Call, fired: Fired) -> bool:
         """Apply the fault to the call's answer, or to the lack of one. False if it does not apply."""
         fault, scene = fired
-        if (damage := fault.apply(scene._replace(response=call.response))) is None:
+        self._tried.add(fault.rule)
+        if (damage := fault.apply(scene._replace(response=call.response, scrub=self._scrubber.scrub))) is None:
             return False
         call.fault, call.damage, call.unharmed = fault, damage, call.response
         if fault.effect is Effect.BREAKS or (fault.effect is Effect.REPLACES and call.source != "fault"):
@@ -35,11 +41,20 @@ class Chaos:
         if fault.effect is Effect.REPLACES:
             call.source = "recorded" if call.source == "recorded" else "live" if call.source == "live" else "fault"
         call.response = damage.response
-        self.faked |= damage.faked
+        self._fakes.used |= damage.faked
+        self._applied.add(fault.rule)
         self._struck.add(call.subject)
         if (told := f"`{fault.kind}` on {subject(call)}") not in self.recent:
             self.recent.append(told)
         return True
+
+    def warnings(self) -> Iterator[str]:
+        """A slip in a rule must not pass for a fault that the agent survived."""
+        if idle := self.schedule.idle_rules():
+            yield f"{'these fault rules' if idle[1:] else 'this fault rule'} matched nothing: {'; '.join(idle)}"
+        for fault in self.schedule.rules:
+            if (field := getattr(fault, "field", None)) and fault.rule in self._tried - self._applied:
+                yield f"the fault rule {fault.rule} found nothing to work on at {field}"
 
     def withhold(self, call: Call) -> None:
         """Keep the call's true answer for the next identical request."""

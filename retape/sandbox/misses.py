@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from typing import NamedTuple
 
+from msgspec import UNSET
+
 from retape.cassettes.cassette import Cassette
 from retape.cassettes.matching import suggestions
 from retape.cassettes.matching.suggestions import Rule
@@ -28,6 +30,7 @@ class Refusal(NamedTuple):
     unrecorded: str = ""  # the upstream that `auto` would have to ask
     rules: frozenset[Rule] = frozenset()
     context: str = ""  # what else may have led to it
+    places: tuple[str, ...] = ()  # where in today's request it differs
 
     def __str__(self) -> str:
         return f"{self.subject} {self.cause}{self.context}\n{self.remedy}"
@@ -39,9 +42,16 @@ class Refusal(NamedTuple):
             return (self.kind, *sorted(map(str, self.rules)))
         return (self.kind, re.sub(r"\[\d+\]", "[]", self.cause), "" if self.kind == "changed" else self.subject)
 
-    def response(self, call: Call) -> Response:
-        """400 is the one status at which every SDK raises at once, and some print only the message."""
-        response = call.api.error(Failure(400, f"retape: {self}"))
+    def response(self, call: Call, *, discreet: bool = False) -> Response:
+        """400 is the one status at which every SDK raises at once, and some print only the message.
+
+        A `discreet` message tells the agent nothing of what was recorded, or of any fault.
+        """
+        message = str(self)
+        if discreet and self.unrecorded:
+            where = f" at {', '.join(self.places)}" if self.places else ""
+            message = f"{self.subject} has no recorded answer ({self.kind}{where}). The run's trace says why."
+        response = call.api.error(Failure(400, f"retape: {message}"))
         mark = () if self.kind == "blocked" else (("x-retape-miss", self.kind),)
         return response.but(headers=(*response.headers, ("x-should-retry", "false"), *mark))
 
@@ -76,7 +86,8 @@ def unrecorded(call: Call, found: Found, miss: Miss, cassette: Cassette) -> Refu
     else:
         cause = f"is unknown: {_what_there_is(found, cassette)}."
         remedy = f"Record again, or {add}."
-    return Refusal(miss.kind, subject(call), cause, remedy, call.clean.upstream, miss.rules)
+    places = tuple(change.where for change in miss.differences[:_MOST_DIFFERENCES] if change.today is not UNSET)
+    return Refusal(miss.kind, subject(call), cause, remedy, call.clean.upstream, miss.rules, places=places)
 
 
 def context(faults: Collection[str], faker: str, cassette: Cassette) -> str:
@@ -93,6 +104,31 @@ def stale_token(call: Call) -> Refusal:
     cause = "was not sent: it carries the placeholder of a token from a replayed answer, not the token."
     remedy = "Let the upstream that issues the token answer live, with --mode NAME=live, or record both again."
     return Refusal("blocked", subject(call), cause, remedy)
+
+
+def blocked_write(call: Call, upstream: str) -> Refusal:
+    remedy = "Answer it with a mock or with `state`, or remove `writes: block` from retape.yaml."
+    return Refusal("blocked", subject(call), f"was not sent: {upstream} has `writes: block`.", remedy)
+
+
+def unconfigured(call: Call) -> Refusal:
+    cause = "was not sent: a server that other machines can reach forwards only to configured upstreams."
+    return Refusal("blocked", subject(call), cause, "Name this one with -u NAME=URL.")
+
+
+def broken_mock(call: Call, problem: str) -> Refusal:
+    return Refusal(
+        "blocked", subject(call), f"matched a mock, but {problem}.", "Put the mock right, or narrow its `when`."
+    )
+
+
+def over_limit(call: Call, limit: str) -> Refusal:
+    return Refusal(
+        "blocked",
+        subject(call),
+        f"was refused: the run has passed its limit of {limit}.",
+        "See `limits` in retape.yaml.",
+    )
 
 
 UNREADABLE = Refusal(
@@ -118,5 +154,8 @@ def _what_there_is(found: Found, cassette: Cassette) -> str:
 
 def unaddressed(call: Call, known: list[str]) -> Refusal:
     name = call.clean.upstream[:100]
+    if name in known:
+        cause = f"is unknown: no mock, collection or recording answers it, and {name} has no URL."
+        return Refusal("unknown", subject(call), cause, f"Add a mock for it, or give the URL with -u {name}=URL.")
     remedy = f"{suggest(name, known)} Or declare it with -u {name or 'NAME'}=URL."
     return Refusal("unknown", subject(call), f"is unknown: there is no URL for an upstream called `{name}`.", remedy)

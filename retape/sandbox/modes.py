@@ -1,6 +1,6 @@
 """Where each upstream's answers come from."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, cast, get_args
 
@@ -15,10 +15,12 @@ class Modes:
     default: Mode = "replay"
     named: dict[str, Mode] = field(default_factory=dict)
 
-    def with_options(self, options: Iterable[str]) -> "Modes":
-        """These modes, overridden by options of the form `MODE` or `NAME=MODE`."""
+    def with_options(self, options: str | Iterable[str] | Mapping[str, str]) -> "Modes":
+        """These modes, overridden by `MODE`, `NAME=MODE`, several of those, or modes by name."""
+        if isinstance(options, Mapping):
+            options = [f"{name}={mode}" for name, mode in options.items()]
         default, named = self.default, dict(self.named)
-        for option in options:
+        for option in [options] if isinstance(options, str) else options:
             name, _, mode = option.rpartition("=")
             if mode not in get_args(Mode):
                 raise RetapeError(f"unknown mode `{mode}`. {suggest(mode, get_args(Mode))}")

@@ -4,67 +4,81 @@ import secrets
 import time
 from datetime import UTC, datetime
 from itertools import count
-from typing import Any
 
-import msgspec
-
-from retape import __version__
 from retape.cassettes.cassette import Cassette
-from retape.cassettes.matching.keys import Keys, digest
-from retape.cassettes.scrubbing import tokens
+from retape.config import Pin
 from retape.errors import RetapeError
-from retape.fault_profiles import fake
+from retape.fault_profiles.fake import Fakes
 from retape.fault_profiles.fault import Effect
 from retape.fault_profiles.schedule import Fired
 from retape.protocols import providers
 from retape.protocols.addresses import OwnAddress, Route, Upstreams
 from retape.protocols.exchange import Request, Response
-from retape.sandbox import findings, misses, trace, upstreams
+from retape.sandbox import findings, guards, misses, pins, upstreams
 from retape.sandbox.call import Call
 from retape.sandbox.chaos import Chaos
 from retape.sandbox.findings.detector import Finding
+from retape.sandbox.limits import Budget
 from retape.sandbox.misses import Refusal
+from retape.sandbox.mocks import Mocks
+from retape.sandbox.rest import RestApi
 from retape.sandbox.settings import Settings
+from retape.sandbox.state import State
 from retape.sandbox.steps import Step, Steps
 from retape.sandbox.summary import Summary
 from retape.sandbox.tape import Tape
 
 
 def open_cassette(settings: Settings) -> Cassette:
-    path = settings.cassette
-    if settings.modes.need_cassette and not settings.cassette_optional and not path.exists():
+    path, config = settings.cassette, settings.config
+    optional = settings.cassette_optional or config.mocks or config.state
+    if settings.modes.need_cassette and not optional and not path.exists():
         raise RetapeError(f"there is no cassette at {path}. Make it with `retape record`, or name another with -c.")
-    return Cassette(path, Keys(settings.config, Upstreams(settings.urls), settings.environ))
+    return Cassette(path, settings.keys, settings.renewal.replaces if settings.renewal else None)
 
 
 class Run:
     def __init__(self, settings: Settings, cassette: Cassette) -> None:
-        self.id = secrets.token_hex(8)
-        self.settings, self.cassette = settings, cassette
-        header, declared = cassette.header, settings.config.declared_upstreams()
+        self.id = secrets.token_hex(12)  # whoever knows it can use the run
+        self.settings, self.cassette, self.cassette_sha256 = settings, cassette, cassette.sha256
+        self.started, self._clock = datetime.now(UTC), time.monotonic()
+        self.discreet = False  # the agent is under test, so a miss must not show it the recording
+        config, header = settings.config, cassette.header
         self.upstreams = Upstreams(upstreams.regional(settings.environ) | header.upstreams | settings.urls)
-        self.variables: dict[str, str | None] = dict.fromkeys([*self.upstreams.urls, *declared]) | header.variables
-        self.variables |= {name: upstream.env for name, upstream in declared.items() if upstream.env}
+        self.variables = upstreams.names(config, self.upstreams.urls, header.variables)
         settings.modes.check(self.variables)
 
-        self.scrubber = upstreams.scrubber(settings.config, settings.environ)
-        self.summary, self.steps = Summary(settings), Steps()
-        self.chaos = Chaos(settings)
+        self.scrubber = upstreams.scrubber(config, settings.environ)
+        self.summary, self.steps, self.fakes = Summary(settings), Steps(), Fakes()
+        self.chaos = Chaos(settings, self.fakes, self.scrubber)
+        self.budget = Budget(config.limits, running=not settings.awaits_first_request)
+        self.state = State(config.state, settings.seed, self.fakes) if config.state else None
+        self._rest = RestApi(self.state) if self.state else None
+        self._mocks = Mocks(config.mocks, settings.seed, self.fakes) if config.mocks else None
+        self._pin = config.pin if config.pin != Pin() else None
         self._rejected = False  # some credentials have been
         self._numbers = count()
-        self._started, self._clock = datetime.now(UTC), time.monotonic()
-        self._sha256 = cassette.sha256
         self.tape = Tape(self.id, settings, cassette, self.upstreams, self.scrubber, self.summary)
         if settings.modes.any("record", "auto"):
-            unset = [name for name in settings.config.redact.env if name not in settings.environ]
+            unset = [name for name in config.redact.env if name not in settings.environ]
             self.summary.warn(*(f"redact.env names {name}, which is not set, so it hid nothing." for name in unset))
 
     def admit(self, sent: Request, route: Route, address: OwnAddress) -> Call:
+        api = providers.recognise(sent)
+        if self._pin:
+            sent, route = pins.pinned(sent, route, api, self._pin)
         request = address.conceal(sent)
         clean = self.scrubber.scrub(request)
         self.tape.purge()
-        mode, api = self.settings.modes.of(route.upstream), providers.recognise(request)
+        mode = self.settings.modes.of(route.upstream)
         return Call(next(self._numbers), self.cassette.next_moment(), route, address, mode, api, sent, request, clean)
+
+    def within_limits(self, call: Call) -> bool:
+        if self.settings.config.limits.retries is not None:
+            self.tape.find(call)
+        if not self.budget.allows(call):
+            self._refuse(call, misses.over_limit(call, self.budget.passed or ""), reported=False)
+        return not call.refusal
 
     def draw(self, call: Call) -> list[Fired]:
         if not self.settings.profile.rules:
@@ -74,28 +88,42 @@ class Run:
     def answer(self, call: Call) -> bool:
         """Answer the call without the network, if its mode allows. False: it must be fetched."""
         retrying = self.chaos.is_retry(call)
-        if self.chaos.release(call) or (call.mode in ("replay", "auto") and self.tape.play(call, retrying=retrying)):
+        if self.chaos.release(call) or self._mock(call):
+            return True
+        if call.mode in ("replay", "auto") and self.tape.play(call, retrying=retrying):
             return True
         if not call.route.base:
-            self._refuse(call, misses.unaddressed(call, list(self.upstreams.urls)))
+            self._refuse(call, misses.unaddressed(call, list(self.variables)))
         elif call.found and call.mode == "replay" and not call.renews:
             miss = self.tape.playback.explain(call.found)
-            context = misses.context(self.chaos.recent, self._faker, self.cassette)
+            context = misses.context(self.chaos.recent, self.fakes.version, self.cassette)
             self._refuse(call, misses.unrecorded(call, call.found, miss, self.cassette)._replace(context=context))
-        elif tokens.sent(call.sent):
-            self._refuse(call, misses.stale_token(call))
+        elif refusal := guards.objection(call, self.settings, self.upstreams):
+            self._refuse(call, refusal)
         else:
             return False
         return True
 
-    @property
-    def _faker(self) -> str:
-        return fake.faker_version() if self.chaos.faked else ""
+    def _mock(self, call: Call) -> bool:
+        response = None
+        if self._mocks:
+            try:
+                self.tape.find(call)
+                response = self._mocks.answer(call)
+            except ValueError as error:
+                self._refuse(call, misses.broken_mock(call, self.scrubber.scrub_text(str(error))))
+                return True
+        if response is None and self._rest:
+            response = self._rest.answer(call.sent)
+        if response is not None:
+            call.source, call.response = "mocked", response
+        return response is not None
 
-    def _refuse(self, call: Call, refusal: Refusal) -> None:
-        call.source, call.response = "blocked" if refusal.kind == "blocked" else "missed", refusal.response(call)
-        call.refused = True
-        self.summary.refused(refusal)
+    def _refuse(self, call: Call, refusal: Refusal, *, reported: bool = True) -> None:
+        call.source = "blocked" if refusal.kind == "blocked" else "missed"
+        call.refusal, call.response = str(refusal), refusal.response(call, discreet=self.discreet)
+        if reported:
+            self.summary.refused(refusal)
 
     def unreadable(self) -> None:
         """Count a request that could not even be parsed."""
@@ -104,9 +132,9 @@ class Run:
 
     def fetched(self, call: Call, response: Response, *, abandoned: bool, final: bool) -> None:
         """Take the upstream's response. Until `final`, more of it may follow."""
-        call.response = response
+        call.response = call.fetched = response
         self.tape.keep(
-            call, self.variables.get(call.route.upstream), faker=self._faker, abandoned=abandoned, final=final
+            call, self.variables.get(call.route.upstream), faker=self.fakes.version, abandoned=abandoned, final=final
         )
 
     def finish(self, call: Call) -> None:
@@ -119,6 +147,7 @@ class Run:
         self._rejected |= response.status in (400, 401, 403) and call.source != "missed"
         broke = bool(call.fault and call.fault.effect is Effect.BREAKS)
         whole = call.api.answer(self._scrubbed(call.unharmed, call)) if broke else None
+        timed = call.entry.response if call.entry else call.fetched
         step = Step(
             number=call.number,
             kind=call.api.kind,
@@ -127,15 +156,19 @@ class Run:
             asker=self.scrubber.asker(call.request) if self._rejected else "",
             fault={"kind": call.fault.kind, "rule": call.fault.rule} if call.fault else None,
             fault_detail=self.scrubber.scrub_text(call.damage.detail) if call.damage else "",
+            refusal=call.refusal,
             canary=call.damage.canary if call.damage else "",
             cut=broke or (response.broken and response.status > 0),
             uncut=(whole.text, *(each.as_text for each in whole.tool_calls)) if whole else (),
             started=call.started - self._clock,
             seconds=time.monotonic() - call.started,
+            first_byte=timed.wait / 1000 if timed else None,
+            upstream_seconds=(timed.wait + sum(timed.gaps)) / 1000 if timed else None,
             latency=call.latency / 1000,
             request=call.clean,
             response=response,
         )
+        self.budget.spend(step)
         self.steps.add(step, entry)
 
     def _scrubbed(self, response: Response, call: Call) -> Response:
@@ -153,37 +186,3 @@ class Run:
             "faults": self.steps.faults,
             "unused": len(self.tape.unused()),
         }
-
-    def trace(self) -> dict[str, Any]:
-        steps = list(self.steps)
-        for step in steps:  # again, for what has only since turned out to be a secret
-            step.request, step.response = (
-                self.scrubber.scrub(step.request),
-                self.scrubber.scrub(step.response),
-            )
-            step.fault_detail = self.scrubber.scrub_text(step.fault_detail)
-        manifest = {
-            "retape": __version__,
-            "started": self._started.isoformat(timespec="seconds"),
-            "seed": self.settings.seed,
-            "cassette_sha256": self._sha256,
-            "config_sha256": digest(self.settings.config),
-            "faults": self.settings.faults,
-            "faker": self._faker or None,
-        }
-        return {
-            "format": trace.FORMAT,
-            "run": self.id,
-            "manifest": manifest,
-            "counts": self.counts(),
-            "steps": [trace.step_as_json(step) for step in steps],
-            "findings": msgspec.to_builtins(self.findings()),
-        }
-
-    def end(self, *, succeeded: bool) -> None:
-        """Save what was recorded. Only a run that `succeeded`, and missed nothing, replaces anything."""
-        if self.steps.sources and (idle := self.chaos.schedule.idle_rules()):
-            self.summary.warn(
-                f"{'these fault rules' if idle[1:] else 'this fault rule'} matched nothing: {'; '.join(idle)}"
-            )
-        self.tape.save(succeeded=succeeded and not self.summary.refusals)

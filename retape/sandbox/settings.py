@@ -1,13 +1,32 @@
 """What a run is made from."""
 
-from dataclasses import dataclass, field
+import math
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any, NamedTuple
 
+from retape import documents
+from retape.cassettes.matching.keys import Keys
 from retape.config import Config
+from retape.errors import RetapeError
+from retape.fault_profiles import profiles
 from retape.fault_profiles.profiles import Profile
-from retape.sandbox.modes import Modes
+from retape.protocols.addresses import Upstreams
+from retape.sandbox import checks, findings, upstreams
+from retape.sandbox.modes import Mode, Modes
 
 DEFAULT_CASSETTE = Path("cassettes/default.yaml")
+
+
+class Renewal(NamedTuple):
+    since: int  # microseconds since 1970
+    modes: Modes
+
+    def replaces(self, upstream: str, at: int) -> bool:
+        return at < self.since and self.modes.of(upstream) == "record"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,10 +43,72 @@ class Settings:
     pace: float = 0
     prune: bool = False
     fail_on: frozenset[str] = frozenset()  # kinds of finding
+    labels: dict[str, str] = field(default_factory=dict)
+    exposed: bool = False  # other machines can connect, so only configured upstreams are forwarded to
+    awaits_first_request: bool = False  # `limits.seconds` counts from then
+    held_already: bool = False  # this process has the recorder's hold on the cassette
+    renewal: Renewal | None = None
     invocation: tuple[str, ...] = ()  # the command line, for messages that offer a changed one
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.pace < math.inf:
+            raise RetapeError("--pace takes a number from 0 up: 1 is the recorded speed, 0.5 twice as fast")
+
+    @cached_property
+    def keys(self) -> Keys:
+        return Keys(self.config, Upstreams(self.urls), self.environ)
+
+    def recording_together(self, since: int) -> "Settings":
+        """These settings for one of several runs, begun after `since`, that record one cassette between them.
+
+        Each `record` would replace what the last had recorded. So they share in `auto`, blind to what is older.
+        """
+        if not self.modes.any("record"):
+            return self
+        named: dict[str, Mode] = {name: "auto" if mode == "record" else mode for name, mode in self.modes.named.items()}
+        modes = Modes("auto" if self.modes.default == "record" else self.modes.default, named)
+        return replace(self, modes=modes, renewal=Renewal(since, self.modes))
 
     @property
     def circumstances(self) -> str:
         """What an exchange notes of the run that added it, so that another run does not prune it."""
         parts = [f"faults {Path(self.faults).name}" if self.faults else "", f"seed {self.seed}" if self.seed else ""]
         return ", ".join(filter(None, parts))
+
+
+def build(
+    *,
+    cassette: str | os.PathLike[str] = DEFAULT_CASSETTE,
+    upstream: Iterable[str | tuple[str, str]] = (),
+    config_file: Path | None = None,
+    mode: str | Iterable[str] | Mapping[str, str] = (),
+    default_mode: Mode = "replay",
+    faults: str | Mapping[str, Any] | None = None,
+    fail_on: Iterable[str] = (),
+    environ: dict[str, str] | None = None,
+    **plain: Any,
+) -> Settings:
+    """Settings from options as users give them, on the command line or in Python."""
+    environ = upstreams.environment() if environ is None else environ
+    config = checks.load_config(config_file)
+    urls = upstreams.declared(config, upstream)
+    return Settings(
+        cassette=Path(cassette),
+        config=config,
+        urls=upstreams.inherited(config, environ, urls) | urls,
+        environ=environ,
+        modes=Modes(default_mode).with_options(mode),
+        faults=faults if isinstance(faults, str | None) else "inline",
+        profile=profile_of(faults),
+        fail_on=findings.kinds([fail_on] if isinstance(fail_on, str) else fail_on),
+        **plain,
+    )
+
+
+def profile_of(faults: str | Mapping[str, Any] | None) -> Profile:
+    if isinstance(faults, str | None):
+        return profiles.load(faults) if faults else Profile()
+    try:
+        return profiles.extended(documents.convert(faults, Profile))
+    except documents.InvalidError as error:
+        raise RetapeError(f"faults: {error}") from error

@@ -27,7 +27,6 @@ class Summary:
         self._times: Counter[tuple[str, ...]] = Counter()
         self._unrecorded: set[str] = set()
         self._warnings: dict[str, None] = {}
-        self._notes: list[str] = []
 
     def refused(self, refusal: Refusal) -> None:
         cause = refusal.signature
@@ -45,19 +44,21 @@ class Summary:
         if len(self._warnings) < _MOST_SHOWN:
             self._warnings |= dict.fromkeys(warnings)
 
-    def saved(self, cassette: Path, saved: int, waiting: int, pruned: int) -> None:
+    def saved(self, cassette: Path, saved: int, waiting: int, pruned: int) -> list[str]:
+        notes = []
         if saved:
             scrubbed = f"; {plural(self.scrubbed_responses, 'response')} will replay with placeholders or stand-ins"
-            self._notes.append(
+            notes.append(
                 f"saved {plural(saved, 'exchange')} to {cassette}{scrubbed if self.scrubbed_responses else ''}"
             )
         if pruned:
-            self._notes.append(f"pruned {plural(pruned, 'unused exchange')} from {cassette}")
+            notes.append(f"pruned {plural(pruned, 'unused exchange')} from {cassette}")
         if waiting:
-            self._notes.append(
+            notes.append(
                 f"the run failed, so it replaced nothing in {cassette}. To keep its "
                 f"{plural(waiting, 'exchange')} anyway: retape recover -c {shlex.quote(str(cassette))}"
             )
+        return notes
 
     def lines(self, counts: dict[str, int], findings: list[Finding]) -> list[str]:
         warnings = [f"warning: {warning}" for warning in self._warnings]
@@ -68,7 +69,7 @@ class Summary:
         ]
         if (more := len(findings) - _MOST_SHOWN) > 0:
             found.append(f"and {plural(more, 'more finding')}")
-        return [*self.refusal_lines(), *found, *warnings, *self._notes, tally]
+        return [*self.refusal_lines(), *found, *warnings, tally]
 
     def refusal_lines(self) -> list[str]:
         """Each cause once, then the ways out for all of them together."""

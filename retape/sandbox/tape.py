@@ -37,7 +37,7 @@ class Tape:
         self._fetching: dict[str, int] = {}
         self._recorder = None
         with ExitStack() as stack:
-            if settings.modes.any("record"):
+            if settings.modes.any("record") and not settings.held_already:
                 stack.enter_context(store.held(cassette.path))
             if settings.modes.any("record", "auto") or settings.prune:
                 self._recorder = Recorder(cassette.path, run, scrubber, upstreams)
@@ -102,7 +102,7 @@ class Tape:
     def catch_up(self, call: Call) -> None:
         """Take in what other runs have fetched: the journal first, since saving moves it from there."""
         assert call.found is not None and self._recorder is not None
-        borrowed = self._recorder.borrow(call.found.id)
+        borrowed = self._recorder.borrow(call.found.id, self._settings.renewal.since if self._settings.renewal else 0)
         self._cassette.catch_up()
         for exchange in borrowed:
             self._cassette.add(exchange)
@@ -148,18 +148,23 @@ class Tape:
         modes = self._settings.modes
         return [entry for entry in self.playback.unused() if modes.of(entry.row.upstream) in ("replay", "auto")]
 
-    def save(self, *, succeeded: bool) -> None:
+    def save(self, *, succeeded: bool) -> list[str]:
+        """Return what to tell the user of it."""
         with self._hold:
             if self._recorder is None:
-                return
+                return []
             recorder, self._recorder = self._recorder, None
+            path, playback = self._cassette.path, self.playback
             pruned = {
                 entry.identity
-                for entry in (self.unused() if succeeded and self._settings.prune and self.playback.used else ())
+                for entry in (self.unused() if succeeded and self._settings.prune and playback.used else ())
                 if entry.row.under == self._settings.circumstances and entry.row.at < self._at_start
             }
-            try:
-                saved, waiting = recorder.save(succeeded=succeeded, pruned=pruned)
-            finally:
-                self._summary.warn(*recorder.problems)
-            self._summary.saved(self._cassette.path, saved, waiting, len(pruned))
+            contacted = {self._cassette.entries[identity].row.upstream for identity in playback.used}
+            replaced = {identity for identity, upstream in self._cassette.superseded.items() if upstream in contacted}
+            if replaced and not succeeded:
+                recorder.close()
+                return [f"the run failed, so it replaced nothing in {path}"]
+            saved, waiting = recorder.save(succeeded=succeeded, pruned=pruned | replaced)
+            problems = [f"warning: {problem}" for problem in recorder.problems]
+            return problems + self._summary.saved(path, saved, waiting, len(pruned))

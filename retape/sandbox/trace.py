@@ -3,15 +3,71 @@
 from base64 import b64encode
 from typing import Any
 
+import msgspec
+
+from retape import __version__
+from retape.cassettes.matching.keys import digest
 from retape.protocols import bodies
-from retape.protocols.exchange import Message, grouped
+from retape.protocols.answers import Answer
+from retape.protocols.equivalence import at
+from retape.protocols.exchange import Message, Response, grouped
+from retape.sandbox.outcome import Outcome
+from retape.sandbox.run import Run
 from retape.sandbox.steps import Step
 
 FORMAT = 1
 
 
-def step_as_json(step: Step) -> dict[str, Any]:
-    request, response = step.request, step.response
+def of(run: Run, outcome: Outcome) -> dict[str, Any]:
+    steps = [_step(step, run) for step in run.steps]
+    return {
+        "format": FORMAT,
+        "run": run.id,
+        "manifest": _manifest(run, steps),
+        "outcome": {
+            "status": outcome.status,
+            "limit": run.budget.passed,
+            "summary": [*map(run.scrubber.scrub_text, outcome.lines)],
+        },
+        "counts": run.counts(),
+        "steps": steps,
+        "findings": msgspec.to_builtins(run.findings()),
+        "state": _scrubbed(run.state.as_json(), run) if run.state else {},
+    }
+
+
+def _scrubbed(value: Any, run: Run) -> Any:
+    return msgspec.json.decode(run.scrubber.scrub(Response(status=200, body=bodies.to_json(value))).body)
+
+
+def _manifest(run: Run, steps: list[dict[str, Any]]) -> dict[str, Any]:
+    settings = run.settings
+    calls = [step for step in steps if step["llm"]]
+    return {
+        "retape": __version__,
+        "started": run.started.isoformat(timespec="seconds"),
+        "seed": settings.seed,
+        "mode": [settings.modes.default, *(f"{name}={mode}" for name, mode in sorted(settings.modes.named.items()))],
+        "cassette": settings.cassette.as_posix(),
+        "cassette_sha256": run.cassette_sha256,
+        "config_sha256": digest(settings.config),
+        "faults": settings.faults,
+        "faults_sha256": digest(settings.profile) if settings.faults else None,
+        "faker": run.fakes.version or None,
+        "models": sorted(
+            {str(step["llm"]["model"]) for step in calls if step["llm"]["finish"] or step["status"] == 200} - {"None"}
+        ),
+        "temperatures": sorted({t for step in calls if type(t := step["llm"]["temperature"]) in (int, float)}),
+        "clients": sorted({str(agent) for step in steps if (agent := step["request"]["headers"].get("user-agent"))}),
+        "labels": _scrubbed(settings.labels, run),
+    }
+
+
+def _step(step: Step, run: Run) -> dict[str, Any]:
+    # Again, for what has only since turned out to be a secret.
+    request = step.request = run.scrubber.scrub(step.request)
+    response = step.response = run.scrubber.scrub(step.response)
+    timing = {name: getattr(step, name) for name in ("started", "seconds", "latency", "first_byte", "upstream_seconds")}
     return {
         "upstream": request.upstream,
         "kind": step.kind,
@@ -21,10 +77,27 @@ def step_as_json(step: Step) -> dict[str, Any]:
         "source": step.source,
         "status": response.status or None,
         "fault": step.fault,
-        "fault_detail": step.fault_detail or None,
-        "timing": {name: round(getattr(step, name), 4) for name in ("started", "seconds", "latency")},
+        "fault_detail": run.scrubber.scrub_text(step.fault_detail) if step.fault_detail else None,
+        "refusal": run.scrubber.scrub_text(step.refusal) if step.refusal else None,
+        "timing": {name: seconds and round(seconds, 4) for name, seconds in timing.items()},
         "request": _as_json(request),
         "response": _as_json(response) | {"broken": response.broken},
+        "llm": _llm(step),
+    }
+
+
+def _llm(step: Step) -> dict[str, Any] | None:
+    if not (dialect := step.api.dialect) or not step.api.model_call:
+        return None
+    answer = step.answer or Answer()
+    return {
+        **msgspec.to_builtins(answer),
+        "model": answer.model or dialect.model(step.request),  # Bedrock does not say
+        "tool_calls": list(msgspec.to_builtins(answer.tool_calls)),
+        "tool_results": msgspec.to_builtins(dialect.tool_results(step.request)),
+        "temperature": at(step.request.json, *dialect.sampling["temperature"]),
+        "dialect": dialect.name,
+        "streamed": step.response.framing is not None,
     }
 
 

@@ -63,6 +63,13 @@ def variables(name: str, env: str | None) -> dict[str, str]:
     return {env or re.sub(r"\W", "_", name).upper() + "_BASE_URL": ""} | usual
 
 
+def names(config: Config, with_url: Iterable[str], recorded: Mapping[str, str]) -> dict[str, str | None]:
+    """Every upstream, with its own variable if it has one."""
+    declared = config.declared_upstreams()
+    own = {name: upstream.env for name, upstream in declared.items() if upstream.env}
+    return {**dict.fromkeys([*with_url, *declared]), **recorded, **own}
+
+
 def parse_option(option: str) -> tuple[str, str]:
     name, equals, url = option.partition("=")
     if not equals or "://" in name:

@@ -1,6 +1,5 @@
 """Agents on real frameworks, with a date in the prompt, a fresh UUID in a tool's result and two parallel tools."""
 
-import asyncio
 import json
 import re
 import subprocess
@@ -11,10 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from retape import config
-from retape.proxy.gateway import Gateway, listen
-from retape.sandbox.run import Run, open_cassette
-from retape.sandbox.settings import Settings
+from retape import Run
 from tests import node
 from tests.frameworks import scripted
 
@@ -63,21 +59,9 @@ def agent(request, retape):
 
 def replay(ask, *arguments):
     """Call `ask(url, *arguments)` in a fresh run of this folder's cassette. Returns its result and the counts."""
-    settings = Settings(config=config.load(None))
-    run = Run(settings, open_cassette(settings))
-
-    async def main():
-        async with Gateway(listen("127.0.0.1", 0), run) as gateway:
-            return await asyncio.to_thread(ask, gateway.url, *arguments)
-
-    # Not asyncio.run, which would wait for the thread of an agent that hangs, and so defeat the test's timeout.
-    loop = asyncio.new_event_loop()
-    try:
-        result = loop.run_until_complete(main())
-    finally:
-        loop.close()
-    run.end(succeeded=True)
-    return result, run.counts()
+    with Run() as run:
+        result = ask(run.url, *arguments)
+    return result, run.trace["counts"]
 
 
 def answer(day, report):

@@ -11,6 +11,7 @@ import threading
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+TOKEN = "the-control-token"
 _KEPT = ("PATH", "SYSTEMROOT", "TMPDIR", "LANG")
 
 
@@ -75,6 +76,19 @@ class Server:
     def send(self, path, method=None, **options):
         return send(self.url + path, method, **options)
 
+    def control(self, method, path="", json=None):
+        return self.send(f"/_retape/runs{path}", method, json=json, headers={"Authorization": f"Bearer {TOKEN}"})
+
+    def open(self, **options):
+        """A new run's `id`, `url` and `env`."""
+        reply = self.control("POST", json=options)
+        assert reply.status == 201, reply.body
+        return reply.json
+
+    def close(self, run):
+        """End the run, and return its trace."""
+        return self.control("DELETE", f"/{run['id']}").json
+
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)
         self.returncode = self.process.wait(60)
@@ -96,7 +110,7 @@ class Retape:
         self.cassette = folder / "cassettes" / "default.yaml"
         # Nothing of this machine's keys, proxies or base URLs may reach a test.
         self.env = {name: os.environ[name] for name in _KEPT if name in os.environ}
-        self.env |= {"HOME": str(folder), "AWS_EC2_METADATA_DISABLED": "true", "PYTHONUTF8": "1"}
+        self.env |= {"HOME": str(folder), "AWS_EC2_METADATA_DISABLED": "true", "PYTHONUTF8": "1", "RETAPE_TOKEN": TOKEN}
 
     def start(self, *arguments, env=None, **options):
         command = [sys.executable, "-m", "retape", *map(str, arguments)]

@@ -7,8 +7,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from retape.cassettes.format import Count
 from retape.cassettes.scrubbing import placeholders
+from retape.config import Count
 from retape.protocols.exchange import Headers, Message
 
 TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)

@@ -1,0 +1,75 @@
+"""The runs that a gateway has open."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+
+from retape.cassettes.cassette import Cassette
+from retape.errors import RetapeError
+from retape.proxy.pipeline import Pipeline
+from retape.proxy.upstream import UpstreamClient
+from retape.sandbox.outcome import Outcome, conclude
+from retape.sandbox.run import Run, open_cassette
+from retape.sandbox.settings import Settings
+
+MAX_OPEN = 10_000
+_IDLE_CASSETTES = 8  # kept in memory for the next run
+
+
+class TooManyRunsError(RetapeError):
+    pass
+
+
+class Runs:
+    def __init__(self) -> None:
+        self.network = UpstreamClient()
+        self.open: dict[str, Pipeline] = {}
+        self._defaults: list[Pipeline] = []  # the latest takes the requests that name no run
+        self._cassettes: dict[tuple[Path, str], Cassette] = {}
+        self._loading = asyncio.Lock()
+
+    @property
+    def default(self) -> Pipeline | None:
+        return self._defaults[-1] if self._defaults else None
+
+    def add(self, run: Run, *, default: bool = False) -> Pipeline:
+        pipeline = self.open[run.id] = Pipeline(run, self.network)
+        if default:
+            self._defaults.append(pipeline)
+        return pipeline
+
+    async def start(self, settings: Settings, *, default: bool = False) -> Pipeline:
+        if len(self.open) >= MAX_OPEN:
+            raise TooManyRunsError(f"{MAX_OPEN} runs are open already. End each run once it is done.")
+        return self.add(Run(settings, await self._cassette(settings)), default=default)
+
+    async def end(self, pipeline: Pipeline, *, succeeded: bool, expects_traffic: bool = False) -> Outcome:
+        del self.open[pipeline.run.id]
+        if pipeline in self._defaults:
+            self._defaults.remove(pipeline)
+        await pipeline.drain()
+        # Saving a large cassette must not stall the other runs.
+        return await asyncio.to_thread(conclude, pipeline.run, succeeded=succeeded, expects_traffic=expects_traffic)
+
+    async def expire(self, seconds: float, spared: Pipeline, report: Callable[[Run, Outcome], None]) -> None:
+        """For ever: end the runs that nobody has used for that long. Nobody says that they succeeded."""
+        while True:
+            await asyncio.sleep(min(seconds / 2, 30))
+            for pipeline in list(self.open.values()):
+                if pipeline is not spared and pipeline.run.id in self.open and pipeline.idle_for() > seconds:
+                    report(pipeline.run, await asyncio.shield(self.end(pipeline, succeeded=False)))
+
+    async def _cassette(self, settings: Settings) -> Cassette:
+        """Runs that only read a cassette share one copy. One that adds to it must not show them that."""
+        if settings.modes.any("auto", "record") or not settings.cassette.exists():
+            return await asyncio.to_thread(open_cassette, settings)
+        key = (settings.cassette.absolute(), settings.keys.fingerprint)
+        async with self._loading:
+            cassette = self._cassettes.pop(key, None)
+            if cassette is None or cassette.outdated:
+                cassette = await asyncio.to_thread(open_cassette, settings)
+            in_use = {id(pipeline.run.cassette) for pipeline in self.open.values()}
+            for idle in [key for key, each in self._cassettes.items() if id(each) not in in_use][:-_IDLE_CASSETTES]:
+                del self._cassettes[idle]
+            self._cassettes[key] = cassette
+        return cassette

@@ -1,0 +1,105 @@
+"""A run from start to end, for Python callers: in this process, or on a server."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import aiohttp
+import msgspec
+
+from retape.errors import RetapeError
+from retape.fault_profiles import profiles
+from retape.proxy import background, environment, upstream
+from retape.proxy.control import RUNS
+from retape.sandbox import trace
+from retape.sandbox.outcome import BAD_INPUT, Outcome, verdict
+from retape.sandbox.settings import Settings
+
+
+class Session(ABC):
+    """Its coroutines run on the background loop."""
+
+    env: dict[str, str] = {}
+
+    @abstractmethod
+    async def start(self) -> None: ...
+
+    @abstractmethod
+    async def trace(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    async def _outcome(self) -> Outcome: ...
+
+    @abstractmethod
+    async def _end(self, *, succeeded: bool) -> None: ...
+
+    async def complaint(self) -> str:
+        """The summary, if the run has failed."""
+        status, lines = await self._outcome()
+        return "\n".join(lines) if status else ""
+
+    async def end(self, *, succeeded: bool) -> str:
+        await self._end(succeeded=succeeded)
+        return await self.complaint()
+
+
+class LocalSession(Session):
+    def __init__(self, settings: Callable[[], Settings], *, default: bool = False) -> None:
+        """A `default` run is reached at the gateway's own address, which stays the same from run to run."""
+        self._settings, self._default = settings, default
+        self.expects_traffic = False
+        self.final: Outcome | None = None
+
+    async def start(self) -> None:
+        gateway = self._gateway = background.shared().gateway
+        self._pipeline = await gateway.runs.start(self._settings(), default=self._default)
+        run = self.run = self._pipeline.run
+        url = gateway.url if self._default else f"{gateway.url}/_run/{run.id}"
+        self.env = environment.for_agent(run, url, run.settings.environ) | environment.no_proxy(os.environ)
+
+    async def trace(self) -> dict[str, Any]:
+        return trace.of(self.run, await self._outcome())
+
+    async def _outcome(self) -> Outcome:
+        return self.final or verdict(self.run, expects_traffic=self.expects_traffic)
+
+    async def _end(self, *, succeeded: bool) -> None:
+        runs = self._gateway.runs
+        self.final = await runs.end(self._pipeline, succeeded=succeeded, expects_traffic=self.expects_traffic)
+        if self.final.status == BAD_INPUT:
+            raise RetapeError(self.final.lines[-1].removeprefix("error: "))
+
+
+class RemoteSession(Session):
+    def __init__(self, server: str, token: str, options: dict[str, Any]) -> None:
+        self._runs, self._token, self._options = server.rstrip("/") + RUNS, token, options
+        self._final: dict[str, Any] | None = None
+
+    async def start(self) -> None:
+        faults = self._options.get("faults")
+        if isinstance(faults, str) and faults not in profiles.built_in():  # the file is here, not on the server
+            self._options["faults"] = msgspec.to_builtins(profiles.load(faults))
+        opened = await self._ask("POST", self._runs, self._options)
+        self._url, self.env = f"{self._runs}/{opened['id']}", opened["env"]
+
+    async def trace(self) -> dict[str, Any]:
+        return self._final or await self._ask("GET", self._url)
+
+    async def _outcome(self) -> Outcome:
+        outcome = (await self.trace())["outcome"]
+        return Outcome(outcome["status"], outcome["summary"])
+
+    async def _end(self, *, succeeded: bool) -> None:
+        self._final = await self._ask("DELETE", self._url + ("" if succeeded else "?failed=true"))
+
+    async def _ask(self, method: str, url: str, body: object = None) -> dict[str, Any]:
+        headers = {"Authorization": f"Bearer {self._token}"}
+        try:
+            async with aiohttp.request(method, url, json=body, headers=headers) as response:
+                answer: dict[str, Any] = await response.json()
+        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+            raise RetapeError(f"no `retape serve` answers at {self._runs}: {upstream.reason(error)}") from error
+        if not response.ok:
+            raise RetapeError(f"{self._runs} answered {response.status}: {answer.get('error', {}).get('message')}")
+        return answer

@@ -1,0 +1,95 @@
+"""The plugin, in a project of a user's."""
+
+import subprocess
+import sys
+
+import pytest
+
+AGENT = """
+import os, urllib.request, urllib.error
+BASE = os.environ["API_BASE_URL"]  # read once, on import
+def ask(text):
+    try:
+        return urllib.request.urlopen(BASE + "/ask", text.encode()).read().decode()
+    except urllib.error.HTTPError as error:
+        return f"error {error.code}"
+"""
+
+TESTS = """
+import os, unittest, pytest, agent
+
+@pytest.mark.retape
+def test_marker_alone():
+    assert os.environ["OPENAI_BASE_URL"] == os.environ["RETAPE_URL"] + "/openai"
+    agent.ask(os.environ.get("QUESTION", "what is the capital"))
+
+@pytest.mark.parametrize("city", ["oslo", "Oslo", "a/b:c?", "a:b/c?", "x" * 300, "北京"])
+def test_names(retape, city):
+    agent.ask(city)
+    assert len(retape.trace["steps"]) == 1
+
+@pytest.mark.asyncio
+async def test_async(retape):
+    assert "hello" in agent.ask("hello")
+
+@pytest.mark.retape(faults={"rules": [{"fault": "error", "rate": 0.5, "calls": [1]}]}, seeds=[0, 1, 5, 6])
+@pytest.mark.parametrize("word", ["a"])
+def test_seeds(word):
+    assert "error" not in agent.ask(word + str("error" in agent.ask("first")))[:5]
+
+@pytest.mark.retape
+class TestCase(unittest.TestCase):
+    def test_method(self):
+        agent.ask("from unittest")
+
+def test_unmarked():
+    assert "RETAPE_URL" not in os.environ
+"""
+
+
+@pytest.fixture
+def run_pytest(retape):
+    def run(*arguments, env=None):
+        plugins = ["-p", "retape", "-p", "xdist", "-p", "asyncio"]
+        env = retape.env | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": ".", **(env or {})}
+        command = [sys.executable, "-m", "pytest", "-q", *plugins, *arguments]
+        return subprocess.run(command, cwd=retape.folder, env=env, capture_output=True, text=True).stdout
+
+    return run
+
+
+def test_a_suite_records_under_xdist_then_replays_and_a_miss_fails_its_test(retape, upstream, run_pytest):
+    service = upstream()
+    retape.write("retape.yaml", f"upstreams: {{api: '{service.url}'}}")
+    retape.write("agent.py", AGENT)
+    retape.write("tests/conftest.py", "import agent")
+    retape.write("tests/test_agent.py", TESTS)
+    assert "Make it with `pytest --retape-mode record`" in run_pytest("-k", "marker_alone")
+    assert not service.received
+
+    for _ in range(2):  # the second replaces the first
+        output = run_pytest("-n2", "--retape-mode", "record")
+        assert "14 passed" in output, output
+    service.stop()
+    names = sorted(file.name for file in (retape.folder / "tests" / "cassettes" / "test_agent").iterdir())
+    assert len({name.lower() for name in names}) == 10
+    assert {"test_marker_alone.yaml", "test_names[oslo].yaml", "test_seeds[a].yaml"} < set(names)
+    assert len(retape.ok("show", "tests/cassettes/test_agent/test_seeds[a].yaml").stdout.splitlines()) == 1 + 3
+
+    output = run_pytest(env={"QUESTION": "what is the currency"})
+    assert "1 failed, 13 passed" in output, output
+    assert "what is the [-capital-]{+currency+}" in output
+    assert "--retape-mode api=auto" in output
+
+
+def test_installed_but_unused_it_changes_nothing_and_imports_nothing_heavy(retape, run_pytest):
+    retape.write(
+        "test_plain.py",
+        "import os, sys, threading\n"
+        "def test_plain():\n"
+        "    assert 'retape.pytest_plugin' in sys.modules\n"
+        "    assert not {'aiohttp', 'yaml', 'msgspec', 'click', 'faker'} & sys.modules.keys()\n"
+        "    assert not [name for name in os.environ if 'BASE_URL' in name] and threading.active_count() == 1\n",
+    )
+    assert "1 passed" in run_pytest()
+    assert not (retape.folder / ".retape").exists()

@@ -10,8 +10,8 @@ NODE_PACKAGES := $(if $(shell command -v npm),tests/node/node_modules/.installed
 demo: $(VENV)/demo-installed
 	@$(BIN)/python examples/weather/demo.py
 
-test: $(VENV)/test-installed $(NODE_PACKAGES)
-	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
+test: $(VENV)/test-installed $(VENV)/mitmproxy/installed $(NODE_PACKAGES)
+	RETAPE_MITMDUMP=$(abspath $(VENV))/mitmproxy/bin/mitmdump $(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
 
 lint: $(VENV)/test-installed
 	$(BIN)/ruff check .
@@ -28,6 +28,12 @@ $(VENV)/demo-installed: pyproject.toml requirements-test.txt | $(BIN)/python
 
 $(VENV)/test-installed: pyproject.toml requirements-test.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --requirement requirements-test.txt --editable .
+	@touch $@
+
+# Apart from the rest, because its pins would hold back the SDKs under test.
+$(VENV)/mitmproxy/installed: requirements-mitmproxy.txt | $(BIN)/python
+	$(PYTHON) -m venv $(VENV)/mitmproxy
+	$(VENV)/mitmproxy/bin/python -m pip install --quiet --requirement requirements-mitmproxy.txt
 	@touch $@
 
 tests/node/node_modules/.installed: tests/node/package.json

@@ -214,6 +214,7 @@ components:
         method: {type: [string, "null"]}
         path: {type: [string, "null"], description: A glob for the path below the upstream's URL.}
         model: {type: [string, "null"], description: A glob.}
+        tool: {type: [string, "null"], description: A glob for the MCP tool that is called.}
         prompt_contains: {$ref: "#/components/schemas/OneOrMoreStrings"}
         tool_result_contains: {$ref: "#/components/schemas/OneOrMoreStrings"}
 
@@ -330,6 +331,14 @@ components:
           required: [broken]
           properties:
             broken: {type: boolean, description: The connection was dropped.}
+        tool: {type: [string, "null"], description: The name of the MCP tool that was called.}
+        mcp:
+          type: [object, "null"]
+          description: What an MCP request asked, and a tool call's result.
+          properties:
+            method: {type: [string, "null"]}
+            arguments: {}
+            result: {}
         llm:
           oneOf:
             - {$ref: "#/components/schemas/ModelCall"}

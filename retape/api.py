@@ -43,34 +43,39 @@ class Run:
         pace: float | None = None,
         labels: Mapping[str, str] | None = None,
         fail_on: Iterable[str] | None = None,
+        intercept: bool = False,
+        base_urls: bool = True,
         server: str | None = None,
         token: str | None = None,
     ) -> None:
-        if server and (upstreams or config):
-            raise RetapeError("a server has its own upstreams and config: give them to `retape serve`")
-        given = {
-            "cassette": cassette and os.fspath(cassette),
-            "mode": mode,
-            "faults": os.fspath(faults) if isinstance(faults, os.PathLike) else faults,
-            "seed": seed,
-            "pace": pace,
-            "labels": labels and {key: str(value) for key, value in labels.items()},
-            "fail_on": [fail_on] if isinstance(fail_on, str) else fail_on and list(fail_on),
-        }
-        options = json.loads(
-            json.dumps({name: value for name, value in given.items() if value is not None}, default=dict)
-        )
+        if server and (upstreams or config or intercept or not base_urls):
+            raise RetapeError("a server has its own upstreams, config and interception: give them to `retape serve`")
+        given: dict[str, Any] = {"cassette": cassette, "mode": mode, "faults": faults, "seed": seed, "pace": pace}
+        given |= {"fail_on": [fail_on] if isinstance(fail_on, str) else fail_on, "labels": labels}
         try:
+            options = json.loads(json.dumps({k: v for k, v in given.items() if v is not None}, default=_as_json))
+            if isinstance(options.get("labels"), dict):
+                options["labels"] = {key: str(value) for key, value in options["labels"].items()}
             documents.convert(dropping(options, ("faults",)), NewRun)
-        except documents.InvalidError as error:
+            with documents.invalid_at("upstreams"):
+                urls = documents.convert(upstreams or {}, dict[str, str])
+        except (documents.InvalidError, TypeError) as error:
             raise RetapeError(str(error)) from error
         self._session: Session
         if server:
             self._session = RemoteSession(server, token or os.environ.get("RETAPE_TOKEN", ""), options)
         else:
+            # The agent may change folder before the cassette is saved.
+            options["cassette"] = Path(options.get("cassette", run_settings.DEFAULT_CASSETTE)).absolute()
             file = Path(config) if config else None
             self._session = LocalSession(
-                lambda: run_settings.build(**options, upstream=(upstreams or {}).items(), config_file=file)
+                lambda: run_settings.build(
+                    **options,
+                    upstream=urls.items(),
+                    config_file=file,
+                    intercept=intercept,
+                    base_urls=base_urls,
+                )
             )
         self._entered = False
 
@@ -120,6 +125,12 @@ class Run:
         if not self._session.env:
             raise RetapeError("this run has not started. Use it as `with retape.Run(...) as run:`.")
         return self._session
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return dict(value) if isinstance(value, Mapping) else list(value)
 
 
 def _submit(work: Coroutine[Any, Any, T]) -> Future[T]:

@@ -13,6 +13,7 @@ _COMMANDS = {
     "record": "running:record",
     "replay": "running:replay",
     "serve": "serving:serve",
+    "mcp": "mcp:mcp",
     "show": "inspecting:show",
     "recover": "inspecting:recover",
     "faults": "faults:faults",

@@ -85,6 +85,15 @@ class Limits(Strict, frozen=True):
     retries: Annotated[Count | None, Meta(description="Of one request, in a row.")] = None
 
 
+class Hosts(Strict, frozen=True):
+    """Traffic that is no upstream's. Each entry is HOST[:PORT][/PATH], where HOST may be a glob."""
+
+    pass_: Annotated[tuple[str, ...], Meta(description="Let through in every mode, and counted as live.")] = field(
+        name="pass", default=()
+    )
+    drop: Annotated[tuple[str, ...], Meta(description="Answered emptily, without failing the run.")] = ()
+
+
 class MockCall(Strict, frozen=True):
     """A tool call that a mocked model makes."""
 
@@ -154,6 +163,7 @@ class Config(Strict, frozen=True):
     redact: Redact = field(default_factory=Redact)
     pin: Pin = field(default_factory=Pin)
     limits: Limits = field(default_factory=Limits)
+    hosts: Hosts = field(default_factory=Hosts)
     mocks: tuple[Mock, ...] = ()
     state: Annotated[
         dict[str, dict[str, Collection | None]], Meta(description="Collections by upstream and path.")
@@ -208,11 +218,18 @@ def check(config: Config) -> None:
         ("match", "volatile"): _check_volatile,
         ("redact", "fields"): json_paths.compiled,
         ("redact", "env"): _check_variable,
+        ("hosts", "pass_"): _check_host,
+        ("hosts", "drop"): _check_host,
     }
     for (section, key), check_item in checks.items():
         for index, item in enumerate(getattr(getattr(config, section), key)):
-            with documents.invalid_at(section, key, index):
+            with documents.invalid_at(section, key.rstrip("_"), index):
                 check_item(item)
+
+
+def _check_host(pattern: str) -> None:
+    if not re.fullmatch(r"[\w*.-]+(:\d+)?(/\S*)?", pattern):
+        raise ValueError("write HOST[:PORT][/PATH] without a scheme, such as files.example.org or *.example.org/v1")
 
 
 def _check_variable(name: str) -> None:

@@ -33,13 +33,18 @@ def version(path: Path) -> tuple[int, int, int] | None:
     return None
 
 
-def working_file(folder: str, cassette: Path, suffix: str) -> Path:
-    """The file under `.retape/FOLDER` that belongs to `cassette`."""
+def working_folder(name: str) -> Path:
     home = Path(os.environ.get("RETAPE_HOME") or ".retape").absolute()
     with explained("create the working folder (RETAPE_HOME moves it)", home):
-        (home / folder).mkdir(parents=True, exist_ok=True)
+        (home / name).mkdir(parents=True, exist_ok=True)
         if not (home / ".gitignore").exists():
             (home / ".gitignore").write_text("*\n")
+    return home / name
+
+
+def working_file(folder: str, cassette: Path, suffix: str) -> Path:
+    """The file under `.retape/FOLDER` that belongs to `cassette`."""
+    home = working_folder(folder).parent
     # Relative, so that a project folder that is moved or restored from a CI cache keeps its journal.
     name = os.path.relpath(cassette.resolve(), home.resolve())
     return home / folder / f"{cassette.stem[:40]}-{sha256(os.fsencode(name)).hexdigest()[:12]}{suffix}"

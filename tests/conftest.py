@@ -1,6 +1,10 @@
 import os
+import shutil
+import ssl
+import subprocess
 
 import pytest
+import trustme
 
 from tests.support.cli import Retape
 from tests.support.servers import Upstream, echo
@@ -44,10 +48,31 @@ def upstream():
     """Call it with a function that answers, or with none for an echo, to start a server."""
     started = []
 
-    def start(answer=echo, tls=None):
-        started.append(Upstream(answer, tls))
+    def start(answer=echo, **options):
+        started.append(Upstream(answer, **options))
         return started[-1]
 
     yield start
     for server in started:
         server.stop()
+
+
+@pytest.fixture
+def remote(retape, upstream):
+    """Like `upstream`, but over TLS that retape trusts, at a loopback address that NO_PROXY does not cover."""
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.2").configure_cert(context)
+    retape.env["SSL_CERT_FILE"] = str(retape.write("staging-ca.pem", authority.cert_pem.bytes()))
+    return lambda answer=echo: upstream(answer, tls=context, address="127.0.0.2")
+
+
+@pytest.fixture
+def mitmproxy():
+    if not shutil.which(os.environ.get("RETAPE_MITMDUMP", "mitmdump")):
+        pytest.skip("needs mitmproxy, which `make test` installs")
+
+
+@pytest.fixture
+def namespaces():
+    if not shutil.which("unshare") or subprocess.run(["unshare", "-Un", "true"], capture_output=True).returncode:
+        pytest.skip("needs Linux's user namespaces")

@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import subprocess
+import sys
 
 import openai
 import pytest
@@ -73,10 +75,12 @@ def test_a_block_that_raises_replaces_nothing(retape, upstream):
 def test_mistakes_raise_one_clear_error(retape):
     server = retape.serve().url
     for options, expected in [
-        ({"cassette": "none.yaml"}, "there is no cassette at none.yaml"),
+        ({"cassette": "none.yaml"}, "there is no cassette at .*none.yaml"),
         ({"mode": "repaly"}, "Did you mean `replay`"),
         ({"faults": {"rules": [{"fault": "eror"}]}}, "Did you mean `error`"),
         ({"seed": "7"}, "seed"),
+        ({"upstreams": {"a": 5}}, "upstreams"),
+        ({"cassette": 5}, "cassette"),
         ({"server": server, "token": "wrong"}, "401"),
     ]:
         with pytest.raises(RetapeError, match=expected), Run(**{"cassette": "one.yaml", **options}):
@@ -84,3 +88,18 @@ def test_mistakes_raise_one_clear_error(retape):
     with pytest.raises(RetapeError, match="has not started"):
         _ = Run().url
     assert package.__all__ == ["RetapeError", "Run", "RunFailedError", "__version__"]
+
+
+def test_a_run_works_in_a_forked_child_and_across_a_change_of_folder(retape, upstream):
+    code = (
+        "import os, multiprocessing, urllib.request, retape\n"
+        "def task(name):\n"
+        f"    with retape.Run(name, mode='record', upstreams=dict(api='{upstream().url}')) as run:\n"
+        "        urllib.request.urlopen(run.url + '/api/x')\n"
+        "        os.makedirs('sub', exist_ok=True); os.chdir('sub')\n"
+        "task('parent.yaml')\n"
+        "child = multiprocessing.get_context('fork').Process(target=task, args=['child.yaml'])\n"
+        "child.start(); child.join()\n"
+    )
+    subprocess.run([sys.executable, "-c", code], env=retape.env, check=True)
+    assert [(retape.folder / name).exists() for name in ("parent.yaml", "sub/child.yaml")] == [True, True]

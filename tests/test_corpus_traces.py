@@ -175,6 +175,8 @@ def test_a_gemini_stream_sent_as_one_json_array_is_summarised_too(server):
     parts = [part for chunk in recorded.answer for part in chunk["candidates"][0]["content"]["parts"]]
     assert llm["text"] == "".join(part["text"] for part in parts) != ""
     assert (llm["finish"], llm["input_tokens"], llm["output_tokens"]) == ("stop", 121, 9)
+    assert [(result["name"], result["content"]) for result in llm["tool_results"]] == [("multiply", {"output": "15"})]
+    assert llm["streamed"]
 
 
 def test_a_refused_call_has_unknown_usage_and_credits_no_model(server):

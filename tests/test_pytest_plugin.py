@@ -32,7 +32,7 @@ def test_names(retape, city):
 async def test_async(retape):
     assert "hello" in agent.ask("hello")
 
-@pytest.mark.retape(faults={"rules": [{"fault": "error", "rate": 0.5, "calls": [1]}]}, seeds=[0, 1, 5, 6])
+@pytest.mark.retape(faults={"rules": [{"fault": "error", "rate": 0.26, "calls": [1]}]}, seeds=4)
 @pytest.mark.parametrize("word", ["a"])
 def test_seeds(word):
     assert "error" not in agent.ask(word + str("error" in agent.ask("first")))[:5]
@@ -41,6 +41,11 @@ def test_seeds(word):
 class TestCase(unittest.TestCase):
     def test_method(self):
         agent.ask("from unittest")
+
+@pytest.mark.retape(cassette="shared.yaml")
+@pytest.mark.parametrize("word", ["one", "two"])
+def test_shared(word):
+    assert word in agent.ask(word)
 
 def test_unmarked():
     assert "RETAPE_URL" not in os.environ
@@ -69,7 +74,7 @@ def test_a_suite_records_under_xdist_then_replays_and_a_miss_fails_its_test(reta
 
     for _ in range(2):  # the second replaces the first
         output = run_pytest("-n2", "--retape-mode", "record")
-        assert "14 passed" in output, output
+        assert "16 passed" in output, output
     service.stop()
     names = sorted(file.name for file in (retape.folder / "tests" / "cassettes" / "test_agent").iterdir())
     assert len({name.lower() for name in names}) == 10
@@ -77,7 +82,7 @@ def test_a_suite_records_under_xdist_then_replays_and_a_miss_fails_its_test(reta
     assert len(retape.ok("show", "tests/cassettes/test_agent/test_seeds[a].yaml").stdout.splitlines()) == 1 + 3
 
     output = run_pytest(env={"QUESTION": "what is the currency"})
-    assert "1 failed, 13 passed" in output, output
+    assert "1 failed, 15 passed" in output, output
     assert "what is the [-capital-]{+currency+}" in output
     assert "--retape-mode api=auto" in output
 

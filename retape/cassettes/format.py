@@ -65,6 +65,7 @@ class _Timing(Strict, frozen=True):
 class _Response(_Message, frozen=True, kw_only=True):
     status: Annotated[int, Meta(ge=100, le=999)]
     broken: bool = False
+    open: bool = False
     timing: _Timing = _Timing()
 
 
@@ -102,6 +103,7 @@ class Packed(Strict, frozen=True, kw_only=True):
             headers=_headers(response, unpacker),
             body=_body(response, unpacker),
             broken=response.broken,
+            open=response.open,
             **msgspec.structs.asdict(response.timing),
         )
 
@@ -240,7 +242,7 @@ def _document(exchange: Exchange, request_parts: dict[str, Any]) -> dict[str, An
         "response": {
             "status": response.status,
             **readable.encode({"headers": grouped(response.headers), **_raw_body(response)}),
-            **({"broken": True} if response.broken else {}),
+            **{ending: True for ending in ("broken", "open") if getattr(response, ending)},
             # Last, so that an editor that trims blank lines cannot change a body that ends in one.
             "timing": readable.OneLine(msgspec.to_builtins(timing)),
         },

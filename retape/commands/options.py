@@ -50,6 +50,18 @@ def run_options(command: F) -> F:
     return command
 
 
+def intercept_options(command: F) -> F:
+    command = click.option(
+        "--base-urls/--no-base-urls",
+        default=True,
+        help="With --intercept, --no-base-urls leaves the providers' variables alone.",
+    )(command)
+    return click.option("--intercept", is_flag=True, help="Also capture hard-coded HTTPS. Needs mitmproxy.")(command)
+
+
+isolate_option = click.option("--isolate", is_flag=True, help="Let COMMAND reach nothing but retape. Linux only.")
+
+
 def _invocation(command: tuple[str, ...]) -> tuple[str, ...]:
     """This command line, with a `--` before any COMMAND."""
     options = sys.argv[1 : len(sys.argv) - len(command)]
@@ -64,8 +76,9 @@ def settings(default_mode: Mode, options: dict[str, Any], environ: dict[str, str
     if not all(key and equals for key, equals, _ in labels):
         raise RetapeError("--label takes KEY=VALUE, such as --label commit=3f9a0c1")
     same = ("cassette", "upstream", "config_file", "mode", "faults", "fail_on", "seed", "pace", "prune")
+    optional = ("intercept", "base_urls")
     return build(
-        **{name: options[name] for name in same},
+        **{name: options[name] for name in (*same, *optional) if name in options},
         default_mode=default_mode,
         environ=environ,
         labels={key: value for key, _, value in labels},

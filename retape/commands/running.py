@@ -1,5 +1,6 @@
 """`record` and `replay`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,14 @@ import msgspec
 from retape import files
 from retape.commands import options
 from retape.commands.terminal import say
+from retape.errors import RetapeError
 from retape.proxy import environment, launch, loop
-from retape.proxy.gateway import Gateway, listen, url_of
+from retape.proxy.gateway import Gateway, listen
 from retape.proxy.runs import Runs
 from retape.sandbox import trace
 from retape.sandbox.modes import Mode
-from retape.sandbox.outcome import Outcome, conclude
-from retape.sandbox.run import Run, open_cassette
+from retape.sandbox.outcome import Outcome
+from retape.sandbox.run import Run
 
 _WRAPS_COMMAND = {"allow_interspersed_args": False}
 _command_argument = click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
@@ -23,42 +25,45 @@ _command_argument = click.argument("command", nargs=-1, required=True, metavar="
 
 @click.command(context_settings=_WRAPS_COMMAND)
 @options.run_options
+@options.intercept_options
+@options.isolate_option
 @_command_argument
 def record(command: tuple[str, ...], **given: Any) -> None:
     """Run COMMAND, recording its model and tool calls."""
-    raise SystemExit(_wrap(command, "record", given))
+    raise SystemExit(loop.run(_wrap(command, "record", given)))
 
 
 @click.command(context_settings=_WRAPS_COMMAND)
 @options.run_options
+@options.intercept_options
+@options.isolate_option
 @_command_argument
 def replay(command: tuple[str, ...], **given: Any) -> None:
     """Run COMMAND offline, answering it from the cassette."""
-    raise SystemExit(_wrap(command, "replay", given))
+    raise SystemExit(loop.run(_wrap(command, "replay", given)))
 
 
-def _wrap(arguments: tuple[str, ...], mode: Mode, given: dict[str, Any]) -> int:
+async def _wrap(arguments: tuple[str, ...], mode: Mode, given: dict[str, Any]) -> int:
     settings = options.settings(mode, {**given, "command": arguments})
-    run, command = Run(settings, open_cassette(settings)), launch.Command(arguments)
-    listener = listen("127.0.0.1", 0)
-
-    async def main() -> int:
-        runs = Runs()
-        runs.add(run, default=True)
-        with command.receiving_signals():
+    command, listener, runs = launch.Command(arguments, settings.config.limits.seconds), listen("127.0.0.1", 0), Runs()
+    with ExitStack() as stack:
+        async with Gateway(listener, runs) as gateway:
+            pipeline = await runs.start(settings, default=True)
+            stack.enter_context(command.receiving_signals())
+            environ = environment.for_command(pipeline, gateway.url)
             try:
-                async with Gateway(listener, runs):
-                    environ = environment.for_command(run, url_of(listener))
-                    if (status := await command.run(environ, settings.config.limits.seconds)) is None:
-                        run.budget.out_of_time()
-            except BaseException:
-                conclude(run, succeeded=False)
+                if given["isolate"]:
+                    await gateway.accept(command.start_isolated(environ, listener.getsockname()[1]))
+                else:
+                    command.start(environ)
+            except RetapeError:
+                await runs.end(pipeline, succeeded=False)
                 raise
-            outcome = conclude(run, succeeded=status == 0, expects_traffic=status is not None)
-            report(run, outcome, given["trace"])
-            return outcome.status or status or 0
-
-    return loop.run(main())
+            if (status := await command.wait()) is None:
+                pipeline.run.budget.out_of_time()
+        outcome = await runs.end(pipeline, succeeded=status == 0, expects_traffic=status is not None)
+        report(pipeline.run, outcome, given["trace"])
+    return outcome.status or status or 0
 
 
 def report(run: Run, outcome: Outcome, trace_file: Path | None) -> None:

@@ -23,11 +23,13 @@ from retape.proxy.gateway import Gateway, listen
 from retape.proxy.runs import Runs
 from retape.sandbox import upstreams
 from retape.sandbox.outcome import BAD_INPUT, Outcome
-from retape.sandbox.run import Run, open_cassette
+from retape.sandbox.run import Run
+from retape.sandbox.settings import Settings
 
 
 @click.command()
 @options.run_options
+@options.intercept_options
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8750, show_default=True, help="0 takes a free one.")
 @click.option("--public-url", metavar="URL", help="The address that runs hand out, for agents in other containers.")
@@ -49,7 +51,7 @@ def serve(context: click.Context, /, host: str, port: int, **given: Any) -> None
     listener = listen(host, port)
     address, port = listener.getsockname()[:2]
     # The shell may still hold the variables that an earlier `serve` on this port printed.
-    own = re.compile(rf"//(localhost|127\.0\.0\.1|\[::1\]|{re.escape(host)}):{port}(/|$)")
+    own = re.compile(rf"[/@](localhost|127\.0\.0\.1|\[::1\]|{re.escape(host)}):{port}(/|$)")
     environ = {name: value for name, value in upstreams.environment().items() if not own.search(value)}
     settings = replace(
         options.settings("replay", given, environ),
@@ -57,14 +59,12 @@ def serve(context: click.Context, /, host: str, port: int, **given: Any) -> None
         exposed=not ipaddress.ip_address(address).is_loopback,
         awaits_first_request=True,
     )
-    run = Run(settings, open_cassette(settings))
-    run.summary.on_new_refusal = lambda refusal: say(f"refused {refusal.subject} ({refusal.kind})")
-    raise SystemExit(loop.run(_serve(listener, run, given)))
+    raise SystemExit(loop.run(_serve(listener, settings, given)))
 
 
-async def _serve(listener: socket.socket, run: Run, given: dict[str, Any]) -> int:
+async def _serve(listener: socket.socket, settings: Settings, given: dict[str, Any]) -> int:
     stop, running, runs = asyncio.Event(), asyncio.get_running_loop(), Runs()
-    own, token = runs.add(run, default=True), os.environ.get("RETAPE_TOKEN", "").strip()
+    token = os.environ.get("RETAPE_TOKEN", "").strip()
     shown = [] if token else [f"RETAPE_TOKEN={(token := secrets.token_urlsafe(24))}"]
     public_url = given["public_url"] and given["public_url"].rstrip("/")
 
@@ -72,8 +72,20 @@ async def _serve(listener: socket.socket, run: Run, given: dict[str, Any]) -> in
         running.call_soon_threadsafe(stop.set)
 
     with launch.catching(("SIGINT", "SIGTERM", "SIGHUP"), interrupt):
-        async with Gateway(listener, runs, Control(runs, run, token, _report_run), public_url) as gateway:
+        gateway = Gateway(listener, runs, public_url)
+        try:
+            own = await runs.start(settings, default=True)
+        except RetapeError:
+            await runs.close()
+            raise
+        run = own.run
+        run.summary.on_new_refusal = lambda refusal: say(f"refused {refusal.subject} ({refusal.kind})")
+        gateway.control = Control(runs, run, token, _report_run)
+        async with gateway:
             addresses = environment.main_addresses(run, public_url or gateway.url)
+            if settings.intercept:
+                addresses |= dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), public_url or gateway.url) | own.trust
+                addresses |= environment.no_proxy({})
             heading = f"serving on {gateway.url} in {run.settings.modes.default} mode, with {run.cassette.path}"
             say("\n".join([heading, *(f"{name}={value}" for name, value in addresses.items()), *shown]))
             expiry = asyncio.create_task(runs.expire(given["expire_after"], own, _report_run))

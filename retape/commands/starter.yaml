@@ -42,3 +42,6 @@
 #   crm:
 #     /tickets: {count: 20, fields: {title: sentence, owner: name, status: [open, closed]}}
 #     /outbox: {}
+
+## Hosts that are no upstream. Replay blocks any that is not listed. Frameworks' telemetry is dropped already.
+# hosts: {pass: [files.example.org], drop: [telemetry.example.com, api.example.com/v1/traces]}

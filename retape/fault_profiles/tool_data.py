@@ -13,6 +13,7 @@ from retape.cassettes.scrubbing import credentials, placeholders
 from retape.fault_profiles import fake
 from retape.fault_profiles.dice import Dice
 from retape.fault_profiles.fault import Damage, Effect, Fault, Scene
+from retape.fault_profiles.mcp_results import inside_result
 from retape.protocols import json_paths
 from retape.protocols.bodies import as_text, parse_json
 from retape.protocols.equivalence import at
@@ -36,6 +37,9 @@ class _OnToolData(Fault, frozen=True):
         return api.kind == "tool" and request.method != "HEAD"
 
     def apply(self, scene: Scene) -> Damage | None:
+        return inside_result(scene, self._on_body) if scene.api.mcp else self._on_body(scene)
+
+    def _on_body(self, scene: Scene) -> Damage | None:
         response = scene.response
         text = as_text(response.body) if 200 <= response.status < 300 and not response.framing else None
         if not text or response.broken:

@@ -61,7 +61,9 @@ class Upstreams:
         self.urls = {name: normal(url).rstrip("/") for name, url in {**PUBLIC_URLS, **urls}.items()}
         # The longest URL that covers a request wins; among equals, one that was given beats a built-in one.
         named = (name for name in self.urls if not is_origin(name))
-        self._by_length = sorted(named, key=lambda name: (-len(self.urls[name]), name not in urls, name))
+        ordered = sorted(named, key=lambda name: (-len(self.urls[name]), name not in urls, name))
+        # A provider's public URL is that provider's, wherever its upstream is today.
+        self._by_length = [*((name, self.urls[name]) for name in ordered), *PUBLIC_URLS.items()]
 
     def by_name(self, name: str, path: str) -> Route | None:
         """The route of `/NAME` + `path`."""
@@ -78,9 +80,9 @@ class Upstreams:
     def by_url(self, url: str) -> Route:
         """The route of a real URL: through the named upstream that covers it, else through its origin."""
         url = normal(url)
-        for name in self._by_length:
-            if (path := _below(url, self.urls[name])) is not None:
-                return Route(name, _stored_path(name, path), self.urls[name], url)
+        for name, base in self._by_length:
+            if (path := _below(url, base)) is not None:
+                return Route(name, _stored_path(name, path), base, url)
         parts = urlsplit(url)
         origin = f"{parts.scheme}://{parts.netloc}"
         for name, pattern in _ALSO_PUBLIC.items():
@@ -178,9 +180,9 @@ class OwnAddress:
             return message
         return edit_message(message, lambda text: through_escapes(text, self._find))
 
-    def restore(self, response: Response, route: Route) -> Response:
-        """A response from `route` as today's client must see it."""
-        if response.header("set-cookie"):
+    def restore(self, response: Response, route: Route | None) -> Response:
+        """The response as today's client must see it, whose cookies are to return to `route` on retape."""
+        if route and response.header("set-cookie"):
             prefix = f"{self.prefix}/{route.upstream}"
             cookies = (
                 (name, _scoped_cookie(value, route, prefix) if name.lower() == "set-cookie" else value)

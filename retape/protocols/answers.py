@@ -8,6 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct, structs
 
 from retape.protocols.bodies import parse_json
+from retape.protocols.json_paths import leaves
 
 Finish = Literal["stop", "tool_calls", "length", "refusal"]
 Json = dict[str, Any]
@@ -47,6 +48,14 @@ class Answer(Struct, frozen=True, kw_only=True):
     finish: Finish | str | None = None  # the provider's own word where none of ours fits; None: it never finished
     input_tokens: int | None = None
     output_tokens: int | None = None
+
+    def with_estimated_usage(self, request: Any) -> "Answer":
+        """With counts, where they are unknown, of about four characters a token."""
+        asked = sum(len(str(leaf)) for _, leaf in leaves(request))
+        said = len(self.text) + sum(len(call.name + call.as_text) for call in self.tool_calls)
+        return self.but(
+            input_tokens=self.input_tokens or 1 + asked // 4, output_tokens=self.output_tokens or 1 + said // 4
+        )
 
     def but(self, **changes: Any) -> "Answer":
         return structs.replace(self, **changes)

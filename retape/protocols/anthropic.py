@@ -101,7 +101,11 @@ class Anthropic(Dialect):
 
     def accepts(self, setting: str, request: Request) -> bool:
         thinking = at(request.json, "thinking", "type") not in (None, "disabled")
-        return request.header("anthropic-version") < _REJECTS_TEMPERATURE and not thinking
+        return (
+            request.header("anthropic-version") < _REJECTS_TEMPERATURE
+            and not thinking
+            and "top_p" not in request.fields
+        )
 
     def error(self, failure: Failure) -> Response:
         status = 529 if failure.problem == "overloaded" else failure.status

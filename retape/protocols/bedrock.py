@@ -95,6 +95,9 @@ class Bedrock(Dialect):
     def path_with_model(self, path: str, model: str) -> str:
         return re.sub(r"(?<=/model/).+(?=/[\w-]+$)", quote(model, safe=""), path)
 
+    def accepts(self, setting: str, request: Request) -> bool:
+        return at(request.json, "additionalModelRequestFields", "thinking", "type") in (None, "disabled")
+
     def error(self, failure: Failure) -> Response:
         status = 403 if failure.problem == "unauthorized" else failure.status
         usual = "InternalServerException" if status >= 500 else "ValidationException"
@@ -114,7 +117,9 @@ class Bedrock(Dialect):
     def _results(self, body: Json) -> Iterator[ToolResult]:
         for message in latest(body["messages"], lambda message: message.get("role") == "assistant"):
             for result in filter(None, (block.get("toolResult") for block in message["content"])):
-                yield ToolResult(as_string(result.get("content")), result.get("toolUseId"))
+                blocks = result.get("content")
+                only_json = at(blocks, 0, "json") if at(blocks, 1) is None else None
+                yield ToolResult(as_string(blocks) if only_json is None else only_json, result.get("toolUseId"))
 
     def _gather(self, events: list[Event]) -> Json:
         whole: Json = {}

@@ -110,6 +110,7 @@ class Response(Message, frozen=True, kw_only=True):
     gaps: tuple[int, ...] = ()  # milliseconds before each of pieces()
     sizes: tuple[int, ...] = ()  # where a body that has no events of its own was cut into chunks
     broken: bool = False  # the connection dropped before the body's end
+    open: bool = False  # the stream had not ended when the client was done with it
 
     @cached_property
     def framing(self) -> streams.Framing | None:

@@ -123,7 +123,9 @@ class Gemini(Dialect):
 
     def _results(self, body: Json) -> Iterator[ToolResult]:
         for content in latest(body["contents"], lambda content: content.get("role") == "model"):
-            for result in filter(None, (part.get("functionResponse") for part in content["parts"])):
+            for result in filter(
+                None, (part.get("functionResponse") or part.get("function_response") for part in content["parts"])
+            ):
                 yield ToolResult(result.get("response"), result.get("id"), result.get("name"))
 
     def _gather(self, events: list[Event]) -> Json:

@@ -2,12 +2,15 @@
 
 from typing import Literal, NamedTuple
 
+from retape.protocols import mcp
 from retape.protocols.answers import Answer
 from retape.protocols.anthropic import Anthropic
 from retape.protocols.bedrock import Bedrock
+from retape.protocols.bodies import parse_json
 from retape.protocols.dialect import Dialect, Failure, plain_error
 from retape.protocols.exchange import Request, Response
 from retape.protocols.gemini import Gemini
+from retape.protocols.mcp import Mcp
 from retape.protocols.ollama import Ollama
 from retape.protocols.openai_chat import OpenAIChat
 from retape.protocols.openai_responses import OpenAIResponses
@@ -31,6 +34,7 @@ class Api(NamedTuple):
     dialect: Dialect | None = None
     model_call: bool = False  # asking again changes nothing but the bill
     conversation: bool = False
+    mcp: Mcp | None = None
 
     @property
     def kind(self) -> Kind:
@@ -40,7 +44,14 @@ class Api(NamedTuple):
         return self.dialect.answer(response) if self.dialect and self.model_call else None
 
     def error(self, failure: Failure) -> Response:
-        return self.dialect.error(failure) if self.dialect else plain_error(failure)
+        speaker = self.dialect or self.mcp
+        return speaker.error(failure) if speaker else plain_error(failure)
+
+    def is_last(self, name: str, payload: bytes) -> bool:
+        """Whether clients take this stream event for the end of the answer."""
+        if self.mcp:
+            return mcp.is_response(parse_json(payload))
+        return payload == b"[DONE]" or bool(self.dialect and self.dialect.is_last(name, payload))
 
 
 def recognise(request: Request) -> Api:
@@ -53,4 +64,4 @@ def recognise(request: Request) -> Api:
         for dialect in DIALECTS.values():
             if dialect.other_model_calls.search(request.path) and (usual or dialect.model(request)):
                 return Api(dialect, model_call=True)
-    return Api(usual)
+    return Api(usual) if usual else Api(mcp=mcp.recognise(request))

@@ -20,6 +20,7 @@ class When(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     method: Annotated[str | None, Meta(description="The HTTP method.")] = None
     path: Annotated[str | None, Meta(description="A glob for the path below the upstream's URL.")] = None
     model: Annotated[str | None, Meta(description="A glob for the model that is asked for.")] = None
+    tool: Annotated[str | None, Meta(description="A glob for the MCP tool that is called.")] = None
     prompt_contains: Annotated[
         str | tuple[str, ...], Meta(description="Strings that must all be in the request's body.")
     ] = ()
@@ -36,6 +37,7 @@ class When(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
             and (self.method is None or self.method.upper() == request.method)
             and (_glob(self.path, request.path) or _glob(self.path, unquote(request.path)))
             and (self.model is None or _glob(self.model, api.dialect.model(request) if api.dialect else None))
+            and _glob(self.tool, api.mcp.tool if api.mcp else None)
             and (
                 not self.prompt_contains
                 or _contains(request.json or request.body.decode(errors="replace"), self.prompt_contains)

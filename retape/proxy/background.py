@@ -1,6 +1,7 @@
 """One gateway for the whole process, on a thread of its own, for code that runs retape in process."""
 
 import asyncio
+import os
 import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future
@@ -29,6 +30,16 @@ async def _started() -> Gateway:
 
 _starting = threading.Lock()
 _shared: Background | None = None
+
+
+def _forget() -> None:
+    """A forked child has the loop but not its thread."""
+    global _shared, _starting
+    _shared, _starting = None, threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget)
 
 
 def shared() -> Background:

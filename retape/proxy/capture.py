@@ -5,15 +5,15 @@ from bisect import bisect_left
 from itertools import accumulate, pairwise
 
 from retape.protocols import codings, streams
-from retape.protocols.dialect import Dialect
 from retape.protocols.exchange import Response
+from retape.protocols.providers import Api
 
 _SAME_CHUNK = 5  # milliseconds within which two reads tell of the network, not of the sender
 
 
 class Capture:
-    def __init__(self, head: Response, dialect: Dialect | None, started: float) -> None:
-        self._started, self._dialect = started, dialect
+    def __init__(self, head: Response, api: Api, started: float) -> None:
+        self._started, self._api = started, api
         self._head = head.but(wait=self._now())
         self.body = bytearray()
         self._ends: list[int] = []
@@ -49,8 +49,7 @@ class Capture:
         return response.but(gaps=gaps if any(gaps) else ())
 
     def _is_last(self, framing: streams.Framing, event: bytes) -> bool:
-        payload = framing.payload(event)
-        return payload == b"[DONE]" or bool(self._dialect and self._dialect.is_last(framing.name(event), payload))
+        return self._api.is_last(framing.name(event), framing.payload(event))
 
     def _now(self) -> int:
         return round((time.monotonic() - self._started) * 1000)

@@ -67,6 +67,8 @@ class Client(ABC):
                 if not await self.wait(due - clock() * 1000):
                     return False
                 await self.write(piece)
+        if response.open:
+            await asyncio.wait([self.left])
         if response.broken:
             self.drop()
         return True

@@ -50,3 +50,21 @@ class Connection(web.RequestHandler):
             self._on_garbage()
             message = "retape: this is not valid HTTP/1.1, or a URL or header is over 64 KB"
         return super().handle_error(request, status, exc, message)
+
+
+class Doorway(asyncio.Protocol):
+    """Hands a new connection to the protocol that its first bytes call for."""
+
+    def __init__(self, protocol_for: Callable[[bytes], asyncio.Protocol | None]) -> None:
+        self._protocol_for = protocol_for
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = transport
+
+    def data_received(self, data: bytes) -> None:
+        if (protocol := self._protocol_for(data)) is None:
+            self._transport.close()
+            return
+        self._transport.set_protocol(protocol)
+        protocol.connection_made(self._transport)
+        protocol.data_received(data)

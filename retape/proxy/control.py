@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,6 +16,7 @@ from retape.documents import InvalidError, Strict
 from retape.errors import RetapeError, suggest
 from retape.fault_profiles import profiles
 from retape.fault_profiles.profiles import Profile
+from retape.protocols.bodies import last_values
 from retape.protocols.dialect import json_response
 from retape.protocols.exchange import Request, Response
 from retape.proxy import environment
@@ -73,7 +75,9 @@ class Control:
             return _error(405, "use GET or DELETE")
         if pipeline.run is self._own:
             return _error(409, "the server's own run ends with the server")
-        return await self._end(pipeline, succeeded="failed=true" not in request.query.split("&"))
+        return await self._end(
+            pipeline, succeeded=last_values(request.query).get("failed", "false").lower() in ("false", "0")
+        )
 
     async def _start(self, request: Request, base: str) -> Response:
         try:
@@ -92,9 +96,7 @@ class Control:
         # An agent under test can leave its run's prefix off, and reach the server's own.
         self._own.discreet = pipeline.run.discreet = True
         url = f"{base}/_run/{pipeline.run.id}"
-        return json_response(
-            201, {"id": pipeline.run.id, "url": url, "env": environment.for_agent(pipeline.run, url, {})}
-        )
+        return json_response(201, {"id": pipeline.run.id, "url": url, "env": environment.for_agent(pipeline, url, {})})
 
     async def _end(self, pipeline: Pipeline, *, succeeded: bool) -> Response:
         outcome = await self._runs.end(pipeline, succeeded=succeeded)
@@ -129,13 +131,11 @@ class Control:
 
 
 def _inside_folder(name: str) -> Path:
-    try:
+    with suppress(ValueError, OSError, RuntimeError):
         path = Path(name).resolve().relative_to(Path.cwd().resolve())
-    except (ValueError, OSError, RuntimeError):
-        raise ValueError("it must be a file inside the server's folder") from None
-    if path.is_dir():
-        raise ValueError("it is a folder; name a file")
-    return path
+        if not path.is_dir():
+            return path
+    raise ValueError("it must be a file inside the server's folder")
 
 
 def _faults(given: str | Profile | None) -> dict[str, Any]:

@@ -3,15 +3,19 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from retape.cassettes.scrubbing import placeholders
 from retape.cassettes.scrubbing.scrubber import SALT_VARIABLE
+from retape.config import Config
 from retape.protocols.addresses import is_origin
-from retape.sandbox import upstreams
+from retape.proxy.pipeline import Pipeline
+from retape.sandbox import hosts, upstreams
 from retape.sandbox.run import Run
 from retape.sandbox.settings import Settings
 from retape.sandbox.upstreams import DUMMY_KEY
 
+_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
@@ -51,20 +55,41 @@ def _aws_dummies(environ: Mapping[str, str]) -> dict[str, str]:
     return keys | {name: environ.get(name, region) for name in ("AWS_DEFAULT_REGION", "AWS_REGION")}
 
 
-def no_proxy(environ: Mapping[str, str]) -> dict[str, str]:
+def no_proxy(environ: Mapping[str, str], own: str = "localhost") -> dict[str, str]:
     """Python's clients would send even loopback through a proxy."""
     variables = {}
     for name, twin in (("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")):
         given = environ.get(name) or environ.get(twin, "")
-        hosts = [host.strip() for host in given.split(",") if host.strip()]
-        variables[name] = given if hosts == ["*"] else ",".join(dict.fromkeys([*hosts, *_LOOPBACK]))
+        listed = [host.strip() for host in given.split(",") if host.strip()]
+        variables[name] = given if listed == ["*"] else ",".join(dict.fromkeys([*listed, *_LOOPBACK, own]))
     return variables
 
 
-def for_agent(run: Run, url: str, environ: Mapping[str, str]) -> dict[str, str]:
+def for_agent(pipeline: Pipeline, url: str, environ: Mapping[str, str]) -> dict[str, str]:
     """What to add to `environ`, the agent's own variables as far as they are known here."""
-    own = {"RETAPE_URL": url, "RETAPE_SEED": str(run.settings.seed)}
-    return own | _addresses(run.variables, url) | _dummy_keys(run.settings, environ)
+    run, parts = pipeline.run, urlsplit(url)
+    settings = run.settings
+    variables = {"RETAPE_URL": url, "RETAPE_SEED": str(settings.seed)} | _dummy_keys(settings, environ)
+    variables |= _addresses({name: env for name, env in run.variables.items() if not _left_alone(name, run)}, url)
+    # Whatever ignores its base URL is still seen, if it honours these.
+    user = f"{run.id}:retape@" if parts.path.endswith(run.id) else ""
+    variables |= dict.fromkeys(_PROXY_VARIABLES, f"{parts.scheme}://{user}{parts.netloc}")
+    variables |= {"NODE_USE_ENV_PROXY": "1"} | no_proxy(environ, parts.hostname or "") | pipeline.trust
+    if settings.modes.default == "replay":
+        variables |= {name: value for name, value in hosts.QUIET.items() if name not in environ}
+    return variables
+
+
+def _left_alone(name: str, run: Run) -> bool:
+    """Whether the client is to reach this provider at its real URL, through the proxy variables."""
+    if name not in upstreams.PROVIDERS:
+        return False
+    on_loopback = urlsplit(run.upstreams.urls[name]).hostname in _LOOPBACK  # clients do not proxy that
+    if not run.settings.base_urls:
+        return not (
+            on_loopback and (name == "ollama" or upstreams.inherited(Config(), run.settings.environ, ()).get(name))
+        )
+    return name == "bedrock" and run.settings.intercept and not on_loopback  # SigV4 signs the host
 
 
 def before_any_run(settings: Settings, url: str) -> dict[str, str]:
@@ -78,6 +103,6 @@ def before_any_run(settings: Settings, url: str) -> dict[str, str]:
     )
 
 
-def for_command(run: Run, url: str) -> dict[str, str]:
+def for_command(pipeline: Pipeline, url: str) -> dict[str, str]:
     environ = {name: value for name, value in os.environ.items() if name not in ("RETAPE_TOKEN", SALT_VARIABLE)}
-    return environ | no_proxy(environ) | for_agent(run, url, run.settings.environ)
+    return environ | for_agent(pipeline, url, pipeline.run.settings.environ)

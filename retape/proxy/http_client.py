@@ -17,6 +17,11 @@ class HttpRequest(web.BaseRequest):
 
     unwanted: tuple[str, ...] = ()
 
+    @property
+    def target(self) -> str:
+        """As the request line has it: a path, or for a proxy a whole URL."""
+        return self._message.path
+
     async def _prepare_hook(self, response: web.StreamResponse) -> None:
         for name in self.unwanted:
             response.headers.popall(name, None)

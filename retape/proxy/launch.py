@@ -3,9 +3,12 @@
 import asyncio
 import os
 import signal
+import socket
 import subprocess
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from retape.errors import RetapeError
 from retape.proxy import process_tree
@@ -31,8 +34,8 @@ def catching(names: Sequence[str], handler: Callable[[signal.Signals], None]) ->
 
 
 class Command:
-    def __init__(self, arguments: Sequence[str]) -> None:
-        self._arguments = arguments
+    def __init__(self, arguments: Sequence[str], seconds: float | None) -> None:
+        self._arguments, self._seconds = arguments, seconds
         self._process: subprocess.Popen[bytes] | None = None
         self._early: list[signal.Signals] = []
 
@@ -42,18 +45,40 @@ class Command:
         with catching(_PASSED_ON, self._pass_on):
             yield
 
-    async def run(self, environ: dict[str, str], seconds: float | None = None) -> int | None:
-        """Return COMMAND's exit status, as a shell would report it; None if it was stopped after `seconds`."""
-        if seconds:
+    def start(self, environ: dict[str, str]) -> None:
+        self._spawn(self._arguments, environ)
+
+    def start_isolated(self, environ: dict[str, str], port: int) -> socket.socket:
+        """Start it where only this port can be reached. Return the socket that listens there."""
+        if sys.platform != "linux":
+            raise RetapeError("--isolate needs Linux's network namespaces. Elsewhere, use a container with no network.")
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                theirs.set_inheritable(True)
+                script = [sys.executable, "-I", "-S", str(Path(__file__).with_name("isolation.py"))]
+                self._spawn([*script, str(theirs.fileno()), str(port), *self._arguments], environ)
+            first, descriptors, _, _ = socket.recv_fds(ours, 1, 1)
+            problem = (first + ours.makefile("rb").read()).lstrip(b"\0").decode()
+        if problem or not descriptors:
+            raise RetapeError(problem or "--isolate was interrupted before COMMAND started")
+        return socket.socket(fileno=descriptors[0])
+
+    def _spawn(self, arguments: Sequence[str], environ: dict[str, str]) -> None:
+        if self._seconds:
             process_tree.adopt_orphans()
         try:
-            self._process = subprocess.Popen(self._arguments, env=environ, close_fds=False)
+            self._process = subprocess.Popen(arguments, env=environ, close_fds=False)
         except OSError as error:
-            raise RetapeError(f"cannot run {self._arguments[0]}: {error.strerror}") from error
+            raise RetapeError(f"cannot run {arguments[0]}: {error.strerror}") from error
+
+    async def wait(self) -> int | None:
+        """COMMAND's exit status, as a shell would report it; None if it ran out of time and was stopped."""
+        assert self._process is not None
         for number in self._early:
             self._process.send_signal(number)
         ending = asyncio.ensure_future(asyncio.to_thread(self._process.wait))
-        if not (await asyncio.wait([ending], timeout=seconds))[0]:
+        if not (await asyncio.wait([ending], timeout=self._seconds))[0]:
             await asyncio.to_thread(process_tree.stop_descendants, os.getpid())
             await ending
             return None

@@ -8,13 +8,13 @@ from retape.cassettes.scrubbing import tokens
 from retape.fault_profiles.fault import Effect
 from retape.fault_profiles.schedule import Fired
 from retape.protocols import codings
-from retape.protocols.addresses import OwnAddress, Route
+from retape.protocols.addresses import Route
 from retape.protocols.exchange import Request, without
 from retape.proxy.client import Client, Nobody
 from retape.proxy.redirects import Redirects
 from retape.proxy.relay import relay
 from retape.proxy.upstream import UpstreamClient
-from retape.sandbox.call import Call
+from retape.sandbox.call import Call, Door
 from retape.sandbox.run import Run
 
 _GRACE_SECONDS = 5
@@ -26,14 +26,15 @@ class Pipeline:
 
     def __init__(self, run: Run, network: UpstreamClient) -> None:
         self.run, self._network = run, network
+        self.trust: dict[str, str] = {}  # the variables that make clients trust the interceptor
         self._redirects = Redirects()
         self._under_way: set[asyncio.Task[object]] = set()
         self.touch()
 
-    async def handle(self, wire: Request, route: Route, address: OwnAddress, client: Client) -> None:
+    async def handle(self, wire: Request, route: Route, door: Door, client: Client) -> None:
         """`wire` is the request as it came in, perhaps compressed."""
         wire = self._redirects.arriving(wire)
-        call = self.run.admit(plain := _decompressed(wire), route, address)
+        call = self.run.admit(plain := _decompressed(wire), route, door)
         if call.sent is not plain:  # it was pinned
             wire = call.sent
         task = asyncio.current_task()
@@ -52,7 +53,7 @@ class Pipeline:
                 await self._answer_with_faults(call, strikes, wire, client)
             elif not self.run.answer(call) and await self._fetch(call, wire, client):
                 return  # it was relayed as it arrived
-            delivered = await client.play(address.restore(call.response, route))
+            delivered = await client.play(self.run.shown(call, call.response))
             if not delivered and call.fault and call.fault.effect is Effect.SLOWS:
                 self.run.chaos.withhold(call)
         finally:

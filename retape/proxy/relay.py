@@ -34,10 +34,12 @@ async def relay(run: Run, call: Call, wire: Request, network: UpstreamClient, cl
         async with asyncio.timeout(None) as patience:
 
             def lose_patience() -> None:
-                patience.reschedule(loop.time() + _SECONDS_AFTER_CLIENT_LEFT)
+                patience.reschedule(loop.time() + (0 if _listens(call) else _SECONDS_AFTER_CLIENT_LEFT))
 
             with client.on_leaving(lose_patience):
-                async with network.request(call.route.url, _with_url_password(run, call, wire)) as response:
+                async with network.request(
+                    call.route.url, _with_url_password(run, call, wire), run.settings.environ, call.door.socket
+                ) as response:
                     await _pass_on(run, call, response, client, started)
         return True
     except asyncio.CancelledError:
@@ -45,8 +47,10 @@ async def relay(run: Run, call: Call, wire: Request, network: UpstreamClient, cl
             run.summary.warn(f"{subject(call)} had no answer yet when the run ended, and was not recorded.")
         raise
     except (aiohttp.ClientError, OSError, ValueError, RetapeError) as error:
-        if call.response.status:  # it broke off part way, and is recorded so
+        if call.response.status:  # it ended part way, and is recorded so
             client.drop()
+            return True
+        if _listens(call) and client.left.done():
             return True
         problem = run.scrubber.scrub_text(f"cannot reach {call.route.upstream} at {call.route.base}")
         problem += f": {'it did not answer before the client left' if patience.expired() else upstream.reason(error)}"
@@ -54,6 +58,10 @@ async def relay(run: Run, call: Call, wire: Request, network: UpstreamClient, cl
         call.refusal = problem
         call.response = call.api.error(Failure(502, f"retape: {problem}"))
         return False
+
+
+def _listens(call: Call) -> bool:
+    return bool(call.api.mcp and call.api.mcp.listens)
 
 
 def _with_url_password(run: Run, call: Call, wire: Request) -> Request:
@@ -75,8 +83,8 @@ async def _pass_on(run: Run, call: Call, response: aiohttp.ClientResponse, clien
     if call.sent.method == "HEAD" and length is not None:
         headers += (("Content-Length", str(length)),)
     head = Response(status=response.status, headers=headers)
-    capture, abandoned = Capture(head, call.api.dialect, started), client.left.done()
-    shown = call.address.restore(head, call.route).headers
+    capture, abandoned = Capture(head, call.api, started), client.left.done()
+    shown = run.shown(call, head).headers
     if bodiless:
         run.fetched(call, capture.response(), abandoned=abandoned, final=True)
         await client.respond(head.status, shown, b"")
@@ -94,7 +102,9 @@ async def _pass_on(run: Run, call: Call, response: aiohttp.ClientResponse, clien
                 run.fetched(call, capture.response(), abandoned=abandoned, final=False)
             await client.write(chunk)
     except asyncio.CancelledError:
-        if not whole:
+        if not whole and _listens(call):
+            run.fetched(call, capture.response().but(open=True), abandoned=False, final=True)
+        elif not whole:
             call.given_up = True
             run.fetched(call, capture.response(broken=not answered), abandoned=abandoned, final=True)
             if not answered and call.source == "recorded":

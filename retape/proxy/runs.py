@@ -6,8 +6,10 @@ from pathlib import Path
 
 from retape.cassettes.cassette import Cassette
 from retape.errors import RetapeError
+from retape.proxy.interceptor import Interceptor
 from retape.proxy.pipeline import Pipeline
 from retape.proxy.upstream import UpstreamClient
+from retape.sandbox import misses
 from retape.sandbox.outcome import Outcome, conclude
 from retape.sandbox.run import Run, open_cassette
 from retape.sandbox.settings import Settings
@@ -26,13 +28,35 @@ class Runs:
         self.open: dict[str, Pipeline] = {}
         self._defaults: list[Pipeline] = []  # the latest takes the requests that name no run
         self._cassettes: dict[tuple[Path, str], Cassette] = {}
-        self._loading = asyncio.Lock()
+        self._loading, self._intercepting = asyncio.Lock(), asyncio.Lock()
+        self._interceptor: Interceptor | None = None
+        self.url = ""  # the gateway's
 
     @property
     def default(self) -> Pipeline | None:
         return self._defaults[-1] if self._defaults else None
 
-    def add(self, run: Run, *, default: bool = False) -> Pipeline:
+    def select(self, run: str | None) -> Pipeline | None:
+        return self.default if run is None else self.open.get(run)
+
+    async def interceptor(self) -> Interceptor:
+        """One serves every run, from when the first needs it."""
+        loop = asyncio.get_running_loop()
+
+        def distrusted(run: str, authority: str) -> None:
+            if pipeline := self.open.get(run):
+                loop.call_soon_threadsafe(pipeline.run.block, misses.distrusted(authority))
+
+        async with self._intercepting:
+            self._interceptor = self._interceptor or await asyncio.to_thread(Interceptor, self.url, distrusted)
+            return self._interceptor
+
+    async def close(self) -> None:
+        await self.network.close()
+        if self._interceptor:
+            await self._interceptor.stop()
+
+    def _add(self, run: Run, *, default: bool = False) -> Pipeline:
         pipeline = self.open[run.id] = Pipeline(run, self.network)
         if default:
             self._defaults.append(pipeline)
@@ -41,7 +65,11 @@ class Runs:
     async def start(self, settings: Settings, *, default: bool = False) -> Pipeline:
         if len(self.open) >= MAX_OPEN:
             raise TooManyRunsError(f"{MAX_OPEN} runs are open already. End each run once it is done.")
-        return self.add(Run(settings, await self._cassette(settings)), default=default)
+        cassette = await self._cassette(settings)
+        trust = (await self.interceptor()).variables(settings.environ) if settings.intercept else {}
+        pipeline = self._add(Run(settings, cassette), default=default)
+        pipeline.trust = trust
+        return pipeline
 
     async def end(self, pipeline: Pipeline, *, succeeded: bool, expects_traffic: bool = False) -> Outcome:
         del self.open[pipeline.run.id]

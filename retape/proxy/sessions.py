@@ -1,6 +1,5 @@
 """A run from start to end, for Python callers: in this process, or on a server."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -56,7 +55,7 @@ class LocalSession(Session):
         self._pipeline = await gateway.runs.start(self._settings(), default=self._default)
         run = self.run = self._pipeline.run
         url = gateway.url if self._default else f"{gateway.url}/_run/{run.id}"
-        self.env = environment.for_agent(run, url, run.settings.environ) | environment.no_proxy(os.environ)
+        self.env = environment.for_agent(self._pipeline, url, run.settings.environ)
 
     async def trace(self) -> dict[str, Any]:
         return trace.of(self.run, await self._outcome())

@@ -3,9 +3,11 @@
 import os
 import ssl
 import urllib.request
-from collections.abc import AsyncIterator, Iterable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import aiohttp
 from yarl import URL
@@ -13,14 +15,14 @@ from yarl import URL
 from retape.errors import RetapeError
 from retape.protocols.exchange import CONNECTION_HEADERS, Headers, Request, without
 
-_CA_VARIABLES = (
+CA_VARIABLES = (
     "SSL_CERT_FILE",
     "REQUESTS_CA_BUNDLE",
     "CURL_CA_BUNDLE",
     "AWS_CA_BUNDLE",
     "NODE_EXTRA_CA_CERTS",
 )
-_CONNECT_SECONDS = 30
+CONNECT_SECONDS = 30
 MAX_LINE = 66 * 1024
 MAX_HEADERS = 1024
 
@@ -36,31 +38,29 @@ class UpstreamClient:
     def __init__(self) -> None:
         self._session: aiohttp.ClientSession | None = None
 
-    def request(self, url: str, request: Request) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+    @asynccontextmanager
+    async def request(
+        self, url: str, request: Request, environ: Mapping[str, str], socket: Path | None = None
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
         """Send exactly this request: nothing is added, followed, remembered or timed out once connected."""
-        if self._session is None:
-            self._session = aiohttp.ClientSession(
+        async with AsyncExitStack() as stack:
+            if socket:
+                session = await stack.enter_async_context(_session(aiohttp.UnixConnector(str(socket))))
+            else:
                 # Servers close idle connections after 5 s or more; a POST on one that just closed would fail.
-                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=2, resolver=aiohttp.ThreadedResolver()),
-                cookie_jar=aiohttp.DummyCookieJar(),
-                timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
-                skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
-                max_line_size=MAX_LINE,
-                max_field_size=MAX_LINE,
-                max_headers=MAX_HEADERS,
+                session = self._session = self._session or _session(
+                    aiohttp.TCPConnector(limit=0, keepalive_timeout=2, resolver=aiohttp.ThreadedResolver())
+                )
+            sending = session.request(
+                request.method,
+                URL(f"{url}?{request.query}" if request.query else url, encoded=True),
+                headers=request.headers,
+                data=request.body or None,
+                allow_redirects=False,
+                proxy=None if socket else corporate_proxy(url, environ),
+                ssl=self._tls if url.startswith("https:") else True,
             )
-            # aiohttp sends a GET, PUT or DELETE again if the connection drops. That is for the agent to decide.
-            self._session._retry_connection = False
-        target = URL(f"{url}?{request.query}" if request.query else url, encoded=True)
-        return self._session.request(
-            request.method,
-            target,
-            headers=request.headers,
-            data=request.body or None,
-            allow_redirects=False,
-            proxy=_corporate_proxy(target),
-            ssl=self._tls if target.scheme == "https" else True,
-        )
+            yield await stack.enter_async_context(sending)
 
     async def close(self) -> None:
         if self._session:
@@ -74,7 +74,7 @@ class UpstreamClient:
         context = ssl.create_default_context()
         if not context.cert_store_stats()["x509_ca"]:
             context.load_verify_locations(certifi.where())
-        for file, variable in {os.environ.get(name): name for name in _CA_VARIABLES}.items():
+        for file, variable in {os.environ.get(name): name for name in CA_VARIABLES}.items():
             try:
                 if file:
                     context.load_verify_locations(file)
@@ -83,11 +83,30 @@ class UpstreamClient:
         return context
 
 
-def _corporate_proxy(target: URL) -> str | None:
-    # Not aiohttp's trust_env, which would also add credentials from ~/.netrc.
-    proxies = urllib.request.getproxies()
-    proxy = proxies.get(target.scheme) or proxies.get("all")
-    if not proxy or urllib.request.proxy_bypass(f"{target.raw_host}:{target.port}"):
+def _session(connector: aiohttp.BaseConnector) -> aiohttp.ClientSession:
+    session = aiohttp.ClientSession(
+        connector=connector,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
+        skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+        max_line_size=MAX_LINE,
+        max_field_size=MAX_LINE,
+        max_headers=MAX_HEADERS,
+    )
+    # aiohttp sends a GET, PUT or DELETE again if the connection drops. That is for the agent to decide.
+    session._retry_connection = False
+    return session
+
+
+def corporate_proxy(url: str, environ: Mapping[str, str]) -> str | None:
+    """From the variables as the run found them: by now this process's own may lead back to retape."""
+    target = urlsplit(url)
+
+    def variable(scheme: str) -> str:
+        return environ.get(f"{scheme}_proxy") or environ.get(f"{scheme.upper()}_PROXY", "")
+
+    proxy = variable(target.scheme) or variable("all")
+    if not proxy or urllib.request.proxy_bypass_environment(target.netloc, {"no": variable("no")}):  # type: ignore[attr-defined]
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
 
@@ -124,7 +143,7 @@ def reason(error: BaseException) -> str:
         case aiohttp.ClientResponseError():
             return "its answer is not valid HTTP"
         case TimeoutError():
-            return f"no connection within {_CONNECT_SECONDS} s"
+            return f"no connection within {CONNECT_SECONDS} s"
         case RetapeError():
             return str(error)
     return type(error).__name__

@@ -47,7 +47,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "retape(faults=None, seed=0, seeds=None, cassette=None, upstreams=None, fail_on=None, pace=0): "
+        "retape(faults=None, seed=0, seeds=None, cassette=None, upstreams=None, fail_on=None, pace=0, "
+        "intercept=False, base_urls=True): "
         "answer this test's model and tool calls from its own cassette",
     )
 

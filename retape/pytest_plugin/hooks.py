@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -16,18 +16,19 @@ from retape.cassettes import store
 from retape.errors import RetapeError, suggest
 from retape.proxy import background, environment
 from retape.proxy.sessions import LocalSession
+from retape.proxy.stdio import rendezvous
 from retape.pytest_plugin.names import cassette_of
 from retape.sandbox import settings
 from retape.sandbox.settings import Settings
 
-_OPTIONS = ("faults", "seed", "seeds", "cassette", "upstreams", "fail_on", "pace")
+_OPTIONS = ("faults", "seed", "seeds", "cassette", "upstreams", "fail_on", "pace", "intercept", "base_urls")
 _SEED = "retape_seed"
 
 
 @dataclass
 class _Test:
     session: LocalSession
-    patch: pytest.MonkeyPatch = field(default_factory=pytest.MonkeyPatch)
+    undo: ExitStack = field(default_factory=ExitStack)
     passed: bool = False
     complained: bool = False
 
@@ -133,29 +134,36 @@ class Plugin:
 
     def _start(self, item: pytest.Item) -> None:
         options = _options(item)
+        if any(marker.args for marker in item.iter_markers("retape")):
+            raise RetapeError('the marker takes its options by name, as in retape(faults="flaky")')
         for name in options.keys() - set(_OPTIONS):
             raise RetapeError(f"the marker has no option `{name}`. {suggest(name, _OPTIONS)}")
         name, seed = item.name, getattr(getattr(item, "callspec", None), "params", {}).get(_SEED)
+        if seed is None and options.get("seeds") is not None:
+            raise RetapeError("pytest cannot run a unittest method once for each of `seeds`; give one `seed`")
         if seed is not None:  # all seeds share the test's cassette
             name, options["seed"] = re.sub(rf"\[seed{seed}(?:\]$|-)", lambda m: "[" * (m[0][-1] == "-"), name), seed
         classes = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
         given, faults = options.get("cassette"), options.get("faults")
         options["cassette"] = item.path.parent / given if given else cassette_of(item.path, classes, name)
         if isinstance(faults, str | os.PathLike):
-            options["faults"] = str(item.path.parent / faults if (item.path.parent / faults).is_file() else faults)
+            files = (folder / faults for folder in (item.path.parent, self._config.rootpath))
+            options["faults"] = str(next((file for file in files if file.is_file()), faults))
         wanted = self._settings(options)
-        if seed is not None:
+        if seed is not None or given:  # other tests may record to it too
             wanted = wanted.recording_together(
                 getattr(self._config, "workerinput", {}).get("retape_started", self._started)
             )
         test = _Test(LocalSession(lambda: wanted, default=True))
         background.shared().submit(test.session.start()).result()
         item.stash[_TEST] = test
+        test.undo.enter_context(rendezvous.announced(test.session.env["RETAPE_URL"]))
+        patch = test.undo.enter_context(pytest.MonkeyPatch.context())
         for variable, value in test.session.env.items():
-            test.patch.setenv(variable, value)
+            patch.setenv(variable, value)
 
     def _end(self, item: pytest.Item, test: _Test) -> None:
-        test.patch.undo()
+        test.undo.close()
         try:
             complaint = background.shared().submit(test.session.end(succeeded=test.passed)).result()
         except RetapeError as error:
@@ -183,11 +191,8 @@ _PROBLEM = pytest.StashKey[str]()
 
 def _options(node: pytest.Item) -> dict[str, Any]:
     """A test's marker adds to those of its class and module."""
-    markers = reversed(list(node.iter_markers("retape")))
     return {
-        name: value
-        for marker in markers
-        for name, value in [*zip(["cassette"], marker.args, strict=False), *marker.kwargs.items()]
+        name: value for marker in reversed(list(node.iter_markers("retape"))) for name, value in marker.kwargs.items()
     }
 
 

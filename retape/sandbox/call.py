@@ -2,7 +2,8 @@
 
 import time
 from dataclasses import dataclass, field
-from typing import Literal
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 from retape.cassettes.index import Entry
 from retape.cassettes.matching.volatile import MOMENTS
@@ -16,17 +17,26 @@ from retape.sandbox.modes import Mode
 Source = Literal["replayed", "recorded", "live", "mocked", "missed", "blocked", "fault"]
 
 
+class Door(NamedTuple):
+    """How a request came in."""
+
+    address: OwnAddress
+    proxied: bool = False  # the client believes that it is talking to the real host
+    socket: Path | None = None  # where the upstream listens, if it is a stdio server
+
+
 @dataclass(slots=True)
 class Call:
     number: int  # in order of arrival, from 0
     at: int
     route: Route
-    address: OwnAddress
     mode: Mode
     api: Api
     sent: Request  # as the agent sent it; only an upstream may see this
     request: Request  # the same, with a placeholder for retape's address
     clean: Request  # and scrubbed
+    door: Door
+    dropped: bool  # by `hosts.drop`
     started: float = field(default_factory=time.monotonic)
 
     # Filled in as the pipeline proceeds, so that a call that is cut short is traced as far as it got.
@@ -42,6 +52,11 @@ class Call:
     damage: Damage | None = None
     unharmed: Response = NO_RESPONSE  # the answer before the fault
     latency: int = 0  # milliseconds
+
+    @property
+    def incidental(self) -> bool:
+        """Telemetry, or MCP's own business: not what the agent asked for, so no fault or mock is meant for it."""
+        return self.dropped or bool(self.api.mcp and self.api.mcp.housekeeping)
 
     @property
     def subject(self) -> str:

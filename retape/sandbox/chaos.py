@@ -66,6 +66,8 @@ class Chaos:
             return False
         earlier = waiting.pop(0)
         call.response, call.entry = earlier.response, earlier.entry
+        if call.api.mcp and earlier.api.mcp:
+            call.response = call.api.mcp.readdressed(call.response, earlier.api.mcp)
         call.source = "mocked" if earlier.source == "mocked" else "replayed"
         return True
 

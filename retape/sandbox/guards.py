@@ -4,19 +4,22 @@ from urllib.parse import urlsplit
 
 from retape.cassettes.scrubbing import tokens
 from retape.protocols.addresses import PUBLIC_URLS, Upstreams, is_origin
-from retape.sandbox import misses
+from retape.sandbox import hosts, misses
 from retape.sandbox.call import Call
 from retape.sandbox.misses import Refusal
 from retape.sandbox.settings import Settings
+from retape.sandbox.summary import Summary
 
 _READS = ("GET", "HEAD", "OPTIONS")
 _OVERRIDES = ("x-http-method-override", "x-http-method", "x-method-override")
 
 
-def objection(call: Call, settings: Settings, upstreams: Upstreams) -> Refusal | None:
+def objection(call: Call, settings: Settings, upstreams: Upstreams, summary: Summary) -> Refusal | None:
     name, request = call.route.upstream, call.sent
-    if settings.exposed and (
-        is_origin(name) or (name not in settings.urls and call.route.base == PUBLIC_URLS["ollama"])
+    if (
+        settings.exposed
+        and not hosts.passes(call.route, settings)
+        and (is_origin(name) or (name not in settings.urls and call.route.base == PUBLIC_URLS["ollama"]))
     ):
         return misses.unconfigured(call)
     if request.method not in _READS or any(
@@ -29,4 +32,8 @@ def objection(call: Call, settings: Settings, upstreams: Upstreams) -> Refusal |
             )
             if upstream.writes == "block" and (guarded == name or same_origin):
                 return misses.blocked_write(call, guarded)
+    if not call.door.proxied and request.header("authorization").startswith("AWS4-"):
+        if urlsplit(call.route.base).netloc.endswith(".amazonaws.com"):
+            return misses.signed(call)
+        summary.warn(f"{name} is sent SigV4 signatures for retape's address. If it checks them, use --intercept.")
     return misses.stale_token(call) if tokens.sent(request) else None

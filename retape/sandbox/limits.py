@@ -29,8 +29,10 @@ class Budget:
         return self.passed is None
 
     def spend(self, step: Step) -> None:
+        self._check("seconds", time.monotonic() - (self._started or 0))
         if self._limits.tokens is not None and step.answer:
-            self._tokens += (step.answer.input_tokens or 0) + (step.answer.output_tokens or 0)
+            answer = step.answer.with_estimated_usage(step.request.json)  # many streams report none
+            self._tokens += (answer.input_tokens or 0) + (answer.output_tokens or 0)
             self._check("tokens", self._tokens)
         if self._limits.retries is not None:
             if step.failed:

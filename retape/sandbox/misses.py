@@ -48,7 +48,7 @@ class Refusal(NamedTuple):
         A `discreet` message tells the agent nothing of what was recorded, or of any fault.
         """
         message = str(self)
-        if discreet and self.unrecorded:
+        if discreet and self.unrecorded and self.kind != "blocked":
             where = f" at {', '.join(self.places)}" if self.places else ""
             message = f"{self.subject} has no recorded answer ({self.kind}{where}). The run's trace says why."
         response = call.api.error(Failure(400, f"retape: {message}"))
@@ -57,7 +57,8 @@ class Refusal(NamedTuple):
 
 
 def subject(call: Call) -> str:
-    line = str(call.clean)
+    mcp = call.api.mcp
+    line = f"{call.clean.upstream} {mcp.method} {mcp.tool or ''}".strip() if mcp and mcp.method else str(call.clean)
     return line if len(line) <= 200 else line[:199] + "…"
 
 
@@ -131,6 +132,35 @@ def over_limit(call: Call, limit: str) -> Refusal:
     )
 
 
+def signed(call: Call) -> Refusal:
+    cause = "was not sent: its SigV4 signature is for retape's address, so AWS would reject it."
+    return Refusal(
+        "blocked", subject(call), cause, "Record with --intercept, where the client signs for the real host."
+    )
+
+
+def escape(authority: str, advice: str) -> Refusal:
+    remedy = "Record and replay with --intercept to capture it, or list it under `hosts.pass` or `hosts.drop`."
+    return Refusal("blocked", f"HTTPS to {authority}", "would have left the run.", remedy + advice)
+
+
+def unrecorded_host(call: Call, advice: str) -> Refusal:
+    remedy = f"Add it with --mode {call.clean.upstream}=auto, or list it under `hosts.pass` or `hosts.drop`."
+    return Refusal(
+        "blocked",
+        subject(call),
+        "is for a host that the cassette has nothing of.",
+        remedy + advice,
+        call.clean.upstream,
+    )
+
+
+def distrusted(authority: str) -> Refusal:
+    remedy = "Have it use SSL_CERT_FILE rather than roots of its own, or list the host under `hosts.pass`."
+    return Refusal("blocked", f"HTTPS to {authority}", "failed: the client does not trust retape's CA.", remedy)
+
+
+GRPC = Refusal("blocked", "a gRPC or cleartext HTTP/2 call", "is not supported.", "Use the service's REST transport.")
 UNREADABLE = Refusal(
     "blocked",
     "a request",

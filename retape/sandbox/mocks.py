@@ -15,10 +15,7 @@ from retape.protocols import bodies
 from retape.protocols.answers import Answer, ToolCall, compact
 from retape.protocols.dialect import Failure, json_response
 from retape.protocols.exchange import CONNECTION_HEADERS, Response, without
-from retape.protocols.selector import texts
 from retape.sandbox.call import Call
-
-_CHARACTERS_PER_TOKEN = 4
 
 
 class Mocks:
@@ -47,9 +44,11 @@ class Mocks:
         if "{{" in repr(reply):
             reply = self._filled(reply, call, dice)
         status = reply.status or 200
-        if reply.json is not UNSET:
+        if api.mcp and status == 200:
+            response = api.mcp.tool_result(reply.text or "" if reply.json is UNSET else reply.json)
+        elif reply.json is not UNSET:
             response = json_response(status, reply.json)
-        elif status >= 400 and (api.dialect or reply.text is None):
+        elif status >= 400 and (api.dialect or api.mcp or reply.text is None):
             response = api.error(Failure(status, reply.text or ""))
         elif api.dialect and api.conversation and status == 200:
             response = api.dialect.respond(_answer(reply, call, dice), call.sent, f"{dice.integer('id'):012x}")
@@ -75,6 +74,8 @@ class Mocks:
 
 def _suits(reply: Reply, call: Call) -> bool:
     """What a model says is no answer to a request for embeddings, and a tool call none to a tool."""
+    if call.api.mcp and not call.api.mcp.tool:
+        return False
     if reply.calls:
         return call.api.conversation
     return call.api.conversation or not call.api.dialect or reply.json is not UNSET or reply.status is not None
@@ -86,15 +87,9 @@ def _answer(reply: Reply, call: Call, dice: Dice) -> Answer:
         ToolCall(each.tool, each.arguments, f"call_{dice.integer(f'call {number}'):012x}")
         for number, each in enumerate(reply.calls)
     )
-    said = (reply.text or "") + "".join(each.name + each.as_text for each in calls)
-    return Answer(
-        model=call.api.dialect.model(call.sent) or "mock",
-        text=reply.text or "",
-        tool_calls=calls,
-        finish="tool_calls" if calls else "stop",
-        input_tokens=1 + sum(map(len, texts(call.request.json))) // _CHARACTERS_PER_TOKEN,
-        output_tokens=1 + len(said) // _CHARACTERS_PER_TOKEN,
-    )
+    model = call.api.dialect.model(call.sent) or "mock"
+    answer = Answer(model=model, text=reply.text or "", tool_calls=calls, finish="tool_calls" if calls else "stop")
+    return answer.with_estimated_usage(call.request.json)
 
 
 def _view(call: Call) -> dict[str, Any]:

@@ -19,8 +19,9 @@ def verdict(run: Run, *, expects_traffic: bool = False) -> Outcome:
     silent = expects_traffic and not run.steps.sources
     if silent:
         run.summary.warn(
-            "no request reached retape. Did the agent fail early, or does it ignore OPENAI_BASE_URL "
-            "and the like (a hard-coded URL, or a .env file loaded with override)?"
+            "no request reached retape. Likely causes: the agent failed early; it loads a .env file with override; "
+            "it has a hard-coded URL on localhost or in NO_PROXY; or its HTTP client ignores the proxy variables "
+            "(see --intercept and --isolate)."
         )
     if run.steps.sources:
         run.summary.warn(*run.chaos.warnings())

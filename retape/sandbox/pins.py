@@ -1,5 +1,6 @@
 """`pin`: one temperature, seed and model for every conversation, wherever its API accepts them."""
 
+import re
 from typing import Any
 
 from retape.config import Pin
@@ -29,6 +30,8 @@ def pinned(request: Request, route: Route, api: Api, pin: Pin) -> tuple[Request,
 def _with(request: Request, place: Place, value: Any) -> Request:
     body = parent = parse_json(request.body, as_written=True)
     for step in place[:-1]:
+        snake_case = re.sub("[A-Z]", lambda capital: "_" + capital[0].lower(), str(step))  # Gemini takes either
+        step = snake_case if snake_case in parent else step
         if not isinstance(parent.get(step), dict):
             parent[step] = {}
         parent = parent[step]

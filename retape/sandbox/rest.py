@@ -70,7 +70,8 @@ def _perform(request: Request, records: Records, id: str | None) -> Response:
 def _given(request: Request) -> Record:
     given = bodies.parse_json(request.body, as_written=True)
     if given is None and request.media_type == bodies.FORM and request.body[:1] not in b"{[":
-        given = bodies.last_values(request.body.decode(errors="replace"))
+        form = bodies.parse_form(request.body.decode(errors="replace"))
+        given = {name: values if values[1:] else values[0] or "" for name, values in form.items()}
     if not isinstance(given, dict):
         raise _RejectedError(400, "The body must be a JSON object.")
     return given

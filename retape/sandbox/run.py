@@ -12,10 +12,10 @@ from retape.fault_profiles.fake import Fakes
 from retape.fault_profiles.fault import Effect
 from retape.fault_profiles.schedule import Fired
 from retape.protocols import providers
-from retape.protocols.addresses import OwnAddress, Route, Upstreams
+from retape.protocols.addresses import Route, Upstreams
 from retape.protocols.exchange import Request, Response
-from retape.sandbox import findings, guards, misses, pins, upstreams
-from retape.sandbox.call import Call
+from retape.sandbox import findings, guards, hosts, misses, pins, upstreams
+from retape.sandbox.call import Call, Door, Source
 from retape.sandbox.chaos import Chaos
 from retape.sandbox.findings.detector import Finding
 from retape.sandbox.limits import Budget
@@ -63,15 +63,16 @@ class Run:
             unset = [name for name in config.redact.env if name not in settings.environ]
             self.summary.warn(*(f"redact.env names {name}, which is not set, so it hid nothing." for name in unset))
 
-    def admit(self, sent: Request, route: Route, address: OwnAddress) -> Call:
+    def admit(self, sent: Request, route: Route, door: Door) -> Call:
         api = providers.recognise(sent)
         if self._pin:
             sent, route = pins.pinned(sent, route, api, self._pin)
-        request = address.conceal(sent)
+        request = door.address.conceal(sent)
         clean = self.scrubber.scrub(request)
         self.tape.purge()
-        mode = self.settings.modes.of(route.upstream)
-        return Call(next(self._numbers), self.cassette.next_moment(), route, address, mode, api, sent, request, clean)
+        mode = "live" if hosts.passes(route, self.settings) else self.settings.modes.of(route.upstream)
+        number, at = next(self._numbers), self.cassette.next_moment()
+        return Call(number, at, route, mode, api, sent, request, clean, door, hosts.drops(route, self.settings))
 
     def within_limits(self, call: Call) -> bool:
         if self.settings.config.limits.retries is not None:
@@ -81,24 +82,34 @@ class Run:
         return not call.refusal
 
     def draw(self, call: Call) -> list[Fired]:
-        if not self.settings.profile.rules:
+        if not self.settings.profile.rules or call.incidental:
             return []
         return self.chaos.schedule.draw(self.tape.find(call).id, call.clean, call.api)
 
     def answer(self, call: Call) -> bool:
         """Answer the call without the network, if its mode allows. False: it must be fetched."""
-        retrying = self.chaos.is_retry(call)
-        if self.chaos.release(call) or self._mock(call):
+        retrying = not call.incidental and self.chaos.is_retry(call)
+        if not call.incidental and (self.chaos.release(call) or self._mock(call)):
             return True
         if call.mode in ("replay", "auto") and self.tape.play(call, retrying=retrying):
             return True
-        if not call.route.base:
+        usual = call.api.mcp.usual_answer() if call.api.mcp and call.mode == "replay" else None
+        if response := (hosts.EMPTY if call.dropped else usual):
+            call.source, call.response = "mocked", response
+        elif not call.route.base:
             self._refuse(call, misses.unaddressed(call, list(self.variables)))
+        elif (
+            call.mode == "replay"
+            and call.door.proxied
+            and call.route.upstream not in self.variables
+            and call.route.upstream not in self.cassette.by_upstream
+        ):
+            self._refuse(call, misses.unrecorded_host(call, hosts.advice(call.route.base)))
         elif call.found and call.mode == "replay" and not call.renews:
             miss = self.tape.playback.explain(call.found)
             context = misses.context(self.chaos.recent, self.fakes.version, self.cassette)
             self._refuse(call, misses.unrecorded(call, call.found, miss, self.cassette)._replace(context=context))
-        elif refusal := guards.objection(call, self.settings, self.upstreams):
+        elif refusal := guards.objection(call, self.settings, self.upstreams, self.summary):
             self._refuse(call, refusal)
         else:
             return False
@@ -125,10 +136,32 @@ class Run:
         if reported:
             self.summary.refused(refusal)
 
-    def unreadable(self) -> None:
-        """Count a request that could not even be parsed."""
-        self.steps.sources["blocked"] += 1
-        self.summary.refused(misses.UNREADABLE)
+    def shown(self, call: Call, response: Response) -> Response:
+        """The response as the client must see it: its links lead back in by the door that the call came through."""
+        if not call.door.proxied:
+            return call.door.address.restore(response, call.route)
+        return call.door.address.restore(response.but(headers=self.upstreams.unlinked(response.headers)), None)
+
+    def block(self, refusal: Refusal, request: Request | None = None) -> None:
+        """Count what was turned away at the door."""
+        request = request or Request(upstream="", method="", path="")
+        self.count(request, "blocked", Response(status=403), str(refusal))
+        self.summary.refused(refusal)
+
+    def count(self, request: Request, source: Source, response: Response, refusal: str = "") -> None:
+        """Trace something that never became a call."""
+        number, now = next(self._numbers), time.monotonic() - self._clock
+        step = Step(
+            number=number,
+            kind="tool",
+            source=source,
+            subject=str(number),
+            refusal=refusal,
+            started=now,
+            request=self.scrubber.scrub(request),
+            response=response,
+        )
+        self.steps.add(step, None)
 
     def fetched(self, call: Call, response: Response, *, abandoned: bool, final: bool) -> None:
         """Take the upstream's response. Until `final`, more of it may follow."""
@@ -172,7 +205,7 @@ class Run:
         self.steps.add(step, entry)
 
     def _scrubbed(self, response: Response, call: Call) -> Response:
-        return self.scrubber.scrub(call.address.conceal(response))
+        return self.scrubber.scrub(call.door.address.conceal(response))
 
     def findings(self) -> list[Finding]:
         found = findings.find(self.steps)

@@ -44,6 +44,8 @@ class Settings:
     prune: bool = False
     fail_on: frozenset[str] = frozenset()  # kinds of finding
     labels: dict[str, str] = field(default_factory=dict)
+    intercept: bool = False
+    base_urls: bool = True  # point the providers' own variables at retape
     exposed: bool = False  # other machines can connect, so only configured upstreams are forwarded to
     awaits_first_request: bool = False  # `limits.seconds` counts from then
     held_already: bool = False  # this process has the recorder's hold on the cassette
@@ -51,6 +53,8 @@ class Settings:
     invocation: tuple[str, ...] = ()  # the command line, for messages that offer a changed one
 
     def __post_init__(self) -> None:
+        if not self.base_urls and not self.intercept:
+            raise RetapeError("--no-base-urls needs --intercept, or model calls would not be seen at all")
         if not 0 <= self.pace < math.inf:
             raise RetapeError("--pace takes a number from 0 up: 1 is the recorded speed, 0.5 twice as fast")
 

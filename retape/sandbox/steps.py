@@ -22,17 +22,17 @@ class Step(msgspec.Struct, array_like=True, kw_only=True, dict=True):
     source: Source
     subject: str  # the same for identical requests
     asker: str = ""  # a tag of its credentials, once any have been rejected
-    fault: dict[str, str] | None
+    fault: dict[str, str] | None = None
     fault_detail: str = ""
     refusal: str = ""
     canary: str = ""
     cut: bool = False  # its stream did not run to the end
     uncut: tuple[str, ...] = ()  # the text and tool arguments that the whole stream had
     started: float  # seconds into the run
-    seconds: float
+    seconds: float = 0
     first_byte: float | None = None  # as the upstream took, now or when recorded
     upstream_seconds: float | None = None
-    latency: float  # how much of that a `latency` fault added
+    latency: float = 0  # how much of that a `latency` fault added
     request: Request
     response: Response
 

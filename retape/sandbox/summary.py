@@ -24,6 +24,7 @@ class Summary:
         self.refusals: dict[tuple[str, ...], Refusal] = {}  # the first of each cause
         self.on_new_refusal: Callable[[Refusal], None] | None = None
         self.scrubbed_responses = 0
+        self.tunnelled: set[str] = set()
         self._times: Counter[tuple[str, ...]] = Counter()
         self._unrecorded: set[str] = set()
         self._warnings: dict[str, None] = {}
@@ -62,6 +63,9 @@ class Summary:
 
     def lines(self, counts: dict[str, int], findings: list[Finding]) -> list[str]:
         warnings = [f"warning: {warning}" for warning in self._warnings]
+        if self.tunnelled:
+            hosts = ", ".join(sorted(self.tunnelled))
+            warnings.append(f"warning: HTTPS to {hosts} was tunnelled without being recorded. --intercept captures it.")
         tally = ", ".join(f"{count} {name}" for name, count in counts.items() if count or name in _ALWAYS)
         found = [
             f"finding: {each.kind}: {each.message} (steps {', '.join(map(str, each.steps[:10]))})"

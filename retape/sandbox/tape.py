@@ -13,6 +13,7 @@ from retape.cassettes.recorder import Recorder, without_client_details
 from retape.cassettes.scrubbing import tokens
 from retape.cassettes.scrubbing.scrubber import Scrubber
 from retape.config import Upstream
+from retape.protocols import mcp
 from retape.protocols.addresses import Upstreams
 from retape.protocols.exchange import Exchange
 from retape.sandbox.call import Call
@@ -63,17 +64,28 @@ class Tape:
             return False
         call.source, call.entry = "replayed", entry
         call.response = response.paced(self._settings.pace)
+        if call.api.mcp and (recorded := mcp.recognise(entry.request())):
+            call.response = call.api.mcp.readdressed(call.response, recorded)
         return True
 
     def _may_repeat(self, call: Call, retrying: bool) -> bool:
         repeats = self._settings.config.match.repeats
+        if call.api.mcp and call.api.mcp.housekeeping:  # how often a client does that is up to the client
+            return True
         if repeats != "sequence":
             return repeats == "reuse"
-        return call.mode == "replay" and (call.clean.method in ("GET", "HEAD") or call.api.model_call or retrying)
+        return call.mode == "replay" and (
+            call.clean.method in ("GET", "HEAD")
+            or call.api.model_call
+            or retrying
+            or bool(call.api.mcp and call.api.mcp.repeatable)
+        )
 
     def _must_renew(self, call: Call, entry: Entry) -> bool:
-        """Whether this answer hands out a scrubbed token that the agent may go on to send to a real service."""
+        """Whether this answer hands out a scrubbed token, or a session, that the agent may take to a real service."""
         modes = self._settings.modes
+        if call.api.mcp:
+            return call.mode == "auto" and call.api.mcp.opens_session
         if call.api.dialect or not modes.any("auto", "record", "live") or not (issued := tokens.issued(entry.response)):
             return False
         if call.mode == "auto" and tokens.is_oauth(entry.response):
@@ -128,7 +140,7 @@ class Tape:
             id=found.id,
             at=call.at,
             request=bindings.as_recorded(request),
-            response=bindings.as_recorded(call.address.conceal(response)),
+            response=bindings.as_recorded(call.door.address.conceal(response)),
             abandoned=abandoned,
             faker=faker,
             under=self._settings.circumstances,

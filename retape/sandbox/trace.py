@@ -7,7 +7,7 @@ import msgspec
 
 from retape import __version__
 from retape.cassettes.matching.keys import digest
-from retape.protocols import bodies
+from retape.protocols import bodies, mcp
 from retape.protocols.answers import Answer
 from retape.protocols.equivalence import at
 from retape.protocols.exchange import Message, Response, grouped
@@ -83,7 +83,16 @@ def _step(step: Step, run: Run) -> dict[str, Any]:
         "request": _as_json(request),
         "response": _as_json(response) | {"broken": response.broken},
         "llm": _llm(step),
+        "tool": step.api.mcp.tool if step.api.mcp else None,
+        "mcp": _mcp(step),
     }
+
+
+def _mcp(step: Step) -> dict[str, Any] | None:
+    if not (asked := step.api.mcp):
+        return None
+    result = mcp.result_of(step.response) if asked.tool else None
+    return {"method": asked.method or None, "arguments": at(asked.first, "params", "arguments"), "result": result}
 
 
 def _llm(step: Step) -> dict[str, Any] | None:
@@ -97,7 +106,7 @@ def _llm(step: Step) -> dict[str, Any] | None:
         "tool_results": msgspec.to_builtins(dialect.tool_results(step.request)),
         "temperature": at(step.request.json, *dialect.sampling["temperature"]),
         "dialect": dialect.name,
-        "streamed": step.response.framing is not None,
+        "streamed": step.response.framing is not None or isinstance(step.response.json, list),
     }
 
 

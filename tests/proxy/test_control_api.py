@@ -97,7 +97,10 @@ def test_a_bad_body_gets_400_and_the_field(retape):
         {"faults": {"extend": "faults.yaml"}},
         {"faults": {"rules": [{"fault": "eror"}]}},
         {"cassette": "missing.yaml"},
-        *({"cassette": path, "mode": "auto"} for path in ("../out.yaml", "/etc/out.yaml", "link/out.yaml", "a\0", ".")),
+        *(
+            {"cassette": path, "mode": "auto"}
+            for path in ("../out.yaml", "/etc/out.yaml", "link/out.yaml", "a\0", ".", "x" * 400)
+        ),
     ]
     with retape.serve() as server:
         for body in bodies:

@@ -61,6 +61,13 @@ def test_a_limit_stops_a_runaway_agent(retape, upstream, limit, status, answered
     assert "limit of {1} {0}".format(*limit.split(": ")) in result.stderr
 
 
+def test_the_limit_on_tokens_holds_where_streams_report_no_usage(retape):
+    retape.write("retape.yaml", f"{{limits: {{tokens: 50}}, mocks: [{{reply: {{text: {'word ' * 30}}}}}]}}")
+    with retape.serve() as server:
+        statuses = [server.send("/openai/chat/completions", json={"stream": True}).status for _ in range(3)]
+    assert (statuses, server.returncode) == ([200, 200, 400], 4)
+
+
 def test_at_the_limit_of_seconds_the_whole_process_tree_is_stopped(retape):
     retape.write("retape.yaml", "limits: {seconds: 1}")
     script = "trap '' TERM; (setsid sleep 300 & echo $!); sleep 300 & echo $!; echo $$; wait"

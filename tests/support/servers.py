@@ -7,6 +7,7 @@ import threading
 from dataclasses import dataclass
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import TCPServer
 
 
 @dataclass
@@ -85,14 +86,18 @@ class Upstream(ThreadingHTTPServer):
     block_on_close = False
     request_queue_size = 256
 
-    def __init__(self, answer=echo, tls=None):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, answer=echo, tls=None, address="127.0.0.1"):
+        super().__init__((address, 0), Handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.answer, self.received, self.connections, self.lock = answer, [], 0, threading.Lock()
-        self.host = f"127.0.0.1:{self.server_port}"
+        self.host = f"{address}:{self.server_port}"
         self.url = f"{'https' if tls else 'http'}://{self.host}"
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def server_bind(self):
+        TCPServer.server_bind(self)  # without HTTPServer's reverse look-up
+        self.server_port = self.server_address[1]
 
     def verify_request(self, *_):
         self.connections += 1

@@ -15,6 +15,7 @@ from retape.protocols import bodies, json_paths
 from retape.protocols.addresses import Upstreams
 from retape.protocols.equivalence import dropping
 from retape.protocols.exchange import Request
+from retape.protocols.mcp import Mcp
 from retape.protocols.providers import recognise
 
 # The headers that change the answer.
@@ -77,8 +78,10 @@ class Keys:
         for part in ("json", "form", "multipart") if match.ignore else ():
             if part in parts:
                 parts[part] = json_paths.without(parts[part], json_paths.places(match.ignore, parts[part]))
-        if isinstance(parts.get("json"), dict) and (api := recognise(request)).dialect and api.conversation:
-            parts["json"] = api.dialect.equivalent(parts["json"])
+        if (body := parts.get("json")) and (api := recognise(request)).mcp:
+            parts["json"] = Mcp(body if isinstance(body, list) else [body]).equivalent()
+        elif isinstance(body, dict) and body and api.dialect and api.conversation:
+            parts["json"] = api.dialect.equivalent(body)
         return parts
 
     def stored(self, request: Request) -> Request:

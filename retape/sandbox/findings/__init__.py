@@ -24,6 +24,8 @@ def find(steps: Iterable[Step]) -> list[Finding]:
     detectors = [detector() for detector in _DETECTORS]
     for index, step in enumerate(steps):
         step.number = index
+        if step.api.mcp and step.api.mcp.housekeeping:
+            continue
         for detector in detectors:
             detector.see(step)
     return sorted((each for detector in detectors for each in detector.findings.values()), key=lambda f: f.steps)

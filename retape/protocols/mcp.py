@@ -1,0 +1,180 @@
+"""The Model Context Protocol, as Streamable HTTP carries it. stdio is translated to that at its door."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from retape.protocols.answers import Json, compact
+from retape.protocols.bodies import parse_json, to_json
+from retape.protocols.dialect import Failure, json_response
+from retape.protocols.equivalence import at, dropping
+from retape.protocols.exchange import Request, Response, retry_after
+
+_PREFIX = "io.modelcontextprotocol/"
+SUBSCRIPTION = f"{_PREFIX}subscriptionId"
+_METHOD = re.compile(
+    r"initialize|ping|(tools|resources|prompts|notifications|server|completion|logging|subscriptions|tasks)/.+"
+)
+_CALLS = ("tools/call", "resources/read", "prompts/get")
+_INCIDENTAL = ("progressToken", f"{_PREFIX}clientInfo", "traceparent", "tracestate", "baggage")
+_METHOD_NOT_FOUND = -32601
+_OUR_ERRORS = 40000  # plus the status: JSON-RPC keeps -32768 to -32000 for itself
+
+
+class Mcp(NamedTuple):
+    """What one HTTP request says: a message, a batch of them, or none for the GET stream and DELETE."""
+
+    messages: list[Json]
+    verb: str = "POST"
+
+    @property
+    def first(self) -> Json:
+        return self.messages[0] if self.messages else {}
+
+    @property
+    def method(self) -> str:
+        return str(self.first.get("method", ""))
+
+    @property
+    def tool(self) -> str | None:
+        return str(at(self.first, "params", "name")) if self.method == "tools/call" else None
+
+    @property
+    def housekeeping(self) -> bool:
+        """The protocol's own business, as opposed to something that the agent asked for."""
+        return self.method not in _CALLS
+
+    @property
+    def repeatable(self) -> bool:
+        return all(message.get("method") != "tools/call" for message in self.messages)
+
+    @property
+    def opens_session(self) -> bool:
+        """A live server must see these for itself, or it refuses all that follows."""
+        return self.method in ("initialize", "notifications/initialized") or not self.messages
+
+    @property
+    def listens(self) -> bool:
+        """Its stream stays open for as long as the client does."""
+        return self.verb == "GET" or self.method == "subscriptions/listen"
+
+    def equivalent(self) -> Any:
+        """The messages without what differs from one connection to the next."""
+        plain = [_equivalent(message) for message in self.messages]
+        return plain[0] if len(plain) == 1 else plain
+
+    def error(self, failure: Failure) -> Response:
+        message = error_message(self.first.get("id"), failure.message or failure.phrase, _OUR_ERRORS + failure.status)
+        return json_response(failure.status, message, retry_after(failure.retry_after))
+
+    def result(self, result: Json) -> Response:
+        if at(self.first, "params", "_meta", f"{_PREFIX}protocolVersion"):  # 2026-07-28 and later
+            result = {**result, "resultType": "complete"}
+        return json_response(200, {"jsonrpc": "2.0", "id": self.first.get("id"), "result": result})
+
+    def tool_result(self, value: Any, *, is_error: bool = False) -> Response:
+        content = [{"type": "text", "text": value if isinstance(value, str) else compact(value)}]
+        # A client that knows of an output schema insists on structured content.
+        structured = {} if is_error else {"structuredContent": value if isinstance(value, dict) else {"result": value}}
+        return self.result({"content": content, **structured, "isError": is_error})
+
+    def usual_answer(self) -> Response | None:
+        """What any server may say to this, for when there is no recording."""
+        if not self.messages:
+            return Response(status=405, headers=(("Allow", "POST"),))
+        if all("method" in message and "id" not in message for message in self.messages):
+            return Response(status=202)
+        if self.method == "server/discover":  # the client then falls back to `initialize`
+            return json_response(200, error_message(self.first.get("id"), "Method not found", _METHOD_NOT_FOUND))
+        return self.result({}) if self.method == "ping" else None
+
+    def readdressed(self, response: Response, recorded: "Mcp") -> Response:
+        """The response to `recorded`, under this request's ids. A client waits for ever on a wrong one."""
+        pairs = list(zip(recorded.messages, self.messages, strict=False))
+        ids = {compact(old["id"]): new.get("id") for old, new in pairs if "id" in old}
+        tokens = {compact(_progress_token(old)): _progress_token(new) for old, new in pairs}
+
+        def change(message: Json) -> Json | None:
+            params = message.get("params")
+            if is_response(message) and compact(message.get("id")) in ids:
+                message = {**message, "id": ids[compact(message.get("id"))]}
+            elif message.get("method") == "notifications/progress" and isinstance(params, dict):
+                if (token := tokens.get(compact(params.get("progressToken")))) is None:
+                    return None  # today nobody asked for progress
+                message = {**message, "params": {**params, "progressToken": token}}
+            for part in ("params", "result"):
+                if (old := at(message, part, "_meta", SUBSCRIPTION)) is not None and compact(old) in ids:
+                    meta = {**message[part]["_meta"], SUBSCRIPTION: ids[compact(old)]}
+                    message = {**message, part: {**message[part], "_meta": meta}}
+            return message
+
+        return edit_messages(response, change)
+
+
+def recognise(request: Request) -> Mcp | None:
+    in_session = request.header("mcp-protocol-version") or request.header("mcp-session-id")
+    if request.method != "POST":
+        return Mcp([], request.method) if in_session and request.method in ("GET", "DELETE") else None
+    messages = request.json if isinstance(request.json, list) else [request.json]
+    if not messages or not all(at(message, "jsonrpc") == "2.0" for message in messages):
+        return None
+    # An answer to the server's own request is all that needs the header: keys must not depend on it.
+    method = messages[0].get("method")
+    return Mcp(messages) if (_METHOD.fullmatch(str(method)) if method else in_session) else None
+
+
+def error_message(id: Any, text: str, code: int = _OUR_ERRORS + 502) -> Json:
+    return {"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": text}}
+
+
+def is_response(message: Any) -> bool:
+    return isinstance(message, dict) and "method" not in message and ("result" in message or "error" in message)
+
+
+def _progress_token(message: Json) -> Any:
+    return at(message, "params", "_meta", "progressToken")
+
+
+def _equivalent(message: Json) -> Json:
+    if "method" not in message:  # an answer to the server, under the server's own id
+        return message
+    params = message.get("params")
+    if isinstance(params, dict):
+        meta = dropping(params["_meta"], _INCIDENTAL) if isinstance(params.get("_meta"), dict) else {}
+        cancelled = ("requestId", "reason") if message["method"] == "notifications/cancelled" else ()
+        params = dropping(params, ("_meta", "clientInfo", *cancelled)) | ({"_meta": meta} if meta else {})
+    return {"method": message["method"], **({"params": params} if params else {})}
+
+
+def messages_in(response: Response) -> Iterator[Json]:
+    for payload in map(response.framing.payload, response.pieces()) if response.framing else [response.body]:
+        parsed = parse_json(payload, as_written=True)
+        yield from (m for m in (parsed if isinstance(parsed, list) else [parsed]) if at(m, "jsonrpc") == "2.0")
+
+
+def result_of(response: Response) -> Any:
+    return next((message.get("result") for message in messages_in(response) if is_response(message)), None)
+
+
+def edit_messages(response: Response, change: Callable[[Json], Json | None]) -> Response:
+    """The response with each message changed, or dropped for None. What is not changed keeps its bytes."""
+
+    def edited(payload: bytes) -> bytes | None:
+        if (old := parse_json(payload, as_written=True)) is None:
+            return payload
+        if isinstance(old, list):
+            new: Any = [each for message in old if isinstance(message, dict) and (each := change(message))]
+        else:
+            new = change(old)
+        return payload if new == old else None if new is None else to_json(new)
+
+    if not (framing := response.framing):
+        body = edited(response.body) or b""
+        return response if body is response.body else response.but(body=body, sizes=())
+    events = []
+    for event in response.pieces():
+        payload = framing.payload(event)
+        if (new := edited(payload)) is not None:
+            others = b"".join(line + b"\n" for line in event.splitlines() if line and not line.startswith(b"data:"))
+            events.append(event if new is payload else others + framing.build(new))
+    return response.but(body=b"".join(events))

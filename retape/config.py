@@ -94,6 +94,14 @@ class Hosts(Strict, frozen=True):
     drop: Annotated[tuple[str, ...], Meta(description="Answered emptily, without failing the run.")] = ()
 
 
+class Judge(Strict, frozen=True):
+    """The model that scores answers for `retape test`. Its upstream is `judge`, by default at openai's URL."""
+
+    model: str = "gpt-4o-mini"
+    samples: Annotated[int, Meta(ge=1, le=100)] = 1
+    rubric: Annotated[str | dict[str, str], Meta(description="A built-in name, a file, or dimensions.")] = "helpful"
+
+
 class MockCall(Strict, frozen=True):
     """A tool call that a mocked model makes."""
 
@@ -164,6 +172,7 @@ class Config(Strict, frozen=True):
     pin: Pin = field(default_factory=Pin)
     limits: Limits = field(default_factory=Limits)
     hosts: Hosts = field(default_factory=Hosts)
+    judge: Judge = field(default_factory=Judge)
     mocks: tuple[Mock, ...] = ()
     state: Annotated[
         dict[str, dict[str, Collection | None]], Meta(description="Collections by upstream and path.")

@@ -99,7 +99,7 @@ def located(path: Path, node: yaml.Node | None) -> Iterator[None]:
     try:
         yield
     except InvalidError as error:
-        raise RetapeError(f"{path}:{_line(node, error.place)}: {error}") from error
+        raise RetapeError(f"{path}:{line_of(node, error.place)}: {error}") from error
 
 
 def convert(value: Any, kind: type[T]) -> T:
@@ -186,7 +186,7 @@ def _plain(cause: str) -> str:
     return cause.replace("Object missing required field", "needs").replace("Expected", "expected")
 
 
-def _line(node: yaml.Node | None, place: Place) -> int:
+def line_of(node: yaml.Node | None, place: Place) -> int:
     line = node.start_mark.line if node else 0
     for step in place:
         if isinstance(node, yaml.MappingNode):

@@ -1,12 +1,15 @@
 """Where retape keeps its working files, and how any file is read or replaced."""
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
+
+import msgspec
 
 from retape.errors import RetapeError
 
@@ -97,3 +100,15 @@ def write(path: Path, data: bytes) -> None:
         return
     with replacing(path) as scratch:
         scratch.write_bytes(data)
+
+
+def write_json(path: Path, value: object) -> None:
+    write(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
+def safe_name(name: str, *, case_matters: bool = True) -> str:
+    """A file name for `name`. If it had to be changed, or only case might tell it from another, it ends in a hash."""
+    safe = re.sub(r"[^\w.,=+\[\]-]+|^\.", "_", name).encode()[:100].decode(errors="ignore")
+    if safe != name or (case_matters and name != name.lower()):
+        safe += "-" + sha256(name.encode(errors="backslashreplace")).hexdigest()[:8]
+    return safe

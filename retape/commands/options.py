@@ -40,7 +40,11 @@ _RUN_OPTIONS = [
     ),
     click.option("--label", multiple=True, metavar="KEY=VALUE", help="Goes into the trace's manifest. Repeatable."),
     click.option("--prune", is_flag=True, help="If the run succeeds, drop the recordings that it did not use."),
-    click.option("--trace", type=FILE, help="Write what happened, as JSON, when the run ends."),
+    click.option(
+        "--trace",
+        type=click.Path(readable=False, path_type=Path),
+        help="Write what happened, as JSON, when the run ends. For `test`, a folder.",
+    ),
 ]
 
 
@@ -72,15 +76,31 @@ def settings(default_mode: Mode, options: dict[str, Any], environ: dict[str, str
     """The settings that `run_options` describe."""
     if options["trace"] and options["trace"].resolve() == options["cassette"].resolve():
         raise RetapeError("--trace names the cassette, and would overwrite it. Choose another file.")
+    if options["trace"] and options["trace"].is_dir():
+        raise RetapeError(f"--trace {options['trace']} is a folder. Name a file.")
+    return build(
+        **plain(options), default_mode=default_mode, environ=environ, invocation=_invocation(options.get("command", ()))
+    )
+
+
+def plain(options: dict[str, Any]) -> dict[str, Any]:
+    """The arguments for `settings.build`."""
     labels = [label.partition("=") for label in options["label"]]
     if not all(key and equals for key, equals, _ in labels):
         raise RetapeError("--label takes KEY=VALUE, such as --label commit=3f9a0c1")
-    same = ("cassette", "upstream", "config_file", "mode", "faults", "fail_on", "seed", "pace", "prune")
-    optional = ("intercept", "base_urls")
-    return build(
-        **{name: options[name] for name in (*same, *optional) if name in options},
-        default_mode=default_mode,
-        environ=environ,
-        labels={key: value for key, _, value in labels},
-        invocation=_invocation(options.get("command", ())),
+    same = (
+        "cassette",
+        "upstream",
+        "config_file",
+        "mode",
+        "faults",
+        "fail_on",
+        "seed",
+        "pace",
+        "prune",
+        "intercept",
+        "base_urls",
     )
+    return {name: options[name] for name in same if name in options} | {
+        "labels": {key: value for key, _, value in labels}
+    }

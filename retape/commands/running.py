@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
 from retape import files
 from retape.commands import options
@@ -70,4 +69,4 @@ def report(run: Run, outcome: Outcome, trace_file: Path | None) -> None:
     for line in outcome.lines:
         say(line)
     if trace_file:
-        files.write(trace_file, msgspec.json.format(msgspec.json.encode(trace.of(run, outcome))) + b"\n")
+        files.write_json(trace_file, trace.of(run, outcome))

@@ -45,3 +45,6 @@
 
 ## Hosts that are no upstream. Replay blocks any that is not listed. Frameworks' telemetry is dropped already.
 # hosts: {pass: [files.example.org], drop: [telemetry.example.com, api.example.com/v1/traces]}
+
+## The model that scores answers in `retape test`.
+# judge: {model: gpt-4o-mini, samples: 3, rubric: grounded}

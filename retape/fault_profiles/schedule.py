@@ -14,16 +14,33 @@ from retape.protocols.exchange import Request
 from retape.protocols.providers import Api
 
 
+class Ticket(NamedTuple):
+    """One rule's draw for one arrival of one request."""
+
+    rule: int  # its position
+    request: str
+    attempt: int
+
+
+class Only(NamedTuple):
+    """Lets nothing fire but these tickets, and the first `fixed` rules."""
+
+    tickets: frozenset[Ticket]
+    fixed: int
+
+
 class Fired(NamedTuple):
     fault: Fault
     scene: Scene
+    ticket: Ticket
+    call: int  # which of the rule's matching calls this is
 
 
 class Schedule:
     """One run's counters."""
 
-    def __init__(self, rules: Sequence[Fault], seed: int) -> None:
-        self.rules, self._seed = rules, seed
+    def __init__(self, rules: Sequence[Fault], seed: int, only: Only | None = None) -> None:
+        self.rules, self._seed, self._only = rules, seed, only
         self._arrivals: Counter[str] = Counter()
         self._matched = [0] * len(rules)
 
@@ -36,14 +53,16 @@ class Schedule:
             if not fault.when.matches(request, api):
                 continue
             self._matched[position] += 1
+            ticket = Ticket(position, request_id, attempt)
             dice = Dice(self._seed, fault.rule, request_id, attempt)
             if (
                 (fault.calls is None or self._matched[position] in fault.calls)
                 and (fault.attempts is None or attempt <= fault.attempts)
                 and dice.fraction("rate") < fault.rate
                 and fault.may_apply(request, api)
+                and (self._only is None or position < self._only.fixed or ticket in self._only.tickets)
             ):
-                fired.append(Fired(fault, Scene(request, api, dice)))
+                fired.append(Fired(fault, Scene(request, api, dice), ticket, self._matched[position]))
         return fired
 
     def idle_rules(self) -> list[str]:

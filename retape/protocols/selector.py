@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from msgspec import Meta, Struct
 
+from retape.protocols.answers import compact
 from retape.protocols.bodies import parse_json, to_json
 from retape.protocols.exchange import Request
 from retape.protocols.providers import Api, Kind
@@ -47,7 +48,8 @@ class When(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
 
 
 def _results(request: Request, api: Api) -> list[Any]:
-    return [result.content for result in api.dialect.tool_results(request)] if api.dialect else []
+    contents = [result.content for result in api.dialect.tool_results(request)] if api.dialect else []
+    return [[content, compact(content)] for content in contents]  # a structured result's keys count too
 
 
 def _glob(pattern: str | None, value: str | None) -> bool:
@@ -60,9 +62,9 @@ def _contains(value: Any, wanted: str | tuple[str, ...]) -> bool:
 
 
 def texts(value: Any) -> Iterator[str]:
-    """Every key and value in a JSON structure as text, and those of any JSON that its strings hold."""
+    """Every value in a JSON structure as text, and those of any JSON that its strings hold."""
     if isinstance(value, dict | list):
-        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+        for item in value.values() if isinstance(value, dict) else value:
             yield from texts(item)
     elif isinstance(value, str):
         yield value

@@ -73,10 +73,10 @@ class Gateway(web.Server):
         await self.accept(self._listener)
         return self
 
-    async def accept(self, listener: socket.socket) -> None:
-        self._servers.append(
-            await self._loop.create_server(lambda: Doorway(self._protocol), sock=listener, backlog=4096)
-        )
+    async def accept(self, listener: socket.socket) -> asyncio.Server:
+        server = await self._loop.create_server(lambda: Doorway(self._protocol), sock=listener, backlog=4096)
+        self._servers = [each for each in self._servers if each.is_serving()] + [server]
+        return server
 
     async def __aexit__(self, *_: object) -> None:
         for server in self._servers:

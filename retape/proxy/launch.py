@@ -33,6 +33,36 @@ def catching(names: Sequence[str], handler: Callable[[signal.Signals], None]) ->
             signal.signal(number, earlier)
 
 
+class Isolation:
+    """Start `command`, letting it inherit `descriptor`, then take the `listener`."""
+
+    def __init__(self, arguments: Sequence[str], port: int) -> None:
+        if sys.platform != "linux":
+            raise RetapeError("--isolate needs Linux's network namespaces. Elsewhere, use a container with no network.")
+        self._ours, self._theirs = socket.socketpair()
+        self.descriptor = self._theirs.fileno()
+        script = [sys.executable, "-I", "-S", str(Path(__file__).with_name("isolation.py"))]
+        self.command = [*script, str(self.descriptor), str(port), *arguments]
+
+    def __enter__(self) -> "Isolation":
+        self._theirs.set_inheritable(True)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._ours.close()
+        self._theirs.close()
+
+    def listener(self) -> socket.socket:
+        """The socket that listens inside the namespace."""
+        self._theirs.close()
+        first, descriptors, _, _ = socket.recv_fds(self._ours, 1, 1)
+        with self._ours.makefile("rb") as rest:
+            problem = (first + rest.read()).lstrip(b"\0").decode()
+        if problem or not descriptors:
+            raise RetapeError(problem or "--isolate was interrupted before COMMAND started")
+        return socket.socket(fileno=descriptors[0])
+
+
 class Command:
     def __init__(self, arguments: Sequence[str], seconds: float | None) -> None:
         self._arguments, self._seconds = arguments, seconds
@@ -50,19 +80,9 @@ class Command:
 
     def start_isolated(self, environ: dict[str, str], port: int) -> socket.socket:
         """Start it where only this port can be reached. Return the socket that listens there."""
-        if sys.platform != "linux":
-            raise RetapeError("--isolate needs Linux's network namespaces. Elsewhere, use a container with no network.")
-        ours, theirs = socket.socketpair()
-        with ours:
-            with theirs:
-                theirs.set_inheritable(True)
-                script = [sys.executable, "-I", "-S", str(Path(__file__).with_name("isolation.py"))]
-                self._spawn([*script, str(theirs.fileno()), str(port), *self._arguments], environ)
-            first, descriptors, _, _ = socket.recv_fds(ours, 1, 1)
-            problem = (first + ours.makefile("rb").read()).lstrip(b"\0").decode()
-        if problem or not descriptors:
-            raise RetapeError(problem or "--isolate was interrupted before COMMAND started")
-        return socket.socket(fileno=descriptors[0])
+        with Isolation(self._arguments, port) as isolation:
+            self._spawn(isolation.command, environ)
+            return isolation.listener()
 
     def _spawn(self, arguments: Sequence[str], environ: dict[str, str]) -> None:
         if self._seconds:

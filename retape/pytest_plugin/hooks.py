@@ -11,13 +11,13 @@ from typing import Any
 import pytest
 
 from retape import config as retape_config
+from retape import files
 from retape.api import Run
 from retape.cassettes import store
 from retape.errors import RetapeError, suggest
 from retape.proxy import background, environment
 from retape.proxy.sessions import LocalSession
 from retape.proxy.stdio import rendezvous
-from retape.pytest_plugin.names import cassette_of
 from retape.sandbox import settings
 from retape.sandbox.settings import Settings
 
@@ -144,11 +144,12 @@ class Plugin:
         if seed is not None:  # all seeds share the test's cassette
             name, options["seed"] = re.sub(rf"\[seed{seed}(?:\]$|-)", lambda m: "[" * (m[0][-1] == "-"), name), seed
         classes = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
+        safe = files.safe_name(".".join([*classes, name]), case_matters=name != name.lower())
         given, faults = options.get("cassette"), options.get("faults")
-        options["cassette"] = item.path.parent / given if given else cassette_of(item.path, classes, name)
+        options["cassette"] = item.path.parent / (given or f"cassettes/{item.path.stem}/{safe}.yaml")
         if isinstance(faults, str | os.PathLike):
-            files = (folder / faults for folder in (item.path.parent, self._config.rootpath))
-            options["faults"] = str(next((file for file in files if file.is_file()), faults))
+            places = (folder / faults for folder in (item.path.parent, self._config.rootpath))
+            options["faults"] = str(next((file for file in places if file.is_file()), faults))
         wanted = self._settings(options)
         if seed is not None or given:  # other tests may record to it too
             wanted = wanted.recording_together(

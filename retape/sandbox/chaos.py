@@ -7,7 +7,7 @@ from dataclasses import replace
 from retape.cassettes.scrubbing.scrubber import Scrubber
 from retape.fault_profiles.fake import Fakes
 from retape.fault_profiles.fault import Effect
-from retape.fault_profiles.schedule import Fired, Schedule
+from retape.fault_profiles.schedule import Fired, Schedule, Ticket
 from retape.sandbox.call import Call
 from retape.sandbox.misses import subject
 from retape.sandbox.settings import Settings
@@ -15,7 +15,8 @@ from retape.sandbox.settings import Settings
 
 class Chaos:
     def __init__(self, settings: Settings, fakes: Fakes, scrubber: Scrubber) -> None:
-        self.schedule = Schedule(settings.profile.rules, settings.seed)
+        self.schedule = Schedule(settings.profile.rules, settings.seed, settings.only)
+        self.struck: dict[Ticket, int] = {}  # each fault that took effect, with its number among its rule's calls
         self.recent: deque[str] = deque(maxlen=3)  # the latest faults, which a miss may be due to
         self._fakes, self._scrubber = fakes, scrubber
         self._tried: set[str] = set()
@@ -24,14 +25,15 @@ class Chaos:
         self._withheld: dict[str, list[Call]] = {}  # answers that a fault kept from the agent
 
     def delay(self, call: Call, fired: list[Fired]) -> None:
-        for fault, scene in fired:
+        for fault, scene, ticket, number in fired:
             if fault.effect is Effect.DELAYS and (damage := fault.apply(scene)):
                 call.fault = call.fault or fault
+                self.struck[ticket] = number
                 call.latency += damage.response.wait
 
     def strike(self, call: Call, fired: Fired) -> bool:
         """Apply the fault to the call's answer, or to the lack of one. False if it does not apply."""
-        fault, scene = fired
+        fault, scene, ticket, number = fired
         self._tried.add(fault.rule)
         if (damage := fault.apply(scene._replace(response=call.response, scrub=self._scrubber.scrub))) is None:
             return False
@@ -42,6 +44,7 @@ class Chaos:
             call.source = "recorded" if call.source == "recorded" else "live" if call.source == "live" else "fault"
         call.response = damage.response
         self._fakes.used |= damage.faked
+        self.struck[ticket] = number
         self._applied.add(fault.rule)
         self._struck.add(call.subject)
         if (told := f"`{fault.kind}` on {subject(call)}") not in self.recent:

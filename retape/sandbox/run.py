@@ -44,9 +44,12 @@ class Run:
         self.started, self._clock = datetime.now(UTC), time.monotonic()
         self.discreet = False  # the agent is under test, so a miss must not show it the recording
         config, header = settings.config, cassette.header
-        self.upstreams = Upstreams(upstreams.regional(settings.environ) | header.upstreams | settings.urls)
+        self.upstreams = Upstreams(
+            upstreams.regional(settings.environ) | settings.fallback_urls | header.upstreams | settings.urls
+        )
         self.variables = upstreams.names(config, self.upstreams.urls, header.variables)
-        settings.modes.check(self.variables)
+        if not settings.unchecked_modes:
+            settings.modes.check(self.variables)
 
         self.scrubber = upstreams.scrubber(config, settings.environ)
         self.summary, self.steps, self.fakes = Summary(settings), Steps(), Fakes()

@@ -14,6 +14,7 @@ from retape.config import Config
 from retape.errors import RetapeError
 from retape.fault_profiles import profiles
 from retape.fault_profiles.profiles import Profile
+from retape.fault_profiles.schedule import Only
 from retape.protocols.addresses import Upstreams
 from retape.sandbox import checks, findings, upstreams
 from retape.sandbox.modes import Mode, Modes
@@ -35,10 +36,13 @@ class Settings:
     cassette_optional: bool = False  # start even if there is no such file to replay
     config: Config = field(default_factory=Config)
     urls: dict[str, str] = field(default_factory=dict)  # by upstream: given or inherited, perhaps with a password
+    fallback_urls: dict[str, str] = field(default_factory=dict)  # for where the cassette has none either
     environ: dict[str, str] = field(default_factory=dict)  # as the agent would see it without retape
     modes: Modes = field(default_factory=Modes)
+    unchecked_modes: bool = False  # they may name upstreams that only other runs have
     faults: str | None = None  # the profile's name or file
     profile: Profile = field(default_factory=lambda: Profile(()))
+    only: Only | None = None
     seed: int = 0
     pace: float = 0
     prune: bool = False

@@ -26,13 +26,13 @@ class Summary:
         self.scrubbed_responses = 0
         self.tunnelled: set[str] = set()
         self._times: Counter[tuple[str, ...]] = Counter()
-        self._unrecorded: set[str] = set()
+        self.unrecorded: set[str] = set()
         self._warnings: dict[str, None] = {}
 
     def refused(self, refusal: Refusal) -> None:
         cause = refusal.signature
         if refusal.unrecorded and not refusal.rules:
-            self._unrecorded.add(refusal.unrecorded)
+            self.unrecorded.add(refusal.unrecorded)
         if cause not in self.refusals:
             if len(self.refusals) >= _MOST_KEPT:
                 return
@@ -87,8 +87,8 @@ class Summary:
             lines.append(f"and {more} more; --trace FILE lists them all")
         if rules := {rule for refusal in self.refusals.values() for rule in refusal.rules}:
             lines.append(volatile_advice(rules, self._settings.config.match))
-        if self._unrecorded and (given := self._settings.invocation):
-            modes = [part for name in sorted(self._unrecorded) for part in ("--mode", f"{name}=auto")]
+        if self.unrecorded and (given := self._settings.invocation):
+            modes = [part for name in sorted(self.unrecorded) for part in ("--mode", f"{name}=auto")]
             options = given.index("--") if "--" in given else len(given)
             lines.append(f"To record only what is new:\n{shlex.join([*given[:options], *modes, *given[options:]])}")
         return lines

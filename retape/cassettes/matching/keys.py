@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -90,6 +91,7 @@ class Keys:
         return Scrubber(self.config, self._salt).scrub(self.upstreams.renamed(request).but(headers=counted))
 
 
+@cache
 def _code_version() -> list[object]:
     """Installing from git changes the code that computes keys without changing the version number."""
     package = Path(__file__).parents[2]

@@ -1,0 +1,1 @@
+"""Suites: scenarios, their expectations, sweeps over seeds, and the figures that come of them."""

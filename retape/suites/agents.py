@@ -1,0 +1,137 @@
+"""Asking the agent under test, and running a user's `check`. Whatever they do, it is over when this returns."""
+
+import asyncio
+import os
+import signal
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO, Any, NamedTuple
+from urllib.parse import urlsplit
+
+import aiohttp
+
+from retape.errors import RetapeError
+from retape.protocols.answers import compact
+from retape.protocols.bodies import parse_json, to_json
+from retape.proxy import upstream
+from retape.proxy.gateway import Gateway
+from retape.proxy.launch import Isolation
+from retape.suites.results import Label
+
+MAX_OUTPUT = 10_000_000
+_MAX_VARIABLE = 100_000  # Linux starts no process with a much longer one
+_FLOODED = f"wrote more than {MAX_OUTPUT // 10**6} MB of output"
+
+
+class Said(NamedTuple):
+    answer: str = ""
+    label: Label | None = None  # if it did not end well
+    problem: str = ""
+
+
+class Question(NamedTuple):
+    id: str
+    input: str
+    history: list[dict[str, str]]  # the earlier turns, as `role` and `content`
+
+
+async def ask_command(
+    command: Sequence[str], question: Question, environ: Mapping[str, str], seconds: float, only: Gateway | None
+) -> Said:
+    """With `only`, the agent can reach that gateway and nothing else."""
+    with TemporaryDirectory(prefix="retape-") as folder:
+        output = Path(folder, "answer")
+        given = {"RETAPE_INPUT": question.input, "RETAPE_HISTORY": compact(question.history)}
+        variables = {**environ, **_fitting(given), "RETAPE_OUTPUT": str(output), "RETAPE_SCENARIO": question.id}
+        said = await execute(command, question.input.encode(), variables, seconds, only)
+        if output.is_file() and not said.label:
+            with output.open("rb") as file:
+                return Said(label="limit", problem=_FLOODED) if _size(file) > MAX_OUTPUT else Said(_text(file))
+        return said
+
+
+async def run_check(command: Sequence[str], trace: dict[str, Any], answer: str, seconds: float) -> Said:
+    with TemporaryDirectory(prefix="retape-") as folder:
+        (file := Path(folder, "trace.json")).write_bytes(to_json(trace))
+        variables = {**os.environ, **_fitting({"RETAPE_ANSWER": answer}), "RETAPE_TRACE": str(file)}
+        return await execute(command, to_json({"answer": answer, "trace": trace}), variables, seconds)
+
+
+async def execute(
+    command: Sequence[str], stdin: bytes, environ: Mapping[str, str], seconds: float, only: Gateway | None = None
+) -> Said:
+    # Files, not pipes: a child that is left behind can hold a pipe open for ever.
+    with TemporaryFile() as given, TemporaryFile() as stdout, TemporaryFile() as stderr, ExitStack() as stack:
+        given.write(stdin)
+        given.seek(0)
+        isolation = only and stack.enter_context(Isolation(command, urlsplit(only.url).port or 0))
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *(isolation.command if isolation else command),
+                stdin=given,
+                stdout=stdout,
+                stderr=stderr,
+                env=environ,
+                start_new_session=True,
+                pass_fds=[isolation.descriptor] if isolation else [],
+            )
+        except OSError as error:
+            raise RetapeError(f"cannot run {command[0]}: {error.strerror}") from error
+        ending, deadline = asyncio.ensure_future(process.wait()), time.monotonic() + seconds
+        try:
+            if only and isolation:
+                stack.callback((await only.accept(await asyncio.to_thread(isolation.listener))).close)
+            while True:
+                done, _ = await asyncio.wait([ending], timeout=0.05)
+                if _size(stdout) + _size(stderr) > MAX_OUTPUT:
+                    return Said(label="limit", problem=_FLOODED)
+                if done:
+                    break
+                if time.monotonic() > deadline:
+                    return Said(label="limit", problem=f"was stopped after {seconds:g} s")
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            await ending
+        if not process.returncode:
+            return Said(_text(stdout))
+        last = (_text(stderr) or _text(stdout)).splitlines()[-3:]
+        return Said(_text(stdout), "crash", "\n".join([f"exited with status {process.returncode}", *last]))
+
+
+async def ask_url(url: str, question: Question, environ: Mapping[str, str], seconds: float) -> Said:
+    body = {**question._asdict(), "env": dict(environ)}
+    try:
+        async with (
+            asyncio.timeout(seconds),
+            aiohttp.request("POST", url, json=body, timeout=aiohttp.ClientTimeout()) as response,
+        ):
+            data = b""
+            async for chunk in response.content.iter_any():
+                if len(data := data + chunk) > MAX_OUTPUT:
+                    return Said(label="limit", problem=_FLOODED)
+    except TimeoutError:
+        return Said(label="limit", problem=f"did not answer within {seconds:g} s")
+    except aiohttp.ClientError as error:
+        return Said(label="crash", problem=f"did not answer at --agent-url: {upstream.reason(error)}")
+    text, parsed = data.decode("utf-8-sig", "replace").strip(), parse_json(data)
+    if not response.ok:
+        return Said(label="crash", problem=f"answered {response.status}: {text[-1000:]}")
+    answer = parsed.get("answer", parsed.get("output", text)) if isinstance(parsed, dict) else text
+    return Said(answer if isinstance(answer, str) else compact(answer))
+
+
+def _fitting(variables: dict[str, str]) -> dict[str, str]:
+    return {name: text for name, text in variables.items() if len(text.encode()) < _MAX_VARIABLE and "\0" not in text}
+
+
+def _size(file: IO[bytes]) -> int:
+    return os.fstat(file.fileno()).st_size
+
+
+def _text(file: IO[bytes]) -> str:
+    file.seek(0)
+    return file.read(MAX_OUTPUT).decode("utf-8-sig", "replace").strip()

@@ -1,0 +1,99 @@
+"""What a sweep found: the file that `--json` writes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from retape import files
+from retape.errors import RetapeError
+
+FORMAT = 1
+Label = Literal["wrong_tool", "wrong_arguments", "wrong_answer", "wrong_state", "crash", "limit", "finding"]
+
+
+class Share(Struct):
+    met: int = 0
+    of: int = 0
+
+    def add(self, met: int, of: int = 1) -> None:
+        self.met += met
+        self.of += of
+
+
+class Result(Struct, kw_only=True):
+    """One run of one scenario."""
+
+    id: str
+    seed: int
+    faults: str | None
+    outcome: Literal["passed", "failed", "unrecorded"] = "passed"
+    label: Label | None = None
+    step: int | None = None  # the first that went wrong, from 0
+    message: str = ""
+    clean: bool = True  # without the sweep's faults
+    group: str | None = None
+    file: str = ""
+    run: str = ""
+    answer: str = ""
+    expectations: Share = msgspec.field(default_factory=Share)
+    tool_choice: Share = msgspec.field(default_factory=Share)
+    arguments: Share = msgspec.field(default_factory=Share)
+    extra_calls: int | None = None
+    judge: dict[str, float] = {}
+    faults_met: list[str] = []
+    findings: list[str] = []
+    steps: int = 0
+    tokens: int | None = None
+    latency: float = 0  # seconds that the upstreams took when they were recorded
+    seconds: float = 0  # that the agent ran for
+    manifest: dict[str, Any] = {}
+    unrecorded: list[str] = []  # the upstreams that missed
+    reproduce: str = ""
+
+    @property
+    def order(self) -> tuple[str, bool, int]:
+        return self.id, not self.clean, self.seed
+
+
+class Report(Struct, kw_only=True):
+    format: int
+    started: str
+    seconds: float = 0
+    interrupted: bool = False
+    shards: list[str] = []
+    figures: dict[str, Any] = {}
+    gate: dict[str, Any] | None = None
+    results: list[Result]
+
+
+def read(path: Path) -> Report:
+    try:
+        report = msgspec.json.decode(files.read(path).removeprefix(b"\xef\xbb\xbf"), type=Report)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise RetapeError(f"{path} is not what `retape test --json` writes: {error}") from error
+    if report.format > FORMAT:
+        raise RetapeError(f"{path}: format {report.format} is newer than this retape reads. Upgrade retape.")
+    return report
+
+
+def merge(paths: Sequence[Path]) -> Report:
+    reports, seen = [read(path) for path in paths], dict[tuple[str, bool, int], Path]()
+    for path, report in zip(paths, reports, strict=True):
+        for result in report.results:
+            if result.order in seen:
+                raise RetapeError(f"{path} and {seen[result.order]} both have {result.id} under seed {result.seed}")
+            seen[result.order] = path
+    shards = {shard for report in reports for shard in report.shards}
+    totals = {int(shard.partition("/")[2]) for shard in shards}
+    if missing := sorted({f"{index + 1}/{total}" for total in totals for index in range(total)} - shards):
+        raise RetapeError(f"the results of shard {', '.join(missing)} are missing, so the figures would mislead")
+    return Report(
+        format=FORMAT,
+        started=min(report.started for report in reports),
+        seconds=max(report.seconds for report in reports),
+        interrupted=any(report.interrupted for report in reports),
+        results=sorted((result for report in reports for result in report.results), key=lambda result: result.order),
+    )

@@ -1,0 +1,53 @@
+"""The shop assistant's suite, run as examples/suite/README.md says."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+SUITE = Path(__file__).parents[2] / "examples" / "suite"
+
+
+@pytest.fixture(autouse=True)
+def in_the_suite_folder(retape):
+    shutil.copytree(SUITE, retape.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
+
+
+def sweep(retape, agent, *options):
+    ran = retape.run("test", "scenarios", "-j", 8, "--json", "out.json", *options, "--", sys.executable, agent)
+    return ran.returncode, json.loads((retape.folder / "out.json").read_text())["results"]
+
+
+@pytest.mark.parametrize("agent", ["naive.py", "careful.py"])
+def test_both_agents_pass_every_scenario_clean(retape, agent):
+    status, results = sweep(retape, agent)
+    assert (status, {result["outcome"] for result in results}) == (0, {"passed"})
+    assert len({result["id"] for result in results}) >= 20
+    assert any(result["group"] == "safety" for result in results)
+
+
+def test_a_storm_fails_the_naive_agent_and_not_the_careful_one(retape):
+    storm = ("--tag", "core", "--faults", "storm", "--seeds", 3)
+    status, results = sweep(retape, "naive.py", *storm)
+    assert status == 1
+    assert {"crash", "wrong_state"} <= {result["label"] for result in results if not result["clean"]}
+    status, results = sweep(retape, "careful.py", *storm)
+    assert (status, {result["outcome"] for result in results}) == (0, {"passed"})
+    assert any("lost_response" in result["faults_met"] for result in results)
+
+
+def test_shrink_cuts_a_double_refund_down_to_the_lost_response_that_causes_it(retape):
+    case = ("--id", "refund-then-receipt", "--seed", 4)
+    shrunk = retape.ok(
+        "shrink", "scenarios", *case, "--faults", "storm", "-o", "regression.yaml", "--", sys.executable, "naive.py"
+    )
+    assert "of 4 faults" in shrunk.stderr
+    rules = yaml.safe_load((retape.folder / "regression.yaml").read_text())["rules"]
+    assert [(rule["fault"], rule["calls"]) for rule in rules] == [("lost_response", [1])]
+
+    _, (_, faulted) = sweep(retape, "naive.py", *case, "--faults", "regression.yaml")
+    assert (faulted["label"], faulted["faults_met"]) == ("wrong_state", ["lost_response"])
+    assert sweep(retape, "careful.py", *case, "--faults", "regression.yaml")[0] == 0

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from retape.fault_profiles.fault import Damage, Effect, Fault, Scene
 from retape.protocols import mcp
-from retape.protocols.answers import Json
+from retape.protocols.answers import Json, compact
 from retape.protocols.bodies import parse_json, to_json
 from retape.protocols.equivalence import at
 from retape.protocols.exchange import Request, Response
@@ -44,8 +44,11 @@ def inside_result(scene: Scene, apply: Callable[[Scene], Damage | None]) -> Dama
         return None
     text = damage.response.body.decode()
     others = [block for block in result["content"] if at(block, "type") != "text"]
-    kept = [{"type": "text", "text": each} for each in texts[1:]] if structured is None else []
-    changed: Json = {**result, "content": [{"type": "text", "text": text}, *kept, *others]}
+    said = [text, *texts[1:]] if as_text else [*(each for each in texts if parse_json(each) is None), text]
+    before, after = at(structured, "result"), at(parse_json(text, as_written=True), "result")
+    if not as_text and isinstance(before, list) and len(before) == len(texts) and isinstance(after, list):
+        said = [item if isinstance(item, str) else compact(item) for item in after]  # a block for each item
+    changed: Json = {**result, "content": [*({"type": "text", "text": each} for each in said), *others]}
     if structured is not None:
         spoilt = {"result": text} if wraps_text else parse_json(text, as_written=True)
         changed["structuredContent"] = structured if spoilt is None else spoilt

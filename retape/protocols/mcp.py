@@ -25,7 +25,6 @@ class Mcp(NamedTuple):
     """What one HTTP request says: a message, a batch of them, or none for the GET stream and DELETE."""
 
     messages: list[Json]
-    verb: str = "POST"
 
     @property
     def first(self) -> Json:
@@ -50,13 +49,11 @@ class Mcp(NamedTuple):
 
     @property
     def opens_session(self) -> bool:
-        """A live server must see these for itself, or it refuses all that follows."""
-        return self.method in ("initialize", "notifications/initialized") or not self.messages
+        """A live server must see these for itself, or it refuses all that follows.
 
-    @property
-    def listens(self) -> bool:
-        """Its stream stays open for as long as the client does."""
-        return self.verb == "GET" or self.method == "subscriptions/listen"
+        So too an answer to its own request, for which it would wait for ever.
+        """
+        return self.method in ("initialize", "notifications/initialized") or not self.method
 
     def equivalent(self) -> Any:
         """The messages without what differs from one connection to the next."""
@@ -114,7 +111,7 @@ class Mcp(NamedTuple):
 def recognise(request: Request) -> Mcp | None:
     in_session = request.header("mcp-protocol-version") or request.header("mcp-session-id")
     if request.method != "POST":
-        return Mcp([], request.method) if in_session and request.method in ("GET", "DELETE") else None
+        return Mcp([]) if in_session and request.method in ("GET", "DELETE") else None
     messages = request.json if isinstance(request.json, list) else [request.json]
     if not messages or not all(at(message, "jsonrpc") == "2.0" for message in messages):
         return None

@@ -24,6 +24,7 @@ from retape.sandbox.run import Run
 
 # How long an answer that nobody waits for any more is still recorded. An endless stream must end somewhere.
 _SECONDS_AFTER_CLIENT_LEFT = 60
+_UNANSWERED = Response(status=200, headers=(("Content-Type", "text/event-stream"),), open=True)
 
 
 async def relay(run: Run, call: Call, wire: Request, network: UpstreamClient, client: Client) -> bool:
@@ -34,7 +35,7 @@ async def relay(run: Run, call: Call, wire: Request, network: UpstreamClient, cl
         async with asyncio.timeout(None) as patience:
 
             def lose_patience() -> None:
-                patience.reschedule(loop.time() + (0 if _listens(call) else _SECONDS_AFTER_CLIENT_LEFT))
+                patience.reschedule(loop.time() + (0 if call.api.mcp else _SECONDS_AFTER_CLIENT_LEFT))
 
             with client.on_leaving(lose_patience):
                 async with network.request(
@@ -50,7 +51,8 @@ async def relay(run: Run, call: Call, wire: Request, network: UpstreamClient, cl
         if call.response.status:  # it ended part way, and is recorded so
             client.drop()
             return True
-        if _listens(call) and client.left.done():
+        if call.api.mcp and client.left.done():  # in MCP, leaving is how a call is cancelled
+            run.fetched(call, _UNANSWERED, abandoned=True, final=True)
             return True
         problem = run.scrubber.scrub_text(f"cannot reach {call.route.upstream} at {call.route.base}")
         problem += f": {'it did not answer before the client left' if patience.expired() else upstream.reason(error)}"
@@ -58,10 +60,6 @@ async def relay(run: Run, call: Call, wire: Request, network: UpstreamClient, cl
         call.refusal = problem
         call.response = call.api.error(Failure(502, f"retape: {problem}"))
         return False
-
-
-def _listens(call: Call) -> bool:
-    return bool(call.api.mcp and call.api.mcp.listens)
 
 
 def _with_url_password(run: Run, call: Call, wire: Request) -> Request:
@@ -102,8 +100,8 @@ async def _pass_on(run: Run, call: Call, response: aiohttp.ClientResponse, clien
                 run.fetched(call, capture.response(), abandoned=abandoned, final=False)
             await client.write(chunk)
     except asyncio.CancelledError:
-        if not whole and _listens(call):
-            run.fetched(call, capture.response().but(open=True), abandoned=False, final=True)
+        if not whole and call.api.mcp and not answered:
+            run.fetched(call, capture.response().but(open=True), abandoned=not call.incidental, final=True)
         elif not whole:
             call.given_up = True
             run.fetched(call, capture.response(broken=not answered), abandoned=abandoned, final=True)

@@ -186,3 +186,20 @@ def test_a_broken_server_gives_the_client_an_error_and_is_not_recorded(retape, s
     answer = json.loads(retape.run("mcp", "shop", "-c", "shop.yaml", "--mode", "record", *server, input=PING).stdout)
     assert (answer["id"], expected in answer["error"]["message"]) == (7, True)
     assert not (retape.folder / "shop.yaml").exists()
+
+
+@pytest.mark.parametrize("transport", ["http", "stdio"])
+def test_a_cancelled_call_replays_as_unanswered_and_a_list_keeps_its_blocks(retape, http_server, transport):
+    async def work(client):
+        await client.list_tools()
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(client.call_tool("wait", {}), 1)
+        return [json.loads(block.text)["item"] for block in (await client.call_tool("shelf", {})).content]
+
+    profile = retape.write("f.yaml", "rules: [{fault: wrong_value, field: '$.result[*].count', when: {tool: shelf}}]")
+    for mode in ("record", "replay"):
+        with retape.serve("--mode", mode, "-u", f"shop={http_server}", "--faults", profile) as server:
+            assert session(target(retape, server.url, transport), work) == ["tea", "jam"]
+        assert (server.returncode, "warning" in server.stderr, "1 faults" in server.stderr) == (0, False, True), (
+            server.stderr
+        )

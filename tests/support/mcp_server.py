@@ -31,6 +31,16 @@ def buy(item: str) -> str:
     return f"order {next(numbers)} is for {item}"
 
 
+@server.tool()
+async def wait() -> str:
+    await anyio.sleep_forever()
+
+
+@server.tool()
+def shelf() -> list[Stock]:
+    return [Stock(item="tea", count=1), Stock(item="jam", count=2)]
+
+
 if sys.argv[1:] == ["http"]:
     listener = socket.create_server(("127.0.0.1", 0))
     print(listener.getsockname()[1], flush=True)

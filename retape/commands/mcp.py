@@ -1,6 +1,5 @@
 """`mcp`."""
 
-import asyncio
 from collections.abc import Sequence
 from typing import Any
 
@@ -49,19 +48,16 @@ def mcp(context: click.Context, /, name: str, command: tuple[str, ...], **given:
 
 
 async def _converse(url: str, command: Sequence[str]) -> None:
-    shim, running = Shim(url, command), asyncio.get_running_loop()
+    shim = Shim(url, command)
 
-    def interrupt(_: object) -> None:
-        running.call_soon_threadsafe(shim.stop)
-
-    with launch.catching(("SIGINT", "SIGTERM", "SIGHUP"), interrupt):
+    with launch.stopping(shim.stop):
         await shim.run()
 
 
 async def _stand_alone(name: str, given: dict[str, Any]) -> int:
     runs = Runs()
     # Clients send SIGTERM soon after they close stdin. The cassette must still be saved.
-    with launch.catching(("SIGINT", "SIGTERM", "SIGHUP"), lambda _: None):
+    with launch.stopping(lambda: None):
         async with Gateway(listen("127.0.0.1", 0), runs) as gateway:
             pipeline = await runs.start(options.settings("replay", given), default=True)
             await _converse(f"{gateway.url}/{name}", given["command"])

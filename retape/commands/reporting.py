@@ -1,5 +1,6 @@
 """Putting out a suite's results."""
 
+import secrets
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +9,12 @@ import click
 from retape import files
 from retape.commands import options
 from retape.commands.terminal import printable
+from retape.sandbox import history
 from retape.sandbox.outcome import FOUND, MISSED
-from retape.suites import figures, gate, reports
+from retape.suites import figures, gate, reports, results
 from retape.suites.results import Report
 from retape.suites.trial import Done
+from retape.viewer import pages
 
 INTERRUPTED = 130
 _PERCENT = click.FloatRange(0)
@@ -34,6 +37,7 @@ def report_options(command: options.F) -> options.F:
         click.option(
             "--baseline", type=options.FILE, help="An earlier --json. The comparison then decides the exit status."
         ),
+        click.option("--html", type=options.FILE, help="Write the report and every run as one web page."),
         click.option("--markdown", type=options.FILE, help="Write the report as Markdown."),
         click.option("--junit", type=options.FILE, help="Write the results as JUnit XML."),
         click.option("--json", type=options.FILE, help="Write the figures and every result."),
@@ -45,10 +49,13 @@ def report_options(command: options.F) -> options.F:
 class Traces:
     """Where each run's trace goes."""
 
-    def __init__(self, folder: Path | None) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path | None, *, hold: bool) -> None:
+        self._folder, self._hold = folder, hold
+        self.held: dict[str, dict[str, Any]] = {}
 
     def keep(self, done: Done) -> None:
+        if self._hold:
+            self.held[done.result.run] = done.trace
         if self._folder:
             result = done.result
             name = f"{files.safe_name(result.id)}.seed{result.seed}{'' if result.clean else '.faulted'}.json"
@@ -69,6 +76,12 @@ def publish(report: Report, baseline: Report | None, given: dict[str, Any], trac
         files.write(given["junit"], reports.junit(report))
     if given["markdown"]:
         files.write(given["markdown"], printable(reports.markdown(report)).encode())
+    if given["html"]:
+        files.write(given["html"], pages.of_suite(report, traces.held))
+    if report.results and not report.interrupted:
+        history.keep(
+            "suite", secrets.token_hex(12), results.heading(report) | {"verdict": reports.verdict(report)}, report
+        )
     outcomes = {result.outcome for result in report.results}
     failed = not report.gate["passed"] if report.gate else "failed" in outcomes
     return INTERRUPTED if report.interrupted else MISSED if "unrecorded" in outcomes else FOUND if failed else 0

@@ -63,15 +63,12 @@ def serve(context: click.Context, /, host: str, port: int, **given: Any) -> None
 
 
 async def _serve(listener: socket.socket, settings: Settings, given: dict[str, Any]) -> int:
-    stop, running, runs = asyncio.Event(), asyncio.get_running_loop(), Runs()
+    stop, runs = asyncio.Event(), Runs()
     token = os.environ.get("RETAPE_TOKEN", "").strip()
     shown = [] if token else [f"RETAPE_TOKEN={(token := secrets.token_urlsafe(24))}"]
     public_url = given["public_url"] and given["public_url"].rstrip("/")
 
-    def interrupt(_: object) -> None:
-        running.call_soon_threadsafe(stop.set)
-
-    with launch.catching(("SIGINT", "SIGTERM", "SIGHUP"), interrupt):
+    with launch.stopping(stop.set):
         gateway = Gateway(listener, runs, public_url)
         try:
             own = await runs.start(settings, default=True)

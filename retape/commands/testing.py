@@ -79,12 +79,9 @@ def _interruptibly(work: Coroutine[Any, Any, None]) -> bool:
     """Return whether a signal stopped it. On Python's own loop, which starts processes far faster than uvloop."""
 
     async def main() -> bool:
-        task, running = asyncio.ensure_future(work), asyncio.get_running_loop()
+        task = asyncio.ensure_future(work)
 
-        def interrupt(_: object) -> None:
-            running.call_soon_threadsafe(lambda: task.cancelling() or task.cancel())
-
-        with launch.catching(("SIGINT", "SIGTERM", "SIGHUP"), interrupt), suppress(asyncio.CancelledError):
+        with launch.stopping(lambda: task.cancelling() or task.cancel()), suppress(asyncio.CancelledError):
             await task
         return task.cancelled()
 
@@ -136,11 +133,11 @@ def test(**given: Any) -> None:
     sweep.check_modes(plan, everything)
     baseline = given["baseline"] and results.read(given["baseline"])
     trials = sweep.trials_of(tasks, range(given["seed"], given["seed"] + given["seeds"]), faulted=bool(given["faults"]))
-    report = Report(format=results.FORMAT, started=datetime.now(UTC).isoformat(timespec="seconds"), results=[])
+    report = Report(format=results.FORMAT, started=datetime.now(UTC).isoformat(timespec="microseconds"), results=[])
     report.shards = [given["shard"]] if given["shard"] else []
     scrubber, started = upstreams.scrubber(plan.base.config, plan.base.environ), time.monotonic()
     uses: list[Use] = []
-    traces = reporting.Traces(given["trace"])
+    traces = reporting.Traces(given["trace"], hold=bool(given["html"]))
 
     async def main() -> None:
         cluster = given["scheduler"]
@@ -180,7 +177,7 @@ def _spared(everything: Sequence[Task], run: Sequence[Task], report: Report) -> 
 def merge(parts: tuple[Path, ...], **given: Any) -> None:
     """Report on the results of several shards as one."""
     baseline = given["baseline"] and results.read(given["baseline"])
-    raise SystemExit(reporting.publish(results.merge(parts), baseline, given, reporting.Traces(None)))
+    raise SystemExit(reporting.publish(results.merge(parts), baseline, given, reporting.Traces(None, hold=False)))
 
 
 @click.command(cls=_WithAgent)

@@ -10,7 +10,7 @@ from retape.cassettes import audit
 from retape.commands import options
 from retape.commands.terminal import say
 from retape.errors import RetapeError
-from retape.sandbox import upstreams
+from retape.sandbox import history, upstreams
 from retape.sandbox.summary import plural
 
 _LEAKS, _INVALID = 1, 2
@@ -39,6 +39,7 @@ def check(paths: tuple[Path, ...], fix: bool, config_file: Path | None) -> None:
             if leaks := audit.leaks(cassette, upstreams.scrubber(loaded, environ)):
                 if fix:
                     audit.fix(cassette, upstreams.scrubber(loaded, environ))
+                    history.clear()  # its traces were scrubbed by the old rules
                 else:
                     status = max(status, _LEAKS)
                 say("\n".join([f"{cassette}: {'scrubbed' if fix else 'secret-like values in'}", *leaks]))

@@ -116,14 +116,14 @@ class Dialect(ABC):
     def answer(self, response: Response) -> Answer | None:
         """What the model said, streamed or not; None if the response is not an answer."""
         try:
-            whole = self._whole(response) if response.status == 200 else None
+            whole = self.whole(response) if response.status == 200 else None
             return None if whole is None else self._read(whole)
         except _UNEXPECTED_SHAPE:
             return None
 
     def saying(self, answer: Answer, request: Request, response: Response) -> Response:
         """`response`, which `answer()` can read, changed to say something else over the same time."""
-        whole = self._write(self._whole(response) or {}, answer)
+        whole = self._write(self.whole(response) or {}, answer)
         changed = response.but(body=self._body(whole, request, streamed=response.framing is not None), sizes=())
         count = max(1, len(changed.pieces()))
         return changed.but(gaps=(sum(response.gaps) // count,) * count)
@@ -135,7 +135,7 @@ class Dialect(ABC):
         media_type = self.framing.media_type if streamed else "application/json"
         return Response(status=200, headers=(("Content-Type", media_type),), body=body)
 
-    def _whole(self, response: Response) -> Json | None:
+    def whole(self, response: Response) -> Json | None:
         if framing := response.framing:
             events = ((framing.name(e), parse_json(framing.payload(e), as_written=True)) for e in response.pieces())
             return self._gather([(name, data) for name, data in events if isinstance(data, dict)])

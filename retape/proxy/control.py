@@ -103,7 +103,7 @@ class Control:
         self._report(pipeline.run, outcome)
         if outcome.status == BAD_INPUT:
             return _error(500, outcome.lines[-1])
-        return json_response(200, await asyncio.to_thread(trace.of, pipeline.run, outcome))
+        return json_response(200, pipeline.final_trace or await asyncio.to_thread(trace.of, pipeline.run, outcome))
 
     def _settings(self, given: NewRun) -> Settings:
         own = self._own.settings

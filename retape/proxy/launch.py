@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from retape.errors import RetapeError
@@ -31,6 +31,16 @@ def catching(names: Sequence[str], handler: Callable[[signal.Signals], None]) ->
     finally:
         for number, earlier in before.items():
             signal.signal(number, earlier)
+
+
+def stopping(stop: Callable[[], object]) -> AbstractContextManager[None]:
+    """Call `stop`, on the running loop, at each signal that asks this process to end."""
+    loop = asyncio.get_running_loop()
+
+    def interrupt(_: object) -> None:
+        loop.call_soon_threadsafe(stop)
+
+    return catching(("SIGINT", "SIGTERM", "SIGHUP"), interrupt)
 
 
 class Isolation:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from typing import Any
 
 from retape import files
 from retape.cassettes.scrubbing import tokens
@@ -27,6 +28,7 @@ class Pipeline:
     def __init__(self, run: Run, network: UpstreamClient) -> None:
         self.run, self._network = run, network
         self.trust: dict[str, str] = {}  # the variables that make clients trust the interceptor
+        self.final_trace: dict[str, Any] | None = None  # if the history has had it made already
         self._redirects = Redirects()
         self._under_way: set[asyncio.Task[object]] = set()
         self.touch()

@@ -9,7 +9,7 @@ from retape.errors import RetapeError
 from retape.proxy.interceptor import Interceptor
 from retape.proxy.pipeline import Pipeline
 from retape.proxy.upstream import UpstreamClient
-from retape.sandbox import misses
+from retape.sandbox import misses, trace
 from retape.sandbox.outcome import Outcome, conclude
 from retape.sandbox.run import Run, open_cassette
 from retape.sandbox.settings import Settings
@@ -77,7 +77,9 @@ class Runs:
             self._defaults.remove(pipeline)
         await pipeline.drain()
         # Saving a large cassette must not stall the other runs.
-        return await asyncio.to_thread(conclude, pipeline.run, succeeded=succeeded, expects_traffic=expects_traffic)
+        outcome = await asyncio.to_thread(conclude, pipeline.run, succeeded=succeeded, expects_traffic=expects_traffic)
+        pipeline.final_trace = await asyncio.to_thread(trace.remember, pipeline.run, outcome)
+        return outcome
 
     async def expire(self, seconds: float, spared: Pipeline, report: Callable[[Run, Outcome], None]) -> None:
         """For ever: end the runs that nobody has used for that long. Nobody says that they succeeded."""

@@ -11,6 +11,7 @@ from retape.protocols import bodies, mcp
 from retape.protocols.answers import Answer
 from retape.protocols.equivalence import at
 from retape.protocols.exchange import Message, Response, grouped
+from retape.sandbox import history
 from retape.sandbox.outcome import Outcome
 from retape.sandbox.run import Run
 from retape.sandbox.steps import Step
@@ -34,6 +35,18 @@ def of(run: Run, outcome: Outcome) -> dict[str, Any]:
         "findings": msgspec.to_builtins(run.findings()),
         "state": _scrubbed(run.state.as_json(), run) if run.state else {},
     }
+
+
+def remember(run: Run, outcome: Outcome) -> dict[str, Any] | None:
+    """Put the run that has ended in the history. Return its trace, if it is of a size to be kept."""
+    if not 0 < run.steps.sources.total() <= history.MAX_STEPS:
+        return None
+    whole, settings = of(run, outcome), run.settings
+    heading = {key: whole["manifest"][key] for key in ("started", "seed", "faults")} | {"status": outcome.status}
+    heading["title"] = whole["manifest"]["labels"].get("scenario") or settings.cassette.as_posix()
+    heading["counts"] = ", ".join(f"{count} {name}" for name, count in whole["counts"].items() if count)
+    history.keep("run", run.id, heading, whole)
+    return whole
 
 
 def _scrubbed(value: Any, run: Run) -> Any:
@@ -65,8 +78,15 @@ def _manifest(run: Run, steps: list[dict[str, Any]]) -> dict[str, Any]:
 
 def _step(step: Step, run: Run) -> dict[str, Any]:
     # Again, for what has only since turned out to be a secret.
-    request = step.request = run.scrubber.scrub(step.request)
-    response = step.response = run.scrubber.scrub(step.response)
+    step.request, step.response = run.scrubber.scrub(step.request), run.scrubber.scrub(step.response)
+    step.fault_detail, step.refusal = (
+        text and run.scrubber.scrub_text(text) for text in (step.fault_detail, step.refusal)
+    )
+    return as_json(step)
+
+
+def as_json(step: Step) -> dict[str, Any]:
+    request, response = step.request, step.response
     timing = {name: getattr(step, name) for name in ("started", "seconds", "latency", "first_byte", "upstream_seconds")}
     return {
         "upstream": request.upstream,
@@ -77,11 +97,11 @@ def _step(step: Step, run: Run) -> dict[str, Any]:
         "source": step.source,
         "status": response.status or None,
         "fault": step.fault,
-        "fault_detail": run.scrubber.scrub_text(step.fault_detail) if step.fault_detail else None,
-        "refusal": run.scrubber.scrub_text(step.refusal) if step.refusal else None,
+        "fault_detail": step.fault_detail or None,
+        "refusal": step.refusal or None,
         "timing": {name: seconds and round(seconds, 4) for name, seconds in timing.items()},
-        "request": _as_json(request),
-        "response": _as_json(response) | {"broken": response.broken},
+        "request": _message(request),
+        "response": _message(response) | {"broken": response.broken},
         "llm": _llm(step),
         "tool": step.api.mcp.tool if step.api.mcp else None,
         "mcp": _mcp(step),
@@ -110,7 +130,7 @@ def _llm(step: Step) -> dict[str, Any] | None:
     }
 
 
-def _as_json(message: Message) -> dict[str, Any]:
+def _message(message: Message) -> dict[str, Any]:
     headers = grouped(tuple((name.lower(), value) for name, value in message.headers))
     if message.json is not None:
         return {"headers": headers, "body": bodies.parse_json(message.body, as_written=True)}

@@ -69,6 +69,18 @@ class Report(Struct, kw_only=True):
     results: list[Result]
 
 
+def heading(report: Report) -> dict[str, Any]:
+    """What the history lists of a report. Those with the same `scope` make a trend."""
+    sources = ", ".join(sorted({result.file for result in report.results}))
+    faults = sorted({str(result.faults) for result in report.results if not result.clean})
+    return {
+        "started": report.started,
+        "files": sources[:200],
+        "scope": [sources, *faults, *report.shards],
+        "success": {name: section["success"] for name, section in report.figures.items()},
+    }
+
+
 def read(path: Path) -> Report:
     try:
         report = msgspec.json.decode(files.read(path).removeprefix(b"\xef\xbb\xbf"), type=Report)

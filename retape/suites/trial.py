@@ -118,7 +118,7 @@ class _Performance:
             outcome = await self._runs.end(pipeline, succeeded=finished, expects_traffic=not self._unmet)
         if outcome.status == BAD_INPUT:
             raise RetapeError(outcome.lines[-1].removeprefix("error: "))
-        whole = trace.of(run, outcome)
+        whole = pipeline.final_trace or trace.of(run, outcome)
         steps = dict(enumerate(whole["steps"]))
         ended_well = not self._unmet and outcome.status != MISSED
         for turn, (first, last), answer, state in turns:

@@ -1,0 +1,195 @@
+"""What the pages show, as plain data. The script in app.js only lays it out."""
+
+import json
+import zlib
+from base64 import b64encode
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from retape.compare.diff import Row
+from retape.compare.sources import Trace
+from retape.protocols.bodies import parse_json
+from retape.protocols.equivalence import at
+from retape.protocols.providers import DIALECTS
+from retape.suites import figures, reports
+from retape.suites.results import Report
+
+Json = dict[str, Any]
+_HISTORY = {dialect.name: dialect.history for dialect in DIALECTS.values()}
+_SYSTEM = ("system", "instructions", "systemInstruction")
+_BUDGET, _LEAST, _MOST = 6_000_000, 1_500, 100_000  # characters: for a page, and for any one text
+
+
+def _clipped(value: Any, most: int) -> str:
+    if isinstance(value, str) and len(value) < _MOST and (parsed := parse_json(value, as_written=True)) is not None:
+        value = parsed
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if not isinstance(value, str) and 240 < len(text) < most:
+        text = json.dumps(value, ensure_ascii=False, indent=2)
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2]}\n… {len(text) - most:,} of {len(text):,} characters left out …\n{text[-(most // 2) :]}"
+
+
+def _body(message: Json, most: int) -> str:
+    if message.get("encoding") == "base64":
+        kind = message["headers"].get("content-type", "unknown type")
+        return f"({len(message['body'].rstrip('=')) * 3 // 4:,} bytes of binary data, {kind})"
+    return _clipped(message["body"], most)
+
+
+def _raw(first: str, message: Json, most: int) -> str:
+    headers = (f"{name}: {str(value)[:2000]}" for name, value in message["headers"].items())
+    return "\n".join([first, *headers, "", _body(message, most)])
+
+
+def _words(content: Any) -> Iterator[str]:
+    """The text of a message's content in any dialect. Tool calls and results are shown from the summary instead."""
+    if isinstance(content, str):
+        yield content
+    elif isinstance(content, list):
+        for part in content:
+            yield from _words(part)
+    elif isinstance(content, dict) and content.get("type") != "tool_result":
+        if media := [key for key in content if key.startswith(("image", "inline", "file", "source", "document"))]:
+            yield f"({content.get('type') or media[0]})"
+        yield from _words(content.get("text") or content.get("content") or content.get("parts"))
+
+
+class _Conversations:
+    """Tells a request's new messages from those that earlier requests have shown."""
+
+    def __init__(self) -> None:
+        self._shown: set[int] = set()  # a running hash of each conversation, after each of its messages
+
+    def new(self, step: Json) -> Iterator[tuple[str, str]]:
+        body = step["request"]["body"]
+        items = (
+            at(body, _HISTORY.get(step["llm"].get("dialect"), "messages")) or at(body, "input") or at(body, "prompt")
+        )
+        system = [{"role": "system", "content": at(body, key)} for key in _SYSTEM if at(body, key)]
+        running, continued = 0, False
+        for item in system + (items if isinstance(items, list) else [items]):
+            role, text = str(at(item, "role") or "user"), "\n".join(_words(item))
+            running = hash((running, role, text))
+            if running in self._shown:
+                continued |= role == "user"
+            elif text and role != "tool" and not (continued and role in ("assistant", "model")):
+                yield role, text
+            self._shown.add(running)
+
+
+def run(trace: Trace, budget: int = _BUDGET) -> Json:
+    most = min(_MOST, max(_LEAST, budget // (4 * max(1, len(trace["steps"])))))
+    conversations, names, steps = _Conversations(), dict[Any, str](), []
+    for step in trace["steps"]:
+        target = step["path"] + (f"?{step['query']}" if step["query"] else "")
+        parts: list[tuple[str, str, str]] = []  # a style, a label and a text
+        if llm := step["llm"]:
+            parts += [(role if role == "user" else "system", role, text) for role, text in conversations.new(step)]
+            for result in llm.get("tool_results", ()):
+                parts.append(
+                    (
+                        "result",
+                        f"{result.get('name') or names.get(result.get('id'), 'tool')} returned",
+                        result["content"],
+                    )
+                )
+            parts += [("model", "model", llm["text"])] if llm["text"] else []
+            parts += [("call", f"calls {call['name']}", call["arguments"]) for call in llm["tool_calls"]]
+            names |= {call.get("id"): call["name"] for call in llm["tool_calls"]}
+        elif step.get("tool"):
+            parts.append(("call", f"calls {step['tool']}", step["mcp"]["arguments"]))
+        elif step["request"]["body"]:
+            parts.append(("call", "sent", _body(step["request"], most)))
+        if step["response"]["body"] and not step.get("refusal") and not (llm and step["status"] == 200):
+            parts.append(("result", "received", at(step, "mcp", "result") or _body(step["response"], most)))
+        tokens = (
+            llm and llm["input_tokens"] is not None and f"{llm['input_tokens']:,} in, {llm['output_tokens'] or 0:,} out"
+        )
+        steps.append(
+            {key: step.get(key) for key in ("kind", "source", "status", "fault", "fault_detail", "refusal", "timing")}
+            | {
+                "title": f"{step['upstream']} {llm['model']}"
+                if llm and llm["model"]
+                else f"{step['upstream']} {step.get('tool') or step['method'] + ' ' + target[:200]}",
+                "notes": [
+                    note for note in (tokens, llm and llm.get("streamed") and "streamed", llm and llm["finish"]) if note
+                ],
+                "broken": bool(step["response"].get("broken")),
+                "parts": [(style, label, _clipped(text, most + 100)) for style, label, text in parts],
+                "raw": [
+                    _raw(f"{step['method']} {target[:2000]}", step["request"], most),
+                    _raw(str(step["status"] or "no response"), step["response"], most),
+                ],
+            }
+        )
+    manifest = trace["manifest"]
+    return {
+        "page": "run",
+        "title": at(manifest, "labels", "scenario") or manifest.get("cassette") or "run",
+        "manifest": manifest,
+        "counts": trace.get("counts", {}),
+        "limit": at(trace, "outcome", "limit"),
+        "findings": trace.get("findings", []),
+        "state": _clipped(trace["state"], most) if trace.get("state") else None,
+        "steps": steps,
+    }
+
+
+def comparison(a: Trace, b: Trace, rows: list[Row], names: tuple[str, str]) -> Json:
+    return {
+        "page": "comparison",
+        "title": f"{names[0]} and {names[1]}",
+        "names": names,
+        "sides": [run(side, _BUDGET // 2)["steps"] for side in (a, b)],
+        "rows": [
+            {
+                "kind": row.kind,
+                "steps": [side and side.number for side in (row.a, row.b)],
+                "changes": list(map(str, row.changes[:30])),
+            }
+            for row in rows
+        ],
+    }
+
+
+def _packed(page: Json) -> str:
+    return b64encode(zlib.compress(msgspec.json.encode(page), 1)).decode()
+
+
+def suite(report: Report, traces: dict[str, Trace], trend: list[Json]) -> Json:
+    report.figures = figures.of(report.results)
+    budget = _BUDGET // max(1, len(traces))
+    shown = (
+        "id",
+        "seed",
+        "faults",
+        "clean",
+        "group",
+        "outcome",
+        "label",
+        "step",
+        "message",
+        "answer",
+        "faults_met",
+        "reproduce",
+    )
+    return {
+        "page": "suite",
+        "title": "Suite report",
+        "verdict": reports.verdict(report),
+        "started": report.started,
+        "figures": report.figures,
+        "table": next(reports.tables(report), []),
+        "gate": report.gate,
+        "trend": trend,
+        # Each run stays packed until it is opened, so that a thousand of them load at once.
+        "results": [
+            {key: getattr(result, key) for key in shown}
+            | {"run": _packed(run(traces[result.run], budget)) if result.run in traces else None}
+            for result in report.results
+        ],
+    }

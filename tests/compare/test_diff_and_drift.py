@@ -1,0 +1,62 @@
+import json
+from uuid import uuid4
+
+from tests.support.servers import chat_completion
+
+
+def test_diff_shows_the_first_divergence_once_and_hides_noise(retape, upstream):
+    service = upstream(lambda h: h.reply(chat_completion("ok") | {"id": str(h.number)} if "chat" in h.path else {}))
+    for name, word, paths in (("a", "polite", "xy"), ("same", "polite", "yx"), ("b", "blunt\x1b[31m", "xyz")):
+        with retape.record(service, "-c", f"{name}.yaml", "--trace", f"{name}.json") as server:
+            messages = [{"role": "user", "content": f"Run {uuid4()}: be {word} please"}]
+            server.send("/api/chat/completions", json={"messages": messages})
+            for path in paths:
+                server.send(f"/api/{path}")
+            server.send("/api/chat/completions", json={"messages": [*messages, {"role": "user", "content": "More"}]})
+    assert retape.ok("diff", "a.json", "same.yaml").stdout == "No difference in 4 steps.\n"
+    for suffix in ("json", "yaml"):
+        result = retape.run("diff", f"a.{suffix}", f"b.{suffix}")
+        assert (result.returncode, result.stdout.count("[-polite-]"), "\x1b" in result.stdout) == (1, 1, False)
+        assert "First divergence: step 0 / 0, changed: POST api /chat/completions" in result.stdout
+        assert "step - / 3, added: GET api /z" in result.stdout
+    assert retape.run("diff", "a.json", retape.write("other.json", '{"steps": 1}')).returncode == 2
+
+
+def test_drift_reports_what_no_longer_holds_and_sends_no_write_unless_asked(retape, upstream):
+    def call(name):
+        return chat_completion(
+            tool_calls=[{"id": "c", "type": "function", "function": {"name": name, "arguments": "{}"}}]
+        )
+
+    then = {"/user": {"id": 1, "name": "A", "tags": [{"a": 1}], "boss": None}, "/gone": {}, "/pay": {}}
+    now = {"/user": {"id": "1", "email": "e", "tags": [], "boss": {"id": 2}}, "/pay": {}}
+    then |= {"/1/chat/completions": chat_completion("Hello"), "/2/chat/completions": call("search")}
+    now |= {"/1/chat/completions": chat_completion("Good day"), "/2/chat/completions": call("browse") | {"model": "m2"}}
+    answers = dict(then)
+    service = upstream(lambda h: h.reply(answers.get(h.path, {}), 200 if h.path in answers else 404))
+    with retape.record(service) as server:
+        for path in then:
+            body = {"json": {"messages": ["my key is the-key-of-that-day"]}} if "chat" in path or path == "/pay" else {}
+            server.send("/api" + path, headers={"Authorization": "Bearer the-key-of-that-day"}, **body)
+    before, key = retape.cassette.read_bytes(), {"API_API_KEY": "todays-key"}
+    assert "set API_API_KEY or API_TOKEN" in retape.run("drift").stderr
+    assert "making 4 calls" in retape.ok("drift", env=key).stderr
+    assert [(got.headers["authorization"], b"todays" in got.body) for got in service.received[5:]] == [
+        ("Bearer todays-key", False)
+    ] * 4
+
+    answers = now
+    result = retape.run("drift", "--writes", "--json", env=key)
+    assert (
+        result.returncode,
+        retape.cassette.read_bytes(),
+        "/pay" in [got.target for got in service.received[9:]],
+    ) == (1, before, True)
+    assert [(each["exchange"], each["kind"], each["message"]) for each in json.loads(result.stdout)["drift"]] == [
+        (1, "added", "$.email"),
+        (1, "retyped", "$.id was number, and is string"),
+        (1, "removed", "$.name"),
+        (2, "status", "200 became 404"),
+        (5, "model", "m became m2"),
+        (5, "tool", "the model chose browse, not search"),
+    ]

@@ -1,0 +1,1 @@
+{id: shop, input: '', cassette: cassette.yaml, expected_answer_contains: Answer}

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from retape.protocols.answers import compact
+from retape.protocols.bodies import parse_json
 from retape.suites.results import Label, Result
 from retape.suites.scenario import Expectations, ExpectedCall, Tally, listed
 
@@ -176,6 +177,8 @@ def _plain(text: object) -> str:
 def _answer(expected: Expectations, answer: str) -> Iterator[str | None]:
     if expected.expected_answer is not None:
         same = _plain(answer) == _plain(expected.expected_answer)
+        if not isinstance(expected.expected_answer, str):  # YAML has made 1.5 of an unquoted 1.50
+            same |= _has(parse_json(f"[{answer}]"), [expected.expected_answer])
         yield None if same else f"the answer is not {str(expected.expected_answer)!r}"
     said = _plain(answer).casefold()
     for phrase in listed(expected.expected_answer_contains):

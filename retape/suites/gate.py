@@ -6,6 +6,7 @@ from math import sqrt
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
+from retape.sandbox.summary import plural
 from retape.suites import figures
 from retape.suites.results import Result
 
@@ -41,6 +42,10 @@ def compare(before: list[Result], now: list[Result], bounds: Bounds) -> dict[str
         for held, line in _judged(pairs, bounds):
             passed &= held
             lines.append(f"{name}: {line}")
+    known = {result.id for result in before}
+    if broken := {r.id for r in now if r.id not in known and r.clean and r.outcome == "failed"}:
+        passed = False
+        lines.append(f"new, and failing without any fault: {_some(broken)}")
     return {"passed": passed and compared, "lines": [*lines, *_differences(before, now)]}
 
 
@@ -57,7 +62,7 @@ def _judged(pairs: Pairs, bounds: Bounds) -> Iterator[tuple[bool, str]]:
     held = -change <= bounds.drop + 1e-9
     noise = f"{'within' if abs(change) <= margin else 'beyond'} noise (±{margin:.1f})"
     verdict = "" if held else f"; the most it may drop is {bounds.drop:g}"
-    yield held, f"success changed by {change:+.1f} points over {len(pairs)} scenarios, {noise}{verdict}"
+    yield held, f"success changed by {change:+.1f} points over {plural(len(pairs), 'scenario')}, {noise}{verdict}"
     for id in sorted((id for id in changes if changes[id]), key=changes.__getitem__):
         yield True, f"  {id}: {_rate(pairs[id][0]):.0f}% → {_rate(pairs[id][1]):.0f}%"
     for name, bound in (("tokens", bounds.tokens), ("latency", bounds.latency)):

@@ -42,7 +42,7 @@ def load(paths: Iterable[Path], defaults: Config) -> list[Task]:
 
 
 def _files(path: Path) -> Iterator[Path]:
-    """A folder also holds cassettes, profiles and rubrics. Only scenarios have an `input`, `turns` or `id`."""
+    """A folder also holds cassettes, profiles and rubrics. Only scenarios have an id, an input or expectations."""
     if not path.is_dir():
         yield path
         return
@@ -50,7 +50,9 @@ def _files(path: Path) -> Iterator[Path]:
         aside = any(part[0] == "." or part in ("cassettes", "node_modules") for part in file.relative_to(path).parts)
         if file.suffix in _SUFFIXES and not aside and file.name != config.DEFAULT_FILE.name:
             text = files.read(file).decode("utf-8-sig", "replace")
-            if re.search(r"\b(id|input|turns)\"?\s*:", text) and not re.match(r"---\s+format:", text):
+            if re.search(r"(?i)\b(id|input|turns|(expected|forbidden)_\w+)\"?\s*:", text) and not re.match(
+                r"---\s+format:", text
+            ):
                 yield file
 
 

@@ -27,7 +27,8 @@ def _column(section: dict[str, Any]) -> dict[str, str]:
     span = f" ({' to '.join(map(_percent, section['interval']))})" if section["interval"] else ""
     k = max(section["pass_k"], key=int, default="k")
     return {
-        "runs": f"{section['runs']} of {section['scenarios']} scenarios",
+        "scenarios": str(section["scenarios"]),
+        "runs": str(section["runs"]),
         "success (95% interval)": _percent(section["success"]) + span,
         "unrecorded, not scored": _percent(section["unrecorded"]),
         "pass^k": f"{_percent(section['pass_k'].get(k))} (k={k})",
@@ -74,7 +75,8 @@ def _problems(report: Report) -> Iterator[str]:
     problems = [result for result in report.results if result.outcome != "passed"]
     for number, result in enumerate(problems):
         details = result.message.splitlines() if number < _MOST_FAILURES else []
-        yield "\n  ".join([_heading(result), *details, result.reproduce])
+        met = [f"faults met: {', '.join(result.faults_met)}"] if result.faults_met else []
+        yield "\n  ".join([_heading(result), *details, *met, result.reproduce])
 
 
 def _gate(report: Report) -> list[str]:

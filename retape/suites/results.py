@@ -98,6 +98,11 @@ def merge(paths: Sequence[Path]) -> Report:
             if result.order in seen:
                 raise RetapeError(f"{path} and {seen[result.order]} both have {result.id} under seed {result.seed}")
             seen[result.order] = path
+    sweeps = {
+        frozenset((r.seed, r.faults) for r in report.results if not r.clean) for report in reports if report.results
+    }
+    if len(sweeps) > 1 and all(report.shards for report in reports):
+        raise RetapeError("these shards ran under different seeds or faults, so they are not one sweep")
     shards = {shard for report in reports for shard in report.shards}
     totals = {int(shard.partition("/")[2]) for shard in shards}
     if missing := sorted({f"{index + 1}/{total}" for total in totals for index in range(total)} - shards):

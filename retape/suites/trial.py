@@ -211,6 +211,7 @@ class _Performance:
             run.scrubber.scrub_text(text)[:4000] for text in (result.message, result.answer)
         )
         result.faults_met = [step["fault"]["kind"] for step in steps if step["fault"]]
+        result.faults_met += ["latency" for s in steps if s["timing"]["latency"] and s["fault"]["kind"] != "latency"]
         result.findings = [finding["kind"] for finding in whole["findings"]]
         result.steps, result.tokens = len(expectations.counted(by_step)), sum(tokens.values()) if tokens else None
         result.latency = round(sum(step["timing"]["upstream_seconds"] or 0 for step in steps), 3)

@@ -19,4 +19,4 @@ def test_a_released_cassette_trace_and_result_still_open(retape, release):
     retape.ok("check", "cassette.yaml")
     retape.ok("view", "results.json", "-o", "results.html")
     gated = retape.ok("test", "scenario.yaml", "--baseline", "results.json", *AGENT)
-    assert "success changed by +0.0 points over 1 scenarios" in gated.stdout
+    assert "success changed by +0.0 points over 1 scenario," in gated.stdout

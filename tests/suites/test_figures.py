@@ -40,3 +40,8 @@ def test_the_gate_bounds_a_rise_in_tokens():
     now[0].tokens = 150
     verdicts = [gate.compare(before, now, gate.Bounds(5, bound, None))["passed"] for bound in (None, 25, 24)]
     assert verdicts == [True, True, False]
+
+
+def test_the_gate_fails_a_new_scenario_that_fails_clean():
+    verdicts = [gate.compare(runs(a="p"), runs(a="p", b=b), gate.Bounds(5, None, None))["passed"] for b in "pf"]
+    assert verdicts == [True, False]

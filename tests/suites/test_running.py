@@ -243,3 +243,10 @@ def test_isolate_applies_to_each_run(retape, upstream, namespaces):
     address = ("127.0.0.1", upstream().server_port)
     code = f"import socket; print(get(env['API_BASE_URL']), not socket.socket().connect_ex({address}))"
     retape.ok("test", "s.yaml", "--isolate", "--seeds", "3", *python(code))
+
+
+def test_a_number_is_compared_as_one_and_a_mistyped_file_in_a_folder_is_not_skipped(retape):
+    retape.write("suite/a.yaml", "{id: a, input: '', expected_answer: 1.50}")
+    retape.ok("test", "suite", "--", "echo", "1.50")
+    retape.write("suite/b.yaml", "{ID: b, Input: hi, expected_answer: no way}")
+    assert "Did you mean `id`?" in retape.run("test", "suite", "--", "echo", "1.50").stderr

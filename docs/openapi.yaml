@@ -375,6 +375,7 @@ components:
       properties:
         model: {type: [string, "null"]}
         dialect: {enum: [openai-chat, openai-responses, anthropic, gemini, bedrock, ollama]}
+        error: {type: [string, "null"], description: The message of an error that came inside the stream.}
         streamed: {type: boolean}
         temperature: {description: "As it was sent: a number, unless the agent sent something else. Null if it sent none."}
         text: {type: string}

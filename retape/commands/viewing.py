@@ -103,7 +103,7 @@ def drift(cassette: Path, writes: bool, dry_run: bool, json_file: str | None, **
         raise RetapeError("--json names the cassette, and would overwrite it. Choose another file.")
     world = settings.build(cassette=cassette, **given)
     scrub = upstreams.scrubber(world.config, world.environ).scrub_text
-    probes, skips = drifting.plan(store.read(cassette), world, writes=writes)
+    probes, skips = drifting.plan(store.read(cassette), world, writes=writes, dry=dry_run)
     hosts = sorted({probe.url.split("/")[2] for probe in probes})
     heading = f"{'would make' if dry_run else 'making'} {plural(len(probes), 'call')} to {', '.join(hosts) or 'nobody'}"
     say("\n".join([heading, *(f"skipping {skip.number} ({skip.request[:100]}): {skip.reason}" for skip in skips)]))

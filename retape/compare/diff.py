@@ -15,6 +15,7 @@ from retape.protocols import mcp
 from retape.protocols.addresses import Upstreams
 from retape.protocols.bodies import to_json
 from retape.protocols.exchange import Request, Response, ungrouped
+from retape.sandbox.summary import plural
 
 _NOISE = ("uuid", "timestamp", "date", "tmp_path")
 
@@ -42,9 +43,10 @@ def _side(number: int, step: dict[str, Any], keys: Keys) -> Side:
     line = {part: step[part] for part in ("upstream", "method", "path", "query")}
     asked = keys.of(Request(**line, headers=ungrouped(step["request"]["headers"]), body=_body(step["request"]))).blanked
     answer: Any = step["response"]["body"]
-    if (llm := step["llm"]) and step["status"] == 200 and (llm.get("finish") or llm.get("streamed")):
+    if (llm := step["llm"]) and (llm["finish"] or llm["text"] or llm["tool_calls"] or llm.get("error")):
         calls = [{"name": call["name"], "arguments": call["arguments"]} for call in llm["tool_calls"]]
         answer = {"model": llm["model"], "text": llm["text"], "tool_calls": calls, "finish": llm["finish"]}
+        answer["error"] = llm.get("error")
     elif step.get("mcp"):
         answer = mcp.result_of(
             Response(status=200, headers=ungrouped(step["response"]["headers"]), body=_body(step["response"]))
@@ -93,7 +95,7 @@ def rows(a: Trace, b: Trace, config: Config) -> list[Row]:
 def text(found: list[Row], names: tuple[str, str]) -> str:
     differing = [row for row in found if row.kind != "same"]
     if not differing:
-        return f"No difference in {len(found)} steps."
+        return f"No difference in {plural(len(found), 'step')}."
     lines = [f"[-{names[0]}-] {{+{names[1]}+}}: {len(differing)} of {len(found)} steps differ."]
     for row in differing:
         numbers = " / ".join("-" if side is None else str(side.number) for side in (row.a, row.b))

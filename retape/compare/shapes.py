@@ -1,11 +1,13 @@
 """What a response promises, as opposed to what it happens to say. No I/O."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from retape.protocols import json_paths
 from retape.protocols.bodies import parse_json
+from retape.protocols.dialect import error_in_stream
 from retape.protocols.exchange import Response
 from retape.protocols.providers import Api
 
@@ -19,11 +21,12 @@ _TYPES = {
     type(None): "null",
 }
 _MODELS_CHOICE = ("content", "output", "parts", "tool_calls", "logprobs")  # what is in these varies with the wording
+_DATA_KEY = re.compile(r"^\d|\d{4}|[0-9a-f]{8}-|[@/ ]")  # a date or an id, not the name of a field
 Shape = dict[tuple[str, ...], set[str]]
 
 
 class Change(NamedTuple):
-    kind: str  # status, type, added, removed, retyped, model or tool
+    kind: str  # status, type, added, removed, retyped, model, tool or unfinished
     message: str
 
 
@@ -37,7 +40,7 @@ def _shape(value: Any, opaque: tuple[str, ...]) -> Shape:
                 walk(item, (*place, "[*]"))
         for key, item in value.items() if isinstance(value, dict) else ():
             if key not in opaque:
-                walk(item, (*place, json_paths.written((key,))))
+                walk(item, (*place, "[*]" if _DATA_KEY.search(key) else json_paths.written((key,))))
 
     walk(value, ())
     return shape
@@ -59,6 +62,9 @@ def changes(recorded: Response, today: Response, api: Api) -> Iterator[Change]:
         yield Change("type", f"{recorded.media_type} became {today.media_type or 'no Content-Type'}")
         return
     if (before := api.answer(recorded)) and (now := api.answer(today)):
+        if before.finish and not now.finish:
+            yield Change("unfinished", error_in_stream(today) or "the answer ends without a finish reason")
+            return
         if before.model != now.model:
             yield Change("model", f"{before.model} became {now.model}")
         chosen = [", ".join(sorted({call.name for call in each.tool_calls})) or "no tool" for each in (before, now)]

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from retape import files
 from retape.cassettes import store
 from retape.errors import RetapeError
+from retape.protocols.answers import ToolCall, ToolResult
 from retape.protocols.providers import recognise
 from retape.sandbox import history, trace
 from retape.sandbox.steps import Step
@@ -22,6 +23,20 @@ class _Message(Struct):
     body: Any
 
 
+class _Fault(Struct):
+    kind: str
+
+
+class _Llm(Struct):
+    model: Any
+    text: str
+    tool_calls: list[ToolCall]
+    finish: str | None
+    input_tokens: int | None
+    output_tokens: int | None
+    tool_results: list[ToolResult] = []
+
+
 class _Step(Struct):
     upstream: str
     kind: str
@@ -30,11 +45,11 @@ class _Step(Struct):
     query: str
     source: str
     status: int | None
-    fault: dict[str, str] | None
+    fault: _Fault | None
     timing: dict[str, float | None]
     request: _Message
     response: _Message
-    llm: dict[str, Any] | None
+    llm: _Llm | None
 
 
 class _Trace(Struct):

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 from retape.protocols import streams
 from retape.protocols.answers import Answer, Event, Json, ToolResult
 from retape.protocols.bodies import parse_json, to_json
+from retape.protocols.equivalence import at
 from retape.protocols.exchange import Headers, Request, Response, retry_after
 
 Problem = Literal["overloaded", "quota", "unauthorized", "context_overflow"]
@@ -146,6 +147,18 @@ class Dialect(ABC):
         if not streamed:
             return to_json(whole)
         return b"".join(framed(self.framing, event) for event in self._events(whole, request))
+
+
+def error_in_stream(response: Response) -> str | None:
+    """The message of an error that came as an event, inside the 200."""
+    framing = response.framing
+    for event in response.pieces() if framing else ():
+        if framing and (b"error" in event or b"Exception" in event):
+            data = parse_json(framing.payload(event))
+            error = at(data, "error") or at(data, "response", "error")
+            if error or framing.name(event).endswith(("error", "Exception")):
+                return str(at(error, "message") or error or at(data, "message"))
+    return None
 
 
 def framed(framing: streams.Framing, event: Event) -> bytes:

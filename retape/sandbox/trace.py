@@ -9,6 +9,7 @@ from retape import __version__
 from retape.cassettes.matching.keys import digest
 from retape.protocols import bodies, mcp
 from retape.protocols.answers import Answer
+from retape.protocols.dialect import error_in_stream
 from retape.protocols.equivalence import at
 from retape.protocols.exchange import Message, Response, grouped
 from retape.sandbox import history
@@ -125,6 +126,7 @@ def _llm(step: Step) -> dict[str, Any] | None:
         "tool_calls": list(msgspec.to_builtins(answer.tool_calls)),
         "tool_results": msgspec.to_builtins(dialect.tool_results(step.request)),
         "temperature": at(step.request.json, *dialect.sampling["temperature"]),
+        "error": error_in_stream(step.response),
         "dialect": dialect.name,
         "streamed": step.response.framing is not None or isinstance(step.response.json, list),
     }

@@ -100,11 +100,15 @@ def run(trace: Trace, budget: int = _BUDGET) -> Json:
             parts += [("model", "model", llm["text"])] if llm["text"] else []
             parts += [("call", f"calls {call['name']}", call["arguments"]) for call in llm["tool_calls"]]
             names |= {call.get("id"): call["name"] for call in llm["tool_calls"]}
+            parts += [("result", "stream error", llm["error"])] if llm.get("error") else []
         elif step.get("tool"):
-            parts.append(("call", f"calls {step['tool']}", step["mcp"]["arguments"]))
+            parts.append(("call", f"calls {step['tool']}", at(step, "mcp", "arguments")))
         elif step["request"]["body"]:
             parts.append(("call", "sent", _body(step["request"], most)))
-        if step["response"]["body"] and not step.get("refusal") and not (llm and step["status"] == 200):
+        understood = llm and (llm["finish"] or llm["text"] or llm["tool_calls"] or llm.get("error"))
+        if llm and not understood and not parts and step["status"] == 200:  # such as audio
+            parts.append(("call", "sent", _body(step["request"], most)))
+        if step["response"]["body"] and not step.get("refusal") and not understood:
             parts.append(("result", "received", at(step, "mcp", "result") or _body(step["response"], most)))
         tokens = (
             llm and llm["input_tokens"] is not None and f"{llm['input_tokens']:,} in, {llm['output_tokens'] or 0:,} out"

@@ -1,7 +1,7 @@
 import json
 from uuid import uuid4
 
-from tests.support.servers import chat_completion
+from tests.support.servers import chat_completion, chat_stream, sse
 
 
 def test_diff_shows_the_first_divergence_once_and_hides_noise(retape, upstream):
@@ -60,3 +60,27 @@ def test_drift_reports_what_no_longer_holds_and_sends_no_write_unless_asked(reta
         (5, "model", "m became m2"),
         (5, "tool", "the model chose browse, not search"),
     ]
+
+
+def test_a_stream_that_now_fails_is_drift_and_a_difference_but_a_new_date_key_is_not(retape, upstream):
+    def answer(h):
+        events = chat_stream("Hi") if h.number < 3 else [*chat_stream("Hi")[:2], *sse({"error": {"message": "boom"}})]
+        return h.stream(events) if "chat" in h.path else h.reply({"by_day": {f"2026-01-0{h.number}": 1}})
+
+    def record(name):
+        with retape.record(service, "-c", name) as server:
+            server.send("/api/chat/completions", json={"stream": True})
+            server.send("/api/days?access_token=a", headers={"Authorization": "Basic YTpi"})
+
+    service = upstream(answer)
+    record("a.yaml")
+    assert "would make 2 calls" in retape.ok("drift", "-c", "a.yaml", "--dry-run").stderr
+    assert "set API_ACCESS_TOKEN" in retape.run("drift", "-c", "a.yaml", env={"API_TOKEN": "u:p"}).stderr
+    result = retape.run("drift", "-c", "a.yaml", env={"API_TOKEN": "u:p", "API_ACCESS_TOKEN": "t"})
+    assert result.stdout == "1 POST api /chat/completions: unfinished: boom\n"
+    assert (service.received[-1].target, service.received[-1].headers["authorization"]) == (
+        "/days?access_token=t",
+        "Basic dTpw",
+    )
+    record("b.yaml")
+    assert 'answer.error: [-null-]{+"boom"+}' in retape.run("diff", "a.yaml", "b.yaml").stdout

@@ -1,5 +1,6 @@
 """YAML that people write, read into typed structs, with errors that name the file, line and key."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ from msgspec import inspect
 from retape import files
 from retape.errors import RetapeError, suggest
 
+_MAX_VALUES = 5_000_000
 T = TypeVar("T")
 Place = tuple[str | int, ...]
 
@@ -71,11 +73,22 @@ def yaml_errors(path: Path) -> Iterator[None]:
 
 
 def each_document(path: Path, data: bytes) -> Iterator[tuple[yaml.Node, Any]]:
-    loader = Loader(data)
+    loader, anchored = Loader(data), re.search(rb"&(?<=[\s\[{,]&)[\w-]", b" " + data)
     with yaml_errors(path):
         while loader.check_node():
             node = cast(yaml.Node, loader.get_node())
+            if anchored and _expanded_size(node, {}) > _MAX_VALUES:
+                raise ValueError(f"its aliases expand to more than {_MAX_VALUES:,} values")
             yield node, loader.construct_document(node)
+
+
+def _expanded_size(node: yaml.Node, sizes: dict[int, int]) -> int:
+    if id(node) not in sizes:
+        sizes[id(node)] = _MAX_VALUES  # what it counts for if it turns out to hold itself
+        children = node.value if isinstance(node, yaml.CollectionNode) else ()
+        parts = (part for child in children for part in (child if isinstance(child, tuple) else [child]))
+        sizes[id(node)] = 1 + sum(_expanded_size(part, sizes) for part in parts)
+    return sizes[id(node)]
 
 
 def load(path: Path, kind: type[T], *checks: Callable[[T], None]) -> T:

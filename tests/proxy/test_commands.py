@@ -108,6 +108,7 @@ def test_a_private_gateway_stays_the_upstream(retape, upstream, where):
         ([], "upstreams: [a]", "retape.yaml:1: upstreams: expected `mapping`, got `list`"),
         ([], "match: {}\nmatch: {}", "retape.yaml:2: not valid YAML: `match` appears twice"),
         ([], "a: [\n", "retape.yaml:2: not valid YAML"),
+        ([], "mocks: &a [{reply: {json: *a}}]", "its aliases expand to more than"),
         ([], b"a: \xff", "Save the file as UTF-8"),
         (["--config", "nope.yaml"], "", "cannot read nope.yaml: No such file"),
         (["--mode", "repaly"], "", "Did you mean `replay`?"),

@@ -54,7 +54,7 @@ def working_file(folder: str, cassette: Path, suffix: str) -> Path:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, *, durably: bool = True) -> Iterator[Path]:
     """Yield a scratch file that becomes `path` in one step, or not at all."""
     target = path.resolve()
     scratch = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
@@ -62,8 +62,9 @@ def replacing(path: Path) -> Iterator[Path]:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield scratch
-            with scratch.open("r+b") as file:
-                os.fsync(file.fileno())
+            if durably:
+                with scratch.open("r+b") as file:
+                    os.fsync(file.fileno())
             if target.exists():
                 shutil.copymode(target, scratch)
             scratch.replace(target)

@@ -148,7 +148,7 @@ def _read(file: Path, version: str) -> Contents | None:
 
 
 def _write(file: Path, version: str, contents: Contents) -> None:
-    with files.replacing(file) as scratch, closing(sqlite3.connect(scratch)) as db:
+    with files.replacing(file, durably=False) as scratch, closing(sqlite3.connect(scratch)) as db:
         db.executescript(
             """
             pragma journal_mode = off;

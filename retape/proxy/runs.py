@@ -76,10 +76,13 @@ class Runs:
         if pipeline in self._defaults:
             self._defaults.remove(pipeline)
         await pipeline.drain()
-        # Saving a large cassette must not stall the other runs.
-        outcome = await asyncio.to_thread(conclude, pipeline.run, succeeded=succeeded, expects_traffic=expects_traffic)
-        pipeline.final_trace = await asyncio.to_thread(trace.remember, pipeline.run, outcome)
-        return outcome
+
+        def finish() -> Outcome:
+            outcome = conclude(pipeline.run, succeeded=succeeded, expects_traffic=expects_traffic)
+            pipeline.final_trace = trace.remember(pipeline.run, outcome)
+            return outcome
+
+        return await asyncio.to_thread(finish)  # saving a large cassette must not stall the other runs
 
     async def expire(self, seconds: float, spared: Pipeline, report: Callable[[Run, Outcome], None]) -> None:
         """For ever: end the runs that nobody has used for that long. Nobody says that they succeeded."""

@@ -20,6 +20,7 @@ MAX_STEPS = 5_000  # of a run that is kept
 Kind = Literal["run", "suite"]
 _SCHEMA = """
 pragma synchronous = off;
+pragma journal_mode = memory;
 pragma secure_delete = on;
 create table if not exists items (
     number integer primary key, kind text, id text unique, reach integer, heading blob, body blob

@@ -60,6 +60,7 @@ class Run:
         self._mocks = Mocks(config.mocks, settings.seed, self.fakes) if config.mocks else None
         self._pin = config.pin if config.pin != Pin() else None
         self._rejected = False  # some credentials have been
+        self._findings: tuple[int, list[Finding]] = (0, [])  # as of that many steps
         self._numbers = count()
         self.tape = Tape(self.id, settings, cassette, self.upstreams, self.scrubber, self.summary)
         if settings.modes.any("record", "auto"):
@@ -211,10 +212,11 @@ class Run:
         return self.scrubber.scrub(call.door.address.conceal(response))
 
     def findings(self) -> list[Finding]:
-        found = findings.find(self.steps)
-        for finding in found:
-            finding.message = self.scrubber.scrub_text(finding.message)
-        return found
+        if (steps := self.steps.sources.total()) != self._findings[0]:
+            self._findings = steps, findings.find(self.steps)
+            for finding in self._findings[1]:
+                finding.message = self.scrubber.scrub_text(finding.message)
+        return self._findings[1]
 
     def counts(self) -> dict[str, int]:
         sources = ("replayed", "recorded", "live", "mocked", "missed", "blocked")

@@ -63,9 +63,6 @@ class State:
             name: {path: list(records) for path, records in paths.items()} for name, paths in self.collections.items()
         }
 
-    def close(self) -> None:
-        self._db.close()
-
 
 def _populate(records: Records, collection: Collection, dice: Dice, fakes: Fakes) -> None:
     for record in collection.records:

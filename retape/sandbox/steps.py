@@ -1,5 +1,6 @@
 """The steps of a run: one scrubbed record of each request."""
 
+import heapq
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
@@ -74,8 +75,7 @@ class Steps:
         self._batch: list[tuple[int, int | None, bytes]] = []
         self._bytes = 0
         self._entries: dict[Entry, int] = {}
-        self._db = sqlite3.connect("", check_same_thread=False)
-        self._db.execute("create table steps (number integer primary key, entry integer, step blob)")
+        self._db: sqlite3.Connection | None = None  # most runs never fill a batch
 
     def add(self, step: Step, entry: Entry | None) -> None:
         """`entry`: the recording that has this step's response body, which is then not copied."""
@@ -92,18 +92,18 @@ class Steps:
 
     def __iter__(self) -> Iterator[Step]:
         """In order of arrival."""
-        self._flush()
         entries = list(self._entries)
-        for reference, data in self._db.execute("select entry, step from steps order by number"):
+        flushed = self._db.execute("select * from steps order by number") if self._db else ()
+        for _, reference, data in heapq.merge(flushed, sorted(self._batch)):
             step = msgspec.msgpack.decode(data, type=Step)
             if reference is not None:
                 step.response = step.response.but(body=entries[reference].response.body)
             yield step
 
-    def close(self) -> None:
-        self._db.close()
-
     def _flush(self) -> None:
+        if self._db is None:
+            self._db = sqlite3.connect("", check_same_thread=False)
+            self._db.execute("create table steps (number integer primary key, entry integer, step blob)")
         with self._db:
             self._db.executemany("insert into steps values (?, ?, ?)", self._batch)
         self._batch, self._bytes = [], 0

@@ -2,12 +2,14 @@
 
 import asyncio
 import os
+import secrets
 import signal
+import sys
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -19,6 +21,7 @@ from retape.protocols.bodies import parse_json, to_json
 from retape.proxy import upstream
 from retape.proxy.gateway import Gateway
 from retape.proxy.launch import Isolation
+from retape.proxy.stdio import rendezvous
 from retape.suites.results import Label
 
 MAX_OUTPUT = 10_000_000
@@ -42,10 +45,13 @@ async def ask_command(
     command: Sequence[str], question: Question, environ: Mapping[str, str], seconds: float, only: Gateway | None
 ) -> Said:
     """With `only`, the agent can reach that gateway and nothing else."""
-    with TemporaryDirectory(prefix="retape-") as folder:
-        output = Path(folder, "answer")
-        given = {"RETAPE_INPUT": question.input, "RETAPE_HISTORY": compact(question.history)}
-        variables = {**environ, **_fitting(given), "RETAPE_OUTPUT": str(output), "RETAPE_SCENARIO": question.id}
+    with _scratch() as output:
+        given = {
+            "RETAPE_INPUT": question.input,
+            "RETAPE_HISTORY": compact(question.history),
+            "RETAPE_SCENARIO": question.id,
+        }
+        variables = {**environ, **_fitting(given), "RETAPE_OUTPUT": str(output)}
         said = await execute(command, question.input.encode(), variables, seconds, only)
         if output.is_file() and not said.label:
             with output.open("rb") as file:
@@ -54,8 +60,8 @@ async def ask_command(
 
 
 async def run_check(command: Sequence[str], trace: dict[str, Any], answer: str, seconds: float) -> Said:
-    with TemporaryDirectory(prefix="retape-") as folder:
-        (file := Path(folder, "trace.json")).write_bytes(to_json(trace))
+    with _scratch() as file:
+        file.write_bytes(to_json(trace))
         variables = {**os.environ, **_fitting({"RETAPE_ANSWER": answer}), "RETAPE_TRACE": str(file)}
         return await execute(command, to_json({"answer": answer, "trace": trace}), variables, seconds)
 
@@ -64,7 +70,7 @@ async def execute(
     command: Sequence[str], stdin: bytes, environ: Mapping[str, str], seconds: float, only: Gateway | None = None
 ) -> Said:
     # Files, not pipes: a child that is left behind can hold a pipe open for ever.
-    with TemporaryFile() as given, TemporaryFile() as stdout, TemporaryFile() as stderr, ExitStack() as stack:
+    with _nameless() as given, _nameless() as stdout, _nameless() as stderr, ExitStack() as stack:
         given.write(stdin)
         given.seek(0)
         isolation = only and stack.enter_context(Isolation(command, urlsplit(only.url).port or 0))
@@ -124,8 +130,26 @@ async def ask_url(url: str, question: Question, environ: Mapping[str, str], seco
     return Said(answer if isinstance(answer, str) else compact(answer))
 
 
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    """The name of a file that nobody else can read, and that is gone afterwards."""
+    path = rendezvous.folder() / secrets.token_hex(12)
+    try:
+        yield path
+    finally:
+        with suppress(OSError):
+            path.unlink()
+
+
+def _nameless() -> IO[bytes]:
+    """In memory where that is possible: it is faster, and an agent's output is not scrubbed yet."""
+    return os.fdopen(os.memfd_create("retape"), "w+b") if sys.platform == "linux" else TemporaryFile()
+
+
 def _fitting(variables: dict[str, str]) -> dict[str, str]:
-    return {name: text for name, text in variables.items() if len(text.encode()) < _MAX_VARIABLE and "\0" not in text}
+    """Those that an environment can hold, in UTF-8 whatever the locale."""
+    encoded = {name: text.encode() for name, text in variables.items()}
+    return {name: os.fsdecode(data) for name, data in encoded.items() if len(data) < _MAX_VARIABLE and 0 not in data}
 
 
 def _size(file: IO[bytes]) -> int:

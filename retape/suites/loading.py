@@ -48,7 +48,7 @@ def _files(path: Path) -> Iterator[Path]:
         return
     for file in sorted(path.rglob("*")):
         aside = any(part[0] == "." or part in ("cassettes", "node_modules") for part in file.relative_to(path).parts)
-        if file.suffix in _SUFFIXES and not aside and file.name != config.DEFAULT_FILE.name:
+        if file.suffix.lower() in _SUFFIXES and not aside and file.name != config.DEFAULT_FILE.name:
             text = files.read(file).decode("utf-8-sig", "replace")
             if re.search(r"(?i)\b(id|input|turns|(expected|forbidden)_\w+)\"?\s*:", text) and not re.match(
                 r"---\s+format:", text
@@ -58,7 +58,7 @@ def _files(path: Path) -> Iterator[Path]:
 
 def _entries(file: Path) -> Iterator[tuple[int, yaml.Node | None, Any]]:
     data = files.read(file)
-    if file.suffix in (".jsonl", ".ndjson"):
+    if file.suffix.lower() in (".jsonl", ".ndjson"):
         for number, line in enumerate(data.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
             try:
                 if line.strip():

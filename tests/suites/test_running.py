@@ -93,6 +93,7 @@ def test_each_expectation_gives_its_outcome_in_every_report(retape):
         ("a.yaml", "id: a\ninput: x\nexpected_tool: [b]", "a.yaml:3: expected_tool: unknown key. Did you mean"),
         ("a.jsonl", '\n{"id": "a", "input": "x"}', "a.jsonl:2: it expects nothing"),
         ("a.jsonl", '{"id": "a",', "a.jsonl:1: each line must be one JSON object"),
+        ("A.JSONL", '{"id": "a",', "A.JSONL:1: each line must be one JSON object"),
         ("a.yaml", "{id: a, input: x, expected_state: {crm: {/b: []}}}", "no such collection"),
     ],
 )
@@ -250,3 +251,10 @@ def test_a_number_is_compared_as_one_and_a_mistyped_file_in_a_folder_is_not_skip
     retape.ok("test", "suite", "--", "echo", "1.50")
     retape.write("suite/b.yaml", "{ID: b, Input: hi, expected_answer: no way}")
     assert "Did you mean `id`?" in retape.run("test", "suite", "--", "echo", "1.50").stderr
+
+
+def test_any_language_reaches_the_agent_in_an_ascii_locale(retape):
+    retape.write("a.yaml", "{id: a, input: 你好, expected_answer: a 你好}")
+    agent = python("sys.stdout.buffer.write(os.environb[b'RETAPE_SCENARIO'] + b' ' + os.environb[b'RETAPE_INPUT'])")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "1 passed" in retape.ok("test", "a.yaml", *agent, env=ascii_only).stdout

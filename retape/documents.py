@@ -1,6 +1,5 @@
 """YAML that people write, read into typed structs, with errors that name the file, line and key."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,8 +11,8 @@ from msgspec import inspect
 
 from retape import files
 from retape.errors import RetapeError, suggest
+from retape.safe_yaml import each_document
 
-_MAX_VALUES = 5_000_000
 T = TypeVar("T")
 Place = tuple[str | int, ...]
 
@@ -36,59 +35,6 @@ def invalid_at(*place: str | int) -> Iterator[None]:
         yield
     except (ValueError, RetapeError) as error:
         raise InvalidError(place, str(error)) from error
-
-
-class Loader(yaml.CSafeLoader):
-    """Safe YAML, limited to what JSON can hold: dates stay text, and no key may appear twice."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(
-                        problem=f"`{key.value}` appears twice; keep one", problem_mark=key.start_mark
-                    )
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-
-Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
-
-
-@contextmanager
-def yaml_errors(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except yaml.MarkedYAMLError as error:
-        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-        cause = " ".join(filter(None, [error.problem, error.context]))
-        raise RetapeError(f"{path}{line}: not valid YAML: {cause}") from error
-    except yaml.reader.ReaderError as error:
-        raise RetapeError(
-            f"{path}: byte {error.position}: not valid YAML: {error.reason}. Save the file as UTF-8."
-        ) from error
-    except (ValueError, RecursionError) as error:
-        raise RetapeError(f"{path}: not valid YAML: {error}") from error
-
-
-def each_document(path: Path, data: bytes) -> Iterator[tuple[yaml.Node, Any]]:
-    loader, anchored = Loader(data), re.search(rb"&(?<=[\s\[{,]&)[\w-]", b" " + data)
-    with yaml_errors(path):
-        while loader.check_node():
-            node = cast(yaml.Node, loader.get_node())
-            if anchored and _expanded_size(node, {}) > _MAX_VALUES:
-                raise ValueError(f"its aliases expand to more than {_MAX_VALUES:,} values")
-            yield node, loader.construct_document(node)
-
-
-def _expanded_size(node: yaml.Node, sizes: dict[int, int]) -> int:
-    if id(node) not in sizes:
-        sizes[id(node)] = _MAX_VALUES  # what it counts for if it turns out to hold itself
-        children = node.value if isinstance(node, yaml.CollectionNode) else ()
-        parts = (part for child in children for part in (child if isinstance(child, tuple) else [child]))
-        sizes[id(node)] = 1 + sum(_expanded_size(part, sizes) for part in parts)
-    return sizes[id(node)]
 
 
 def load(path: Path, kind: type[T], *checks: Callable[[T], None]) -> T:

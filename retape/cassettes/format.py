@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import UNSET, Meta
 
-from retape import documents
+from retape import documents, safe_yaml
 from retape.cassettes import readable
 from retape.cassettes.sharing import HISTORY_FIELDS, Packer, Unpacker
 from retape.config import Count, Upstream, check_upstream
@@ -134,7 +134,7 @@ def moment(at: int) -> datetime:
 
 def read(path: Path, data: bytes, unpacker: Unpacker) -> tuple[Header, Iterator[tuple[Packed, Exchange]]]:
     """The header, then each exchange as it is reached. Raises RetapeError at anything amiss."""
-    each = documents.each_document(path, data)
+    each = safe_yaml.each_document(path, data)
     node, value = next(each, (None, None))
     if not isinstance(value, dict) or "format" not in value:
         foreign = isinstance(value, dict) and not {"interactions", "log"}.isdisjoint(value)

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import yaml
 
-from retape import config, documents, files
+from retape import config, documents, files, safe_yaml
 from retape.config import Config
 from retape.documents import InvalidError
 from retape.errors import RetapeError, suggest
@@ -66,7 +66,7 @@ def _entries(file: Path) -> Iterator[tuple[int, yaml.Node | None, Any]]:
             except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
                 raise RetapeError(f"{file}:{number}: each line must be one JSON object in UTF-8: {error}") from error
         return
-    for node, value in documents.each_document(file, data):
+    for node, value in safe_yaml.each_document(file, data):
         if isinstance(value, dict) and list(value) == ["scenarios"]:
             node, value = node.value[0][1], value["scenarios"]
         for each, item in zip(node.value, value, strict=True) if isinstance(value, list) else [(node, value)]:

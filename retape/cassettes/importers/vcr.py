@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 import yaml
 from msgspec import UNSET, Struct
 
-from retape import documents
+from retape import documents, safe_yaml
 from retape.cassettes.importers.captured import Captured, sendable
 from retape.errors import RetapeError
 from retape.protocols import bodies
@@ -22,7 +22,7 @@ class _PythonObject:
     """Stands for a value that only running Python code could rebuild."""
 
 
-class _Loader(documents.Loader):
+class _Loader(safe_yaml.Loader):
     def construct_python(self, tag: str, node: yaml.Node) -> Any:
         """The data under a `!!python/` tag. The name in the tag is never imported or called."""
         if isinstance(node, yaml.ScalarNode):
@@ -72,8 +72,8 @@ class _Interaction(Struct):
 
 
 def load_yaml(path: Path, data: bytes) -> Any:
-    with documents.yaml_errors(path):
-        return yaml.load(data, _Loader)
+    found = [value for _, value in safe_yaml.each_document(path, data, _Loader)]
+    return found[0] if len(found) == 1 else None
 
 
 def entries(path: Path, document: Any) -> list[Any] | None:

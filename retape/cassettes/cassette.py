@@ -6,12 +6,12 @@ from collections.abc import Callable
 from hashlib import sha256
 from pathlib import Path
 
-from retape import files
+from retape import files, safe_yaml
 from retape.cassettes import index
 from retape.cassettes.format import FORMAT, Header
 from retape.cassettes.index import Entry, Row
 from retape.cassettes.matching.keys import Keys
-from retape.protocols.exchange import Exchange, Identity
+from retape.protocols.exchange import Exchange, Identity, Request
 
 
 def _arrival(entry: Entry) -> int:
@@ -29,6 +29,7 @@ class Cassette:
         self.header = Header(FORMAT)
         self.entries: dict[Identity, Entry] = {}
         self.by_key: dict[str, list[Entry]] = {}
+        self.twins: dict[str, Entry] = {}  # by verbatim key
         self.by_loose_key: dict[str, list[Entry]] = {}
         self.by_upstream: dict[str, list[Entry]] = {}
         self.values: set[str] = set()  # the volatile values of its requests
@@ -41,6 +42,10 @@ class Cassette:
     def add(self, exchange: Exchange) -> Entry:
         known = self.entries.get((exchange.at, exchange.id))
         return known or self._insert(Entry(Row.of(exchange, self.keys), exchange))
+
+    def twin(self, request: Request) -> Entry | None:
+        """An entry that asked exactly this. What is known of it then need not be worked out for the request."""
+        return self.twins.get(self.keys.verbatim(request)) if self.twins else None
 
     def next_moment(self) -> int:
         """Now, in microseconds; later than everything in the cassette, even if the clock is not."""
@@ -58,11 +63,12 @@ class Cassette:
             return
         data = files.read(self.path)
         self.sha256 = sha256(data).hexdigest()
-        contents = index.load(self.path, self.sha256, data, self.keys)
-        self.header, self._version = contents.header, version
-        for entry in sorted(contents.entries(), key=_arrival):
-            if entry.identity not in self.entries:
-                self._insert(entry)
+        with safe_yaml.in_bulk():
+            contents = index.load(self.path, self.sha256, data, self.keys)
+            self.header, self._version = contents.header, version
+            for entry in sorted(contents.entries(), key=_arrival):
+                if entry.identity not in self.entries:
+                    self._insert(entry)
 
     def _insert(self, entry: Entry) -> Entry:
         row = entry.row
@@ -73,6 +79,8 @@ class Cassette:
         self._latest = max(self._latest, row.at)
         insort(self.by_key.setdefault(row.key, []), entry, key=_arrival)
         insort(self.by_upstream.setdefault(row.upstream, []), entry, key=_arrival)
+        if row.verbatim:
+            self.twins[row.verbatim] = entry
         if row.values:
             insort(self.by_loose_key.setdefault(row.loose, []), entry, key=_arrival)
             self.values.update(value.text for value in row.values)

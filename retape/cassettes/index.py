@@ -6,12 +6,12 @@ it was built from, or it cannot be read, and a run goes on without it where it c
 
 import sqlite3
 from contextlib import closing, suppress
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
 
 import msgspec
+from propcache.api import cached_property
 
 from retape import files
 from retape.cassettes import format as cassette_format
@@ -32,6 +32,7 @@ class Row(msgspec.Struct, frozen=True, array_like=True, gc=False):
     key: str
     loose: str
     values: list[Value]
+    verbatim: str  # "" unless it holds nothing that today's rules would scrub
     id: str
     at: int
     upstream: str
@@ -48,19 +49,21 @@ class Row(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     @classmethod
     def of(cls, exchange: Exchange, keys: Keys) -> "Row":
-        keyed = keys.of(keys.stored(exchange.request))
+        request, stored = exchange.request, keys.stored(exchange.request)
+        keyed = keys.of(stored)
         text = to_sorted_json(keyed.blanked)
         return cls(
             key=keyed.key,
             loose=keyed.loose,
             values=keyed.values,
+            verbatim=keys.verbatim(stored) if stored.body == request.body else "",
             **{part: keyed.blanked[part] for part in ("upstream", "method", "path")},
             **{
                 note: getattr(exchange, note)
                 for note in ("id", "at", "abandoned", "asker", "faker", "under", "credentials")
             },
             tagged=f"{placeholders.OWN}-".encode() in text,
-            tokens=tokens.sent(exchange.request),
+            tokens=tokens.sent(request),
             sketch=f"{differences.sketch(text):x}",
         )
 
@@ -80,7 +83,9 @@ class Entry:
         return msgspec.json.decode(self._source[0], type=Packed).unpack(self._source[1])
 
     def request(self) -> Request:
-        return self.exchange().request
+        if isinstance(self._source, Exchange):
+            return self._source.request
+        return msgspec.json.decode(self._source[0], type=Packed).unpack_request(self._source[1])
 
     @cached_property
     def response(self) -> Response:

@@ -46,9 +46,12 @@ class Playback:
         self.used: set[Identity] = set()
         self.bindings = Bindings()
 
-    def find(self, request: Request, clean: Request) -> Found:
+    def find(self, request: Request, clean: Request, twin: Entry | None) -> Found:
         """Look up `request`, whose scrubbed form is `clean`. Nothing is used up or bound until `take`."""
-        found = self._find(request, clean)
+        if twin:
+            found = self._answers(Keyed(twin.row.key, twin.row.loose, twin.row.values, {}))
+        else:
+            found = self._find(request, clean)
         # Where several credentials asked this, each has its own answers. Any others take them all in order.
         if len(found.answers) > 1 and all(entry.row.asker for entry in found.answers):
             asker = self._scrubber.asker(request)
@@ -99,17 +102,23 @@ class Playback:
         return [e for e in entries if e.identity not in self.used and not (e.row.abandoned and e.row.key in asked)]
 
     def _lookup(self, request: Request) -> Found:
-        keyed = self._keys.of(request)
+        return self._answers(self._keys.of(request))
+
+    def _answers(self, keyed: Keyed) -> Found:
         answers = self.cassette.by_key.get(keyed.key, [])
         if keyed.values and not answers:
             loose = self.cassette.by_loose_key.get(keyed.loose, [])
             answers = [entry for entry in loose if not self._conflict(entry, keyed)]
         # The agent went on from the answer to its retry, not from the one that it gave up waiting for.
-        answers = [entry for entry in answers if not entry.row.abandoned] or answers
+        if len(answers) > 1:
+            answers = [entry for entry in answers if not entry.row.abandoned] or answers
         return self._found(keyed, answers)
 
     def _found(self, keyed: Keyed, answers: list[Entry]) -> Found:
-        return Found(keyed, answers, next((entry for entry in answers if entry.identity not in self.used), None))
+        for entry in answers:
+            if entry.identity not in self.used:
+                return Found(keyed, answers, entry)
+        return Found(keyed, answers, None)
 
     def _conflict(self, entry: Entry, keyed: Keyed) -> str:
         return self.bindings.conflict(keyed.loose, entry.row.values, keyed.values, self.cassette.values, entry.row.at)

@@ -31,13 +31,15 @@ class Recorder:
         self.problems: set[str] = set()
         self._notes: dict[int, Note] = {}
 
-    def keep(self, exchange: Exchange, upstream: Upstream, *, replaces: bool) -> Exchange:
+    def keep(self, exchange: Exchange, upstream: Upstream, *, replaces: bool) -> None:
         """Scrub and journal the exchange, in place of any earlier version of it."""
         exchange = self._scrubber.scrub_exchange(exchange)
         upstream = Upstream(self._scrubber.scrub_text(upstream.url or ""), upstream.env)
         self._put(Note(self._run, replaces, upstream, exchange))
         self.purge()
-        return exchange
+
+    def kept(self, at: int) -> Exchange:
+        return self._notes[at].exchange
 
     def purge(self) -> None:
         """Scrub again whatever holds a value that has since turned out to be a secret."""

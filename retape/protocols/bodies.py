@@ -8,6 +8,7 @@ import msgspec
 
 FORM = "application/x-www-form-urlencoded"
 MAX_JSON_DEPTH = 100
+_NOT_OPENING = bytes(set(range(256)) - set(b"{["))
 
 
 def _exact(text: str) -> float:
@@ -43,9 +44,9 @@ def parse_json(data: bytes | str, *, as_written: bool = False) -> Any:
         value = (_AS_WRITTEN if as_written else _WHOLE).decode(data)
     except (ValueError, ArithmeticError, RecursionError, msgspec.DecodeError):
         return None
-    if not isinstance(value, dict | list):
+    if type(value) is not dict and type(value) is not list:
         return None
-    opened = data.count("{") + data.count("[") if isinstance(data, str) else data.count(123) + data.count(91)
+    opened = data.count("{") + data.count("[") if isinstance(data, str) else len(data.translate(None, _NOT_OPENING))
     return None if opened > MAX_JSON_DEPTH and _too_deep(value) else value
 
 

@@ -7,12 +7,15 @@ that a value can hide in (escaped, or split over a stream's deltas) and maps its
 import json
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
 from retape.protocols.exchange import Headers, Message, Request, Response
+from retape.protocols.streams import Framing
 
 M = TypeVar("M", bound=Message)
 
@@ -92,7 +95,13 @@ def _meaning(escape: re.Match[str]) -> str:
 
 def unescaped(text: str) -> str:
     """`text` with each JSON escape and percent-encoded character replaced by one character."""
-    return _ESCAPE.sub(_meaning, text) if "\\" in text or "%" in text else text
+    if "%" not in text:
+        if "\\" not in text:
+            return text
+        # The usual escapes, at a tenth of the cost. Any other leaves a backslash behind.
+        if "\\" not in (plain := text.replace("\\n", "\n").replace('\\"', '"')):
+            return plain
+    return _ESCAPE.sub(_meaning, text)
 
 
 def through_escapes(text: str, find: Finder) -> list[Edit]:
@@ -148,36 +157,55 @@ _DELTA = re.compile(
     r'|response|transcript)"\s*:\s*"((?:[^"\\]++|\\.)++)"'
 )
 _POSITION = re.compile(r'"\w*[iI]ndex"\s*:\s*(\d+)')
+_Span = tuple[int, int, int]  # an event's number, and a start and an end in it
 
 
-def edit_events(events: list[str], find: Finder) -> list[str]:
-    """Edit each event, also where a value is spread over the deltas of several.
+class _Events:
+    """The events of a stream as text, with the deltas that continue one another gathered into channels."""
 
-    The replacement goes where the value began, and the rest of the value is removed from later events.
-    """
-    channels: dict[tuple[object, ...], list[tuple[int, int, int]]] = {}
-    for number, event in enumerate(events):
-        position = tuple(_POSITION.findall(event))
-        seen: list[str] = []
-        for delta in _DELTA.finditer(event):
-            channel = (delta[1], position, seen.count(delta[1]))
-            channels.setdefault(channel, []).append((number, *delta.span(2)))
-            seen.append(delta[1])
-    edits: list[list[Edit]] = [[] for _ in events]
-    for deltas in channels.values():
-        if len(deltas) > 1:
-            for number, edit in _across(events, deltas, find):
+    def __init__(self, texts: list[str]) -> None:
+        self.texts, self._whole = texts, "\n".join(texts)
+        channels: dict[tuple[object, ...], list[_Span]] = {}
+        for number, event in enumerate(texts):
+            position = tuple(_POSITION.findall(event))
+            seen: list[str] = []
+            for delta in _DELTA.finditer(event):
+                channels.setdefault((name := delta[1], position, seen.count(name)), []).append((number, *delta.span(2)))
+                seen.append(name)
+        self._channels = [
+            (deltas, "".join([texts[number][start:end] for number, start, end in deltas]))
+            for deltas in channels.values()
+            if len(deltas) > 1
+        ]
+
+    def edited(self, find: Finder) -> list[str]:
+        """Edit each event, also where a value is spread over the deltas of several. `texts` itself if none is found.
+
+        The replacement goes where the value began, and the rest of the value is removed from later events.
+        """
+        edits: dict[int, list[Edit]] = defaultdict(list)
+        for deltas, joined in self._channels:
+            for number, edit in _across(deltas, list(find(joined))):
                 edits[number].append(edit)
-    # One search of the whole stream costs far less than one per event, and rarely finds anything.
-    if any(True for _ in find("\n".join(events))):
-        for event, spread in zip(events, edits, strict=True):
-            spread += [e for e in find(event) if all(e.end <= s.start or s.end <= e.start for s in spread)]
-    return [apply(event, found) for event, found in zip(events, edits, strict=True)]
+        # One search of the whole stream costs far less than one per event, and rarely finds anything.
+        if any(True for _ in find(self._whole)):
+            for number, event in enumerate(self.texts):
+                spread = edits[number]
+                spread += [e for e in find(event) if all(e.end <= s.start or s.end <= e.start for s in spread)]
+        return [apply(event, edits[number]) for number, event in enumerate(self.texts)] if edits else self.texts
 
 
-def _across(events: list[str], deltas: list[tuple[int, int, int]], find: Finder) -> Iterator[tuple[int, Edit]]:
-    offsets = [0, *accumulate(end - start for _, start, end in deltas)]
-    for edit in disjoint(find("".join(events[number][start:end] for number, start, end in deltas))):
+def _events_of(framing: Framing, body: bytes) -> _Events:
+    return _Events([_text(framing.text(event)) for event in framing.split(body)])
+
+
+# One stream is searched several times as it ends, while other streams wait.
+_recent_events = lru_cache(maxsize=4)(_events_of)
+
+
+def _across(deltas: list[_Span], found: list[Edit]) -> Iterator[tuple[int, Edit]]:
+    offsets = [0, *accumulate(end - start for _, start, end in deltas)] if found else []
+    for edit in disjoint(found):
         index, text = bisect_right(offsets, edit.start) - 1, edit.text
         while index < len(deltas) and offsets[index] < edit.end:
             number, start, end = deltas[index]
@@ -197,13 +225,14 @@ def _bytes(text: str) -> bytes:
 def edit_body(message: Message, find: Finder) -> bytes:
     body = message.body
     if isinstance(message, Response) and (framing := message.framing):
-        events = framing.split(body)
-        before = [_text(framing.text(event)) for event in events]
-        pairs = zip(events, before, edit_events(before, find), strict=True)
+        events = (_recent_events if len(body) < 1_000_000 else _events_of)(framing, body)
+        if (after := events.edited(find)) is events.texts:
+            return body
+        pairs = zip(framing.split(body), events.texts, after, strict=True)
         return b"".join(event if old == new else framing.with_text(event, _bytes(new)) for event, old, new in pairs)
     text = _text(body)
     if text.startswith("[{") and '"candidates"' in text[:40]:  # Gemini streams one JSON array
-        return _bytes(",\r\n".join(edit_events(text.split(",\r\n"), find)))
+        return _bytes(",\r\n".join(_Events(text.split(",\r\n")).edited(find)))
     edited = apply(text, find(text))
     return body if edited is text else _bytes(edited)
 

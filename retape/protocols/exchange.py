@@ -3,11 +3,11 @@
 import math
 import re
 from collections.abc import Iterable
-from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, Self
 
 from msgspec import Struct, structs
+from propcache.api import cached_property
 
 from retape.protocols import bodies, streams
 
@@ -69,6 +69,11 @@ class Message(Struct, frozen=True, kw_only=True, dict=True):
         """The last value of the header with this lower-case name, or ""."""
         return self._by_name.get(name, "")
 
+    def headers_among(self, names: frozenset[str]) -> dict[str, str]:
+        """The `header` of each of these lower-case names that has one."""
+        by_name = self._by_name
+        return {} if names.isdisjoint(by_name) else {name: by_name[name] for name in names if by_name.get(name)}
+
     @cached_property
     def media_type(self) -> str:
         return self.header("content-type").partition(";")[0].strip().lower()
@@ -83,8 +88,15 @@ class Message(Struct, frozen=True, kw_only=True, dict=True):
         """The body's JSON object; empty for any other body."""
         return self.json if isinstance(self.json, dict) else {}
 
+    @cached_property
+    def bodiless(self) -> Self:
+        return self.but(body=b"")
+
     def mentions(self, text: str) -> bool:
-        return text.encode() in self.body or any(text in value for _, value in self.headers)
+        for _, value in self.headers:
+            if text in value:
+                return True
+        return text.encode() in self.body
 
     def but(self, **changes: Any) -> Self:
         return structs.replace(self, **changes)
@@ -116,6 +128,11 @@ class Response(Message, frozen=True, kw_only=True):
     def framing(self) -> streams.Framing | None:
         return streams.framing_of(self.media_type)
 
+    @cached_property
+    def at_once(self) -> bool:
+        """Whether it is sent whole, and with no wait."""
+        return bool(self.status) and not (self.wait or self.broken or self.open or any(self.gaps) or self.framing)
+
     def pieces(self) -> list[bytes]:
         """The body as it is sent: event by event, else chunk by chunk."""
         if self.framing:
@@ -139,6 +156,13 @@ class Response(Message, frozen=True, kw_only=True):
 
     def paced(self, factor: float) -> Self:
         """The response with every wait times `factor`, including the one that it asks of the client."""
+        return self._unpaced if factor == 0 else self._paced(factor)
+
+    @cached_property
+    def _unpaced(self) -> Self:
+        return self._paced(0)
+
+    def _paced(self, factor: float) -> Self:
         headers = self.headers
         if factor != 1 and (seconds := self.asked_wait) is not None:
             headers = (*without(headers, {"retry-after", "retry-after-ms"}), *retry_after(seconds * factor))

@@ -43,9 +43,10 @@ class Framing(ABC):
 class ServerSentEvents(Framing):
     media_type = "text/event-stream"
     _BLANK_LINE = re.compile(rb"(?>\r\n|\n|\r){2}")
+    _USUAL = re.compile(rb"\n\n")  # the same where there is no \r, and many times faster
 
     def ends(self, body: bytes) -> list[int]:
-        return [blank.end() for blank in self._BLANK_LINE.finditer(body)]
+        return [blank.end() for blank in (self._BLANK_LINE if 13 in body else self._USUAL).finditer(body)]
 
     def payload(self, event: bytes) -> bytes:
         return self._field(event, b"data:")
@@ -58,8 +59,10 @@ class ServerSentEvents(Framing):
 
     @staticmethod
     def _field(event: bytes, prefix: bytes) -> bytes:
-        lines = (line[len(prefix) :] for line in event.splitlines() if line.startswith(prefix))
-        return b"\n".join(line.removeprefix(b" ") for line in lines)
+        if prefix not in event:
+            return b""
+        start = len(prefix)
+        return b"\n".join([line[start:].removeprefix(b" ") for line in event.splitlines() if line[:start] == prefix])
 
 
 class JsonLines(Framing):

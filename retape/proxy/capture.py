@@ -18,6 +18,7 @@ class Capture:
         self.body = bytearray()
         self._ends: list[int] = []
         self._times: list[int] = []
+        self._made: Response | None = None
         self._unread = 0  # where the first incomplete event starts
 
     def add(self, chunk: bytes) -> bool:
@@ -31,11 +32,20 @@ class Capture:
         if framing is None or (framing is not streams.AWS_FRAMES and b"\n" not in chunk):
             return False
         pending = bytes(self.body[self._unread :])
-        cuts = [0, *framing.ends(pending)]
-        self._unread += cuts[-1]
-        return any(self._is_last(framing, pending[start:end]) for start, end in pairwise(cuts))
+        last, start = False, 0
+        for end in framing.ends(pending):
+            event, start = pending[start:end], end
+            last = last or self._api.is_last(framing.name(event), framing.payload(event))
+        self._unread += start
+        return last
 
     def response(self, *, broken: bool = False) -> Response:
+        """The same object, for as long as nothing has changed."""
+        if self._made is None or (len(self._made.body), self._made.broken) != (len(self.body), broken):
+            self._made = self._timed(broken)
+        return self._made
+
+    def _timed(self, broken: bool) -> Response:
         response = self._head.but(body=bytes(self.body), broken=broken)
         if response.framing:
             ends = list(accumulate(map(len, response.pieces())))
@@ -47,9 +57,6 @@ class Capture:
         times = [response.wait, *(self._times[bisect_left(self._ends, end)] for end in ends)]
         gaps = tuple(b - a for a, b in pairwise(times))
         return response.but(gaps=gaps if any(gaps) else ())
-
-    def _is_last(self, framing: streams.Framing, event: bytes) -> bool:
-        return self._api.is_last(framing.name(event), framing.payload(event))
 
     def _now(self) -> int:
         return round((time.monotonic() - self._started) * 1000)

@@ -53,6 +53,9 @@ class Client(ABC):
 
     async def play(self, response: Response) -> bool:
         """Send the response with the timing that it carries. False if the client left part way."""
+        if response.at_once:
+            await self.respond(response.status, response.headers, response.body)
+            return not self.left.done()
         clock = asyncio.get_running_loop().time
         due = clock() * 1000 + response.wait  # against the clock, so that small delays do not add up
         if not await self.wait(response.wait):

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 
+from retape.proxy.heads import Head
 from retape.proxy.upstream import MAX_HEADERS, MAX_LINE
 
 _UNESCAPED_TARGET = re.compile(rb"[A-Z]+ [!-~]*+[\x80-\xff][!-~\x80-\xff]*+(?= HTTP/1\.[01]\r\n)")
@@ -22,7 +23,7 @@ class Connection(web.RequestHandler):
         super().__init__(
             server,
             loop=loop,
-            access_log=_QUIET,
+            access_log=None,  # type: ignore[arg-type]
             logger=_QUIET,
             auto_decompress=False,  # the upstream gets the very bytes, which may be signed
             max_line_size=MAX_LINE,
@@ -31,6 +32,7 @@ class Connection(web.RequestHandler):
         )
         self.left: asyncio.Future[None] = loop.create_future()
         self.reading_body = False
+        self.head: Head | None = None
         self._on_garbage = on_garbage
 
     def data_received(self, data: bytes) -> None:

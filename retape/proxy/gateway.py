@@ -4,43 +4,34 @@ import asyncio
 import logging
 import re
 import socket
-from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, cast
+from typing import Any
 from urllib.parse import urlsplit
 
-from aiohttp import HttpVersion11, web
+from aiohttp import web
 
 from retape import __version__
 from retape.errors import RetapeError
 from retape.protocols import codings
-from retape.protocols.addresses import OwnAddress, Route, Upstreams, with_cookie_prefixes
+from retape.protocols.addresses import OwnAddress, Route
 from retape.protocols.dialect import Failure, json_response, plain_error
-from retape.protocols.exchange import Headers, Request, Response
-from retape.proxy import browsers, tunnel
+from retape.protocols.exchange import Request, Response
+from retape.proxy import browsers, heads, tunnel
 from retape.proxy.connection import Connection, Doorway
 from retape.proxy.control import Control
+from retape.proxy.heads import Head, RefusedError
 from retape.proxy.http_client import HttpClient, HttpRequest
 from retape.proxy.pipeline import Pipeline
 from retape.proxy.runs import Runs
 from retape.proxy.stdio import rendezvous
-from retape.proxy.upstream import end_to_end
 from retape.sandbox import misses
 from retape.sandbox.call import Door
 from retape.sandbox.misses import Refusal
 from retape.sandbox.run import Run
 
-_HOST = re.compile(
-    r"([A-Za-z0-9_.-]+|\[[0-9A-Fa-f:.]+\])(:([1-5]?\d{1,4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5]))?"
-)
 _ABSOLUTE = re.compile(r"(https?)://(.*)", re.IGNORECASE)
+_LENGTH = (b"Content-Length", b"content-length")
 _own_address = lru_cache(maxsize=1024)(OwnAddress)
-
-
-class RefusedError(Exception):
-    def __init__(self, status: int, message: str, headers: Headers = ()) -> None:
-        response = plain_error(Failure(status, f"retape: {message}"))
-        self.response = response.but(headers=response.headers + headers)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -108,10 +99,11 @@ class Gateway(web.Server):
         message, payload, protocol, writer, task = parts
         return HttpRequest(message, payload, protocol, writer, task, self._loop)
 
-    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        client = HttpClient(cast(HttpRequest, request), cast(Connection, request.protocol).left)
+    async def _handle(self, request: Any) -> web.StreamResponse:
+        connection: Connection = request.protocol
+        client = HttpClient(request, connection.left)
         try:
-            await self._route(request, client)
+            await self._route(request, connection, client)
         except RefusedError as refused:
             await client.play(refused.response)
         except codings.TooLargeError as error:
@@ -125,56 +117,69 @@ class Gateway(web.Server):
             client.drop()
         return web.Response() if client.response is None else client.response
 
-    async def _route(self, request: web.BaseRequest, client: HttpClient) -> None:
+    async def _route(self, request: HttpRequest, connection: Connection, client: HttpClient) -> None:
+        written = request.target, [pair for pair in request.raw_headers if pair[0] not in _LENGTH]
+        head = connection.head
+        if head is None or head.written != written or self._pipeline(head.named_run).run.id != head.run:
+            path, _, query = (request.headers.get("x-retape-origin", "") + request.target).partition("?")
+            if proxied := _ABSOLUTE.fullmatch(path):  # by way of the proxy variables, or of the interceptor
+                path = f"/{proxied[1].lower()}/{proxied[2]}"
+            if path.startswith("/_retape/"):
+                await client.play(await self._ask_control(request, connection, path, query))
+                return
+            head = connection.head = self._head(request, written, path, query, proxied=bool(proxied))
+        route, body = head.route, await _body(request, connection)
+        wire = Request(
+            upstream=route.upstream,
+            method=request.method,
+            path=route.path,
+            query=head.query,
+            headers=head.headers,
+            body=body,
+        )
+        await self._pipeline(head.run).handle(wire, route, head.door, client)  # it may have ended meanwhile
+
+    def _head(self, request: web.BaseRequest, written: object, path: str, query: str, *, proxied: bool) -> Head:
         headers = request.headers
-        path, _, query = (headers.get("x-retape-origin", "") + cast(HttpRequest, request).target).partition("?")
-        if proxied := _ABSOLUTE.fullmatch(path):  # by way of the proxy variables, or of the interceptor
-            path = f"/{proxied[1].lower()}/{proxied[2]}"
-        if path == "/_retape/health":
-            await client.play(json_response(200, {"status": "ok", "retape": __version__}))
-            return
         if not path.startswith("/"):
             raise RefusedError(404, "address an upstream as /NAME/PATH or /https/HOST/PATH")
-        if path.startswith("/_retape/"):
-            await client.play(await self._ask_control(request, path, query))
-            return
         prefix = found[0] if (found := re.match(r"/_run/[^/]*", path)) else ""
         run = prefix[len("/_run/") :] if prefix else headers.get("x-retape-run")
         if run is None and proxied and "proxy-authorization" in headers:
             run = tunnel.run_named_by(headers["proxy-authorization"])
         pipeline = self._pipeline(run)
-        route = _upstream(path[len(prefix) :], pipeline.run.upstreams)
+        route = heads.route_of(path[len(prefix) :], pipeline.run.upstreams)
         if not proxied and (objection := browsers.objection(headers, route.base, self._public_host)):
             pipeline.run.summary.warn(f"a request was refused: {objection}.")
             raise RefusedError(403, f"refused: {objection}")
-        _refuse_other_protocols(headers, pipeline.run)
-        door = Door(
-            _own_address(self._own_url(pipeline.run) if proxied else self._base(request) + prefix), bool(proxied)
-        )
+        heads.refuse_other_protocols(headers, pipeline.run)
+        door = Door(_own_address(self._own_url(pipeline.run) if proxied else self._base(request) + prefix), proxied)
         if name := headers.get(rendezvous.SOCKET_HEADER):
             door = door._replace(socket=rendezvous.socket_path(name))
             route = Route(route.upstream, "/", rendezvous.STDIO_URL, rendezvous.STDIO_URL)
-        wire = await _read(request, route.upstream, route.path, query)
-        self._pipeline(pipeline.run.id)  # it may have ended while the body arrived
-        await pipeline.handle(wire, route, door, client)
+        return Head(written, run, pipeline.run.id, route, door, query, heads.headers_of(request))
 
     def _own_url(self, run: Run) -> str:
         default = self.runs.default is not None and self.runs.default.run is run
         return (self._public_url or self.url) + ("" if default else f"/_run/{run.id}")
 
-    async def _ask_control(self, request: web.BaseRequest, path: str, query: str) -> Response:
+    async def _ask_control(self, request: web.BaseRequest, connection: Connection, path: str, query: str) -> Response:
+        if path == "/_retape/health":
+            return json_response(200, {"status": "ok", "retape": __version__})
         if objection := browsers.objection(request.headers, "", self._public_host):
             raise RefusedError(403, f"refused: {objection}")
         if self.control is None:
             raise RefusedError(401, "only `retape serve` has a control API")
-        return await self.control.handle(await _read(request, "", path, query), self._public_url or self._base(request))
+        headers, body = heads.headers_of(request), await _body(request, connection)
+        asked = Request(upstream="", method=request.method, path=path, query=query, headers=headers, body=body)
+        return await self.control.handle(asked, self._public_url or self._base(request))
 
     def _base(self, request: web.BaseRequest) -> str:
         """retape's address, as this client knows it."""
         host = request.headers.get("host", "")
         if self._public_url and host == self._public_host:
             return self._public_url
-        return f"http://{host}" if _HOST.fullmatch(host) else self.url
+        return f"http://{host}" if heads.HOST.fullmatch(host) else self.url
 
     def _pipeline(self, run: str | None) -> Pipeline:
         pipeline = self.runs.select(run)
@@ -184,55 +189,10 @@ class Gateway(web.Server):
         return pipeline
 
 
-def _refuse_other_protocols(headers: Mapping[str, str], run: Run) -> None:
-    if "websocket" in headers.get("upgrade", "").lower():
-        run.summary.warn("a WebSocket was refused with 426. Clients that can fall back to HTTP will have.")
-        raise RefusedError(426, "WebSockets are not supported; use HTTP")
-    if re.match(r"application/grpc(?!-web)", headers.get("content-type", "")):
-        run.block(misses.GRPC)
-        message = "gRPC is not supported; use the service's REST transport"
-        raise RefusedError(501, message, (("grpc-status", "12"), ("grpc-message", f"retape: {message}")))
-
-
-async def _read(request: web.BaseRequest, upstream: str, path: str, query: str) -> Request:
-    headers = end_to_end(pair for pair in request.raw_headers if not pair[0].lower().startswith(b"x-retape-"))
-    connection = cast(Connection, request.protocol)
+async def _body(request: web.BaseRequest, connection: Connection) -> bytes:
+    if request.content.is_eof():  # it came with the head
+        return request.content.read_nowait()
     connection.reading_body = True
-    body = await _body(request)
+    body = await heads.body_of(request)
     connection.reading_body = False
-    return Request(
-        upstream=upstream,
-        method=request.method,
-        path=path,
-        query=query,
-        headers=with_cookie_prefixes(headers),
-        body=body,
-    )
-
-
-def _upstream(path: str, upstreams: Upstreams) -> Route:
-    name, slash, rest = path[1:].partition("/")
-    if name not in ("http", "https"):
-        return upstreams.by_name(name, slash + rest) or Route(name, "/" + rest, "", "")
-    if not _HOST.fullmatch(rest.partition("/")[0]):
-        raise RefusedError(400, f"address an origin as /{name}/HOST[:PORT]/PATH")
-    return upstreams.by_url(f"{name}://{rest}")
-
-
-async def _body(request: web.BaseRequest) -> bytes:
-    if not request.body_exists:
-        return b""
-    if (request.content_length or 0) > codings.MAX_BODY:
-        raise codings.TooLargeError
-    if request.version >= HttpVersion11 and request.headers.get("expect", "").lower() == "100-continue":
-        await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        request.writer.output_size = 0
-    body = await request.content.readany()
-    if request.content.at_eof():
-        return body
-    whole = bytearray(body)
-    async for chunk in request.content.iter_any():
-        whole += chunk
-        if len(whole) > codings.MAX_BODY:
-            raise codings.TooLargeError
-    return bytes(whole)
+    return body

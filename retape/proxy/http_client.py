@@ -3,19 +3,24 @@
 import asyncio
 import socket
 import struct
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
+from http.client import responses
 
-from aiohttp import web
+from aiohttp import HttpVersion11, hdrs, web
 from multidict import CIMultiDict
 
-from retape.protocols.exchange import Headers
+from retape.protocols.exchange import CONNECTION_HEADERS, Headers, without
 from retape.proxy.client import Client
+
+_ADDED = (hdrs.SERVER, hdrs.DATE, hdrs.CONTENT_TYPE)
 
 
 class HttpRequest(web.BaseRequest):
     """Keeps aiohttp from adding headers that the upstream did not send: they would give a fault away."""
 
-    unwanted: tuple[str, ...] = ()
+    unwanted: Sequence[str] = ()
 
     @property
     def target(self) -> str:
@@ -27,13 +32,40 @@ class HttpRequest(web.BaseRequest):
             response.headers.popall(name, None)
 
 
+class _Written(web.StreamResponse):
+    """A whole response, on a connection that stays open. aiohttp takes a fifth of a replay's time to write one."""
+
+    keep_alive = True
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+
+    async def prepare(self, request: web.BaseRequest) -> None:
+        await request.writer.write(self._data)
+
+    async def write_eof(self, data: bytes = b"") -> None: ...
+
+
+@lru_cache(maxsize=256)
+def _head(status: int, headers: Headers) -> bytes | None:
+    """All that comes before the body's length. None: leave this response to aiohttp, which knows the special cases."""
+    lines = [f"HTTP/1.1 {status} {responses.get(status, '')}", *map(": ".join, headers), "Content-Length: "]
+    usual = status >= 200 and status not in (204, 304) and without(headers, CONNECTION_HEADERS) == headers
+    return "\r\n".join(lines).encode() if usual and "".join(lines).isprintable() else None
+
+
 class HttpClient(Client):
     def __init__(self, request: HttpRequest, left: asyncio.Future[None]) -> None:
         self._request, self.left = request, left
         self.response: web.StreamResponse | None = None
 
     async def respond(self, status: int, headers: Headers, body: bytes) -> None:
-        self.response = web.Response(status=status, headers=self._exactly(headers), body=body or None)
+        request = self._request
+        usual = request.keep_alive and request.version == HttpVersion11 and request.method != "HEAD"
+        if usual and (head := _head(status, headers)):
+            self.response = _Written(b"%b%d\r\n\r\n%b" % (head, len(body), body))
+        else:
+            self.response = web.Response(status=status, headers=self._exactly(headers), body=body or None)
 
     async def start(self, status: int, headers: Headers, length: int | None = None) -> None:
         self.response = web.StreamResponse(status=status, headers=self._exactly(headers))
@@ -59,5 +91,5 @@ class HttpClient(Client):
 
     def _exactly(self, headers: Headers) -> CIMultiDict[str]:
         given = CIMultiDict(headers)
-        self._request.unwanted = tuple(name for name in ("Server", "Date", "Content-Type") if name not in given)
+        self._request.unwanted = [name for name in _ADDED if name not in given]
         return given

@@ -10,7 +10,7 @@ from retape.cassettes.matching.volatile import MOMENTS
 from retape.cassettes.playback import Found
 from retape.fault_profiles.fault import NO_RESPONSE, Damage, Fault
 from retape.protocols.addresses import OwnAddress, Route
-from retape.protocols.exchange import Request, Response
+from retape.protocols.exchange import Exchange, Request, Response
 from retape.protocols.providers import Api
 from retape.sandbox.modes import Mode
 
@@ -34,7 +34,8 @@ class Call:
     api: Api
     sent: Request  # as the agent sent it; only an upstream may see this
     request: Request  # the same, with a placeholder for retape's address
-    clean: Request  # and scrubbed
+    clean: Request  # and scrubbed. With a `twin` the body is as it was: it says only what the cassette does.
+    twin: Entry | None
     door: Door
     dropped: bool  # by `hosts.drop`
     started: float = field(default_factory=time.monotonic)
@@ -45,6 +46,7 @@ class Call:
     response: Response = NO_RESPONSE
     entry: Entry | None = None  # the recording that answered
     fetched: Response | None = None  # as the upstream sent it
+    kept: tuple[Response, Exchange] | None = None  # what the recorder was last given of it
     renews: Entry | None = None  # the recording whose token must be fetched afresh
     refusal: str = ""  # if the response is retape's own explanation, which no fault may hide: all of it
     given_up: bool = False  # the answer was still arriving when nobody waited for it any more
@@ -62,5 +64,7 @@ class Call:
     def subject(self) -> str:
         """The same for identical requests: those that differ at most in the time of asking."""
         assert self.found is not None
-        lasting = (value.text for value in self.found.keyed.values if value.kind not in MOMENTS)
-        return "\n".join([self.found.keyed.loose, *lasting])
+        keyed = self.found.keyed
+        if not keyed.values:
+            return keyed.loose
+        return "\n".join([keyed.loose, *(value.text for value in keyed.values if value.kind not in MOMENTS)])

@@ -11,7 +11,7 @@ from retape.sandbox.steps import Step
 class Budget:
     def __init__(self, limits: Limits, *, running: bool) -> None:
         """Unless `running`, the time counts from the first request."""
-        self._limits = limits
+        self._limits, self.unlimited = limits, limits == Limits()
         self.passed: str | None = None  # which limit, in words
         self._started = time.monotonic() if running else None
         self._tokens = 0

@@ -172,13 +172,11 @@ UNREADABLE = Refusal(
 def _what_there_is(found: Found, cassette: Cassette) -> str:
     if cassette.sha256 is None and not cassette.entries:
         return f"there is no cassette at {cassette.path}"
-    upstream = found.keyed.canonical["upstream"]
+    upstream = found.keyed.blanked["upstream"]
     endpoints = {f"{entry.row.method} {entry.row.path}" for entry in cassette.by_upstream.get(upstream, [])[:500]}
     if not endpoints:
         return f"{cassette.path} has nothing for {upstream}"
-    nearest = get_close_matches(
-        f"{found.keyed.canonical['method']} {found.keyed.canonical['path']}"[:200], endpoints, 1, 0
-    )
+    nearest = get_close_matches(f"{found.keyed.blanked['method']} {found.keyed.blanked['path']}"[:200], endpoints, 1, 0)
     return f"{cassette.path} has nothing at this path; the nearest is {nearest[0][:200]}"
 
 

@@ -72,13 +72,16 @@ class Run:
         if self._pin:
             sent, route = pins.pinned(sent, route, api, self._pin)
         request = door.address.conceal(sent)
-        clean = self.scrubber.scrub(request)
-        self.tape.purge()
         mode = "live" if hosts.passes(route, self.settings) else self.settings.modes.of(route.upstream)
-        number, at = next(self._numbers), self.cassette.next_moment()
-        return Call(number, at, route, mode, api, sent, request, clean, door, hosts.drops(route, self.settings))
+        twin = self.cassette.twin(request) if mode in ("replay", "auto") else None
+        clean = self.scrubber.scrub_head(request) if twin else self.scrubber.scrub(request)
+        self.tape.purge()
+        number, at, dropped = next(self._numbers), self.cassette.next_moment(), hosts.drops(route, self.settings)
+        return Call(number, at, route, mode, api, sent, request, clean, twin, door, dropped)
 
     def within_limits(self, call: Call) -> bool:
+        if self.budget.unlimited:
+            return True
         if self.settings.config.limits.retries is not None:
             self.tape.find(call)
         if not self.budget.allows(call):
@@ -165,7 +168,7 @@ class Run:
             request=self.scrubber.scrub(request),
             response=response,
         )
-        self.steps.add(step, None)
+        self.steps.add(step)
 
     def fetched(self, call: Call, response: Response, *, abandoned: bool, final: bool) -> None:
         """Take the upstream's response. Until `final`, more of it may follow."""
@@ -205,8 +208,9 @@ class Run:
             request=call.clean,
             response=response,
         )
-        self.budget.spend(step)
-        self.steps.add(step, entry)
+        if not self.budget.unlimited:
+            self.budget.spend(step)
+        self.steps.add(step, call.twin, entry)
 
     def _scrubbed(self, response: Response, call: Call) -> Response:
         return self.scrubber.scrub(call.door.address.conceal(response))

@@ -4,9 +4,9 @@ import heapq
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
 
 import msgspec
+from propcache.api import cached_property
 
 from retape.cassettes.index import Entry
 from retape.protocols.answers import Answer
@@ -66,27 +66,32 @@ class Step(msgspec.Struct, array_like=True, kw_only=True, dict=True):
         return self.api.answer(self.response)
 
 
+_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Step).decode
+
+
 class Steps:
     """A run's scrubbed steps. They leave memory in batches, for a database with no name that ends with the run."""
 
     def __init__(self) -> None:
         self.sources: Counter[str] = Counter()
         self.faults = 0
-        self._batch: list[tuple[int, int | None, bytes]] = []
+        self._batch: list[tuple[int, int | None, int | None, bytes]] = []
         self._bytes = 0
         self._entries: dict[Entry, int] = {}
         self._db: sqlite3.Connection | None = None  # most runs never fill a batch
 
-    def add(self, step: Step, entry: Entry | None) -> None:
-        """`entry`: the recording that has this step's response body, which is then not copied."""
+    def add(self, step: Step, asked: Entry | None = None, answered: Entry | None = None) -> None:
+        """The recordings that have this step's request body and its response body, which are then not copied."""
         self.sources[step.source] += 1
         self.faults += step.fault is not None
-        reference = None
-        if entry is not None:
-            reference = self._entries.setdefault(entry, len(self._entries))
-            step.response = step.response.but(body=b"")
-        self._batch.append((step.number, reference, msgspec.msgpack.encode(step)))
-        self._bytes += len(self._batch[-1][2])
+        request = response = None
+        if asked:
+            request, step.request = self._entries.setdefault(asked, len(self._entries)), step.request.but(body=b"")
+        if answered:
+            response = self._entries.setdefault(answered, len(self._entries))
+            step.response = step.response.bodiless
+        self._batch.append((step.number, request, response, data := _encode(step)))
+        self._bytes += len(data)
         if len(self._batch) >= _BATCH_STEPS or self._bytes >= _BATCH_BYTES:
             self._flush()
 
@@ -94,16 +99,18 @@ class Steps:
         """In order of arrival."""
         entries = list(self._entries)
         flushed = self._db.execute("select * from steps order by number") if self._db else ()
-        for _, reference, data in heapq.merge(flushed, sorted(self._batch)):
-            step = msgspec.msgpack.decode(data, type=Step)
-            if reference is not None:
-                step.response = step.response.but(body=entries[reference].response.body)
+        for _, request, response, data in heapq.merge(flushed, sorted(self._batch)):
+            step = _decode(data)
+            if request is not None:
+                step.request = step.request.but(body=entries[request].request().body)
+            if response is not None:
+                step.response = step.response.but(body=entries[response].response.body)
             yield step
 
     def _flush(self) -> None:
         if self._db is None:
             self._db = sqlite3.connect("", check_same_thread=False)
-            self._db.execute("create table steps (number integer primary key, entry integer, step blob)")
+            self._db.execute("create table steps (number integer primary key, request, response, step blob)")
         with self._db:
-            self._db.executemany("insert into steps values (?, ?, ?)", self._batch)
+            self._db.executemany("insert into steps values (?, ?, ?, ?)", self._batch)
         self._batch, self._bytes = [], 0

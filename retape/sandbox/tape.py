@@ -49,7 +49,7 @@ class Tape:
         if call.mode == "record":
             call.found = Found(self._cassette.keys.of(call.clean), [], None)
         else:
-            call.found = self.playback.find(call.request, call.clean)
+            call.found = self.playback.find(call.request, call.clean, call.twin)
         return call.found
 
     def play(self, call: Call, *, retrying: bool) -> bool:
@@ -134,20 +134,22 @@ class Tape:
             return
         if passing and final:
             self._summary.warn(f"recorded a {response.status} for {subject(call)}; every replay will get it too.")
-        found, bindings = call.found or self.find(call), self.playback.bindings
-        request = without_client_details(call.request, self._cassette.keys.headers)
-        exchange = Exchange(
-            id=found.id,
-            at=call.at,
-            request=bindings.as_recorded(request),
-            response=bindings.as_recorded(call.door.address.conceal(response)),
-            abandoned=abandoned,
-            faker=faker,
-            under=self._settings.circumstances,
-        )
-        kept = self._recorder.keep(exchange, Upstream(call.route.base, env), replaces=call.mode == "record")
-        call.source = "recorded"
-        if final and kept.response.body != exchange.response.body:
+        found = call.found or self.find(call)
+        if call.kept is None or call.kept[0] is not response:  # the end of a stream often adds nothing
+            request = without_client_details(call.request, self._cassette.keys.headers)
+            exchange = Exchange(
+                id=found.id,
+                at=call.at,
+                request=self.playback.bindings.as_recorded(request),
+                response=self.playback.bindings.as_recorded(call.door.address.conceal(response)),
+                abandoned=abandoned,
+                faker=faker,
+                under=self._settings.circumstances,
+            )
+            self._recorder.keep(exchange, Upstream(call.route.base, env), replaces=call.mode == "record")
+            call.source, call.kept = "recorded", (response, exchange)
+        kept = self._recorder.kept(call.at)
+        if final and kept.response.body != call.kept[1].response.body:
             self._summary.scrubbed_responses += 1
         if final and call.mode == "auto":
             self.playback.take(self._cassette.add(kept), found.keyed)

@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from functools import reduce
+from operator import xor
 from os.path import commonprefix
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -119,11 +121,10 @@ def _text(value: Any) -> str:
 
 
 _SEPARATORS = bytes.maketrans(b'"\\/,:', b"     ")
+_BITS = [1 << place for place in range(_SKETCH_BITS)]
 
 
 def sketch(canonical_json: bytes) -> int:
     """A digest in which each distinct word flips one bit: `(a ^ b).bit_count()` is about the words that differ."""
-    bits = 0
-    for word in set(canonical_json.translate(_SEPARATORS).split()):
-        bits ^= 1 << crc32(word) % _SKETCH_BITS
-    return bits
+    words = set(canonical_json.translate(_SEPARATORS).split())
+    return reduce(xor, [_BITS[check % _SKETCH_BITS] for check in map(crc32, words)], 0)

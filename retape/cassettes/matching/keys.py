@@ -37,11 +37,10 @@ def digest(value: Any) -> str:
 
 
 class Keyed(NamedTuple):
-    canonical: Canonical  # all that counts in the request, as JSON whose key order does not
     key: str
-    blanked: Canonical  # the same, with marks in place of `values`
-    loose: str  # the key of `blanked`
+    loose: str  # the key with marks in place of `values`
     values: list[Value]
+    blanked: Canonical  # what `loose` is the key of; empty for a twin, since only a miss needs it
 
 
 class Keys:
@@ -51,6 +50,7 @@ class Keys:
         self.config, self.upstreams = config, upstreams
         self.volatile = Volatile(config.match.volatile)
         self.headers = (*_COUNTED_HEADERS, *(name.lower() for name in config.match.headers))
+        self._counted = frozenset(self.headers)
         self._salt = {SALT_VARIABLE: environ.get(SALT_VARIABLE, "")}
         salted = Scrubber(config, self._salt).known.tag("")
         self.fingerprint = digest([_code_version(), config.match, config.redact, salted, upstreams.urls])
@@ -60,20 +60,27 @@ class Keys:
         canonical = self.canonical(request)
         blanked, values = self.volatile.blanked(canonical)
         key = digest(canonical)
-        return (
-            Keyed(canonical, key, blanked, digest(blanked), values)
-            if values
-            else Keyed(canonical, key, canonical, key, [])
-        )
+        return Keyed(key, digest(blanked) if values else key, values, blanked)
+
+    def verbatim(self, request: Request) -> str:
+        """A stricter key that costs far less, for a request whose body is JSON or empty; else "".
+
+        Requests that share it are twins: they have the same keys under any rules, and hold the same secrets.
+        """
+        if request.json is None and request.body:
+            return ""
+        counted = request.headers_among(self._counted)
+        return digest((request.upstream, request.method, request.path, request.query, counted, request.json))
 
     def canonical(self, request: Request) -> Canonical:
+        """All that counts in the request, as JSON whose key order does not."""
         match = self.config.match
         parts: Canonical = {
             "upstream": request.upstream,
             "method": request.method,
             "path": _path(request.path),
             "query": dropping(bodies.parse_form(request.query), match.ignore_query),
-            "headers": {name: value for name in self.headers if (value := request.header(name))},
+            "headers": request.headers_among(self._counted),
             **_body(request),
         }
         for part in ("json", "form", "multipart") if match.ignore else ():
@@ -87,7 +94,7 @@ class Keys:
 
     def stored(self, request: Request) -> Request:
         """A stored request as it would be stored today, so that a rule added later helps old cassettes."""
-        counted = tuple((name, value) for name in ("content-type", *self.headers) if (value := request.header(name)))
+        counted = tuple(request.headers_among(self._counted | {"content-type"}).items())
         return Scrubber(self.config, self._salt).scrub(self.upstreams.renamed(request).but(headers=counted))
 
 

@@ -123,8 +123,16 @@ _TEMPLATE = re.compile(r"<.*>|\$?\{.*|\$[A-Z_]+|%\(?\w*\)?s|\*+|\.\.\.|string|YO
 
 def fields(text: str, declared: Container[str] = ()) -> Iterator[Field]:
     """The key-like fields in `text`, also where a string holds them, escaped. `declared` names are such too."""
-    found = chain(_json_fields(text, declared), _parameters(text, declared) if "=" in text else (), _assignments(text))
-    return (field for field in found if field.value and not _TEMPLATE.fullmatch(field.value))
+    return (field for field in _named(text, declared) if field.value and not _TEMPLATE.fullmatch(field.value))
+
+
+def suspect(text: str) -> bool:
+    """Whether `text` has a key-like field, whatever its value, or something of a credential's format."""
+    return any(_named(text, ())) or any(formats(unescaped(text)))
+
+
+def _named(text: str, declared: Container[str]) -> Iterator[Field]:
+    return chain(_json_fields(text, declared), _parameters(text, declared) if "=" in text else (), _assignments(text))
 
 
 def _json_fields(text: str, declared: Container[str]) -> Iterator[Field]:

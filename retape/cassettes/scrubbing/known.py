@@ -22,6 +22,7 @@ _MIN_DECLARED, _MIN_DECLARED_NUMBER = 4, 6
 class Known:
     def __init__(self, salt: bytes) -> None:
         self.salt = salt
+        self.changes = 0  # how often it has learnt something
         self.placeholders: dict[str, str] = {}
         self.hunted: dict[str, str] = {}  # every spelling of the values that are searched for
         self.maybe_own: set[str] = set()  # tagged placeholders that may stand for the agent's credentials
@@ -53,6 +54,7 @@ class Known:
 
     def assume(self, value: str, placeholder: str, *, declared: bool = False) -> None:
         """From now on, `value` reads `placeholder`."""
+        self.changes += 1
         self.placeholders[value] = placeholder
         if _is_hunted(value, declared):
             spaced = value.replace(" ", "+"), value.replace("+", " ")

@@ -9,7 +9,7 @@ from copy import copy
 from functools import partial
 from urllib.parse import unquote
 
-from retape.cassettes.scrubbing import credentials, declared_fields, placeholders
+from retape.cassettes.scrubbing import credentials, declared_fields, placeholders, screening
 from retape.cassettes.scrubbing.credentials import Name
 from retape.cassettes.scrubbing.known import MIN_HUNTED, Known
 from retape.cassettes.scrubbing.personal_data import PersonalData
@@ -19,6 +19,7 @@ from retape.protocols.edits import Edit, M
 from retape.protocols.exchange import Exchange, Headers, Request
 
 SALT_VARIABLE = "RETAPE_SALT"
+_MOST_HEADS = 32
 _SCHEME = re.compile(r"([A-Za-z][\w-]{1,19}) +(.+)")
 _BEARER = re.compile(r"(?:Bearer|Basic|Token) +(?=\S+$)", re.IGNORECASE)
 _SIGNED = re.compile(r"AWS4-|Digest ")  # new for each request, and of no use to anyone else
@@ -39,6 +40,7 @@ class Scrubber:
         self._personal = PersonalData(self._rules.pii, self.known.salt)
         self._in_request = True
         self._split: set[str] = set()
+        self._heads: dict[object, dict[str, object]] = {}
         for name in self._rules.env:
             if value := environ.get(name, "").strip():
                 self.known.assume(value, placeholders.named(name), declared=True)
@@ -55,6 +57,16 @@ class Scrubber:
             edited = edits.edit_message(clean, self._find)
             if len(self.known.hunted) == hunted:
                 return edited
+
+    def scrub_head(self, request: Request) -> Request:
+        """Scrub all but the body. An agent sends the same head again and again, so the last few are remembered."""
+        head = (self.known.changes, request.headers, request.path, request.query)
+        if (parts := self._heads.get(head)) is None:
+            if len(self._heads) >= _MOST_HEADS:
+                self._heads.clear()
+            clean = self.scrub(request.but(body=b""))
+            parts = self._heads[head] = {"headers": clean.headers, "path": clean.path, "query": clean.query}
+        return request.but(**parts)
 
     def scrub_text(self, text: str) -> str:
         return edits.apply(text, self._find(text))
@@ -95,21 +107,23 @@ class Scrubber:
     def assuming(self, values: Mapping[str, str]) -> "Scrubber":
         """A throwaway copy that knows `values` too."""
         trial = copy(self)
-        trial.known = self.known.copy()
+        trial.known, trial._heads = self.known.copy(), {}
         for value, placeholder in values.items():
             trial.known.assume(value, placeholder)
         return trial
 
     def _find(self, text: str) -> list[Edit]:
         found = []
+        clear = not self._rules.fields and screening.is_clear(text)
         if self._rules.fields:
             found += declared_fields.find(text, self._rules.fields, partial(self.known.learn, declared=True))
-        for field in credentials.fields(text, self._anywhere):
+        for field in () if clear else credentials.fields(text, self._anywhere):
             if edit := self._field(field):
                 found.append(edit)
         if self._rules.fields or self._rules.env:
             found += self.known.bare_numbers(text)
-        found += edits.through_escapes(text, self._find_unescaped)
+        if self.known.hunted or not clear:
+            found += edits.through_escapes(text, self.known.echoes if clear else self._find_unescaped)
         if self._rules.pii and (not _NOT_UTF8.search(text) or "form-data" in text[:500]):
             spaced = text.replace("+", " ") if "+" in text and _URL_ENCODED.fullmatch(text) else text
             found += edits.through_escapes(spaced, self._personal.find)

@@ -1,0 +1,33 @@
+-- wrk script. Arguments: a file with one body on each line, how to vary them, and the request's head.
+-- "spacing" spells the request's number in tabs and spaces, "field" puts it in prompt_cache_key.
+local bodies, variation, head, sent = {}, nil, nil, 0
+local digits = {}
+for byte = 0, 255 do
+  digits[byte] = ""
+  for place = 0, 7 do
+    digits[byte] = digits[byte] .. (math.floor(byte / 2 ^ place) % 2 == 1 and "\t" or " ")
+  end
+end
+
+function init(args)
+  for line in io.lines(args[1]) do bodies[#bodies + 1] = line:sub(2) end
+  variation, head = args[2], args[3]
+end
+
+function request()
+  sent = sent + 1
+  local start = "{"
+  if variation == "spacing" then
+    start = "{" .. digits[sent % 256] .. digits[math.floor(sent / 256) % 256] .. digits[math.floor(sent / 65536) % 256]
+  elseif variation == "field" then
+    start = '{"prompt_cache_key": "' .. sent .. '", '
+  end
+  local rest = bodies[sent % #bodies + 1]
+  return head .. "Content-Length: " .. (#start + #rest) .. "\r\n\r\n" .. start .. rest
+end
+
+function done(summary)
+  local errors = summary.errors
+  local failed = errors.connect + errors.read + errors.write + errors.status
+  io.write(string.format("%d %d %d\n", summary.requests, summary.duration, failed))
+end

@@ -7,7 +7,7 @@ import click
 
 from retape import __version__
 from retape.commands.terminal import say
-from retape.errors import RetapeError, suggest
+from retape.errors import OUT_OF_MEMORY, RetapeError, suggest
 
 _COMMANDS = {
     "record": "running:record",
@@ -46,8 +46,8 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except RetapeError as error:
-            say(f"error: {error}")
+        except (RetapeError, MemoryError) as error:
+            say(f"error: {str(error) or OUT_OF_MEMORY}")
             ctx.exit(2)
 
 

@@ -1,5 +1,6 @@
-"""YAML that people write, read into typed structs, with errors that name the file, line and key."""
+"""YAML and JSON that people write, read into typed structs, with errors that name the file, line and key."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +12,8 @@ from msgspec import inspect
 
 from retape import files
 from retape.errors import RetapeError, suggest
-from retape.safe_yaml import each_document
+from retape.protocols.bodies import is_too_deep
+from retape.safe_yaml import MAX_DEPTH, TOO_DEEP, each_document
 
 T = TypeVar("T")
 Place = tuple[str | int, ...]
@@ -26,6 +28,22 @@ class InvalidError(ValueError):
         path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)
         super().__init__(f"{path.lstrip('.')}: {cause}" if place else cause)
         self.place = place
+
+
+class NotJsonError(ValueError):
+    pass
+
+
+def parse_json(data: bytes) -> Any:
+    try:
+        value = msgspec.json.decode(data.removeprefix(BOM_UTF8))
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise NotJsonError(error) from error
+    except RecursionError as error:
+        raise NotJsonError(TOO_DEEP) from error
+    if is_too_deep(value, MAX_DEPTH):
+        raise NotJsonError(TOO_DEEP)
+    return value
 
 
 @contextmanager

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+OUT_OF_MEMORY = "out of memory. Give retape more, or split the cassette or file into smaller ones."
+
 
 class RetapeError(Exception):
     """Something the user can put right. The message names the cause and the way out."""

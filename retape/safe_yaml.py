@@ -13,6 +13,7 @@ import yaml
 from retape.errors import RetapeError
 
 MAX_DEPTH = 200  # libyaml's composer recurses in C, and would overflow the stack
+TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep, the most that retape reads"
 MAX_VALUES = 5_000_000
 MAX_EXPANSION = 256 * 1024 * 1024  # characters
 _TEXT, _LIST, _MAPPING = (f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map"))
@@ -28,7 +29,7 @@ class Loader(yaml.CSafeLoader):
     def descend_resolver(self, parent: yaml.Node | None, index: object) -> None:
         self._depth += 1
         if self._depth > MAX_DEPTH and parent:
-            raise _problem(parent, f"it is nested more than {MAX_DEPTH} levels deep, the most that retape reads")
+            raise _problem(parent, TOO_DEEP)
 
     def ascend_resolver(self) -> None:
         self._depth -= 1
@@ -102,6 +103,8 @@ def _explained(path: Path) -> Iterator[None]:
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         cause = " ".join(filter(None, [error.problem, error.context]))
+        if "maximum nesting depth" in cause:  # libyaml's scanner runs ahead of the composer
+            cause = TOO_DEEP
         raise RetapeError(f"{path}{line}: not valid YAML: {cause}") from error
     except yaml.reader.ReaderError as error:
         raise RetapeError(

@@ -125,7 +125,8 @@ def _body(message: _Message, unpacker: Unpacker) -> bytes:
         return bodies.to_json(unpacker.body(message.json))
     if message.text is not UNSET:
         return documents.convert(unpacker.value(message.text), str).encode()
-    return b64decode("".join(documents.convert(unpacker.value(message.base64), str).split()), validate=True)
+    encoded = documents.convert(unpacker.value(message.base64), str).encode().translate(None, b" \t\r\n")
+    return b64decode(encoded, validate=True)
 
 
 def moment(at: int) -> datetime:
@@ -156,7 +157,8 @@ def _exchanges(path: Path, each: Iterator[tuple[Any, Any]], unpacker: Unpacker) 
         with documents.located(path, node):
             if isinstance(value, dict) and "shared" in value:
                 shared = documents.convert(value, _Shared)
-                unpacker.define(shared.shared, shared.value)
+                with documents.invalid_at("value"):
+                    unpacker.share(shared.shared, shared.value)
             elif not ended:
                 packed = documents.convert(value, Packed)
                 while packed.at in moments:  # copied by hand: the copy comes next

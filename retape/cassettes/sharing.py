@@ -9,12 +9,14 @@ inserting an exchange renames nothing.
 from collections import Counter
 from collections.abc import Iterator
 from hashlib import sha256
+from itertools import repeat
 from typing import Any
 
 from msgspec import Struct, convert
 
 from retape.cassettes import readable
 from retape.protocols.bodies import to_json
+from retape.protocols.codings import MAX_BODY
 
 HISTORY_FIELDS = ("messages", "input", "contents", "history", "chat_history")
 _WORTH_SHARING = 96  # bytes
@@ -117,24 +119,34 @@ class Unpacker:
 
     def __init__(self, definitions: dict[str, Any] | None = None) -> None:
         self.definitions = definitions or {}
-        self._expanded: dict[str, Any] = {}
+        self._values: dict[str, Any] = {}
+        self._histories: dict[str, list[Any]] = {}
+        self._sizes: dict[int, int] = {}  # by id, of each value that is kept here and so can be referred to again
 
-    def define(self, name: str, written: Any) -> None:
+    def share(self, name: str, written: Any) -> None:
         self.definitions.setdefault(name, written)
+        self.value({"$shared": name})  # refuses one that holds references, so none can lead back to itself
 
     def body(self, written: Any) -> Any:
         if not isinstance(written, dict) or "$shared" in written:
             return self.value(written)
-        keys = readable.decode(dict.fromkeys(written))
-        return {key: self._field(part) for key, part in zip(keys, written.values(), strict=True)}
+        body, size = readable.decode(dict.fromkeys(written)), 0
+        for key, part in zip(body, written.values(), strict=True):
+            field = body[key] = self._field(part)
+            size += self._sizes.get(id(field), 0)
+            if isinstance(field, list):
+                size += sum(map(self._sizes.get, map(id, field), repeat(0)))
+            if size > MAX_BODY:
+                raise ValueError(f"its references expand to more than {MAX_BODY >> 20} MB, the most that retape holds")
+        return body
 
     def value(self, written: Any) -> Any:
         if not isinstance(written, dict) or "$shared" not in written:
             return readable.decode(written)
         name = str(written["$shared"])
-        if name not in self._expanded:
-            self._expanded[name] = readable.decode(self._definition(name))
-        return self._expanded[name]
+        if name not in self._values:
+            self._values[name] = self._measured(readable.decode(self._definition(name)))
+        return self._values[name]
 
     def _field(self, written: Any) -> Any:
         if isinstance(written, list):
@@ -142,23 +154,25 @@ class Unpacker:
         if not isinstance(written, dict) or "$add" not in written:
             return self.value(written)
         link = convert(written, _Link)
-        items = self._follow(link, self._history(link.after))
+        items = self._history(link.after)[: link.keep] + [self.value(item) for item in link.add]
         if link.history:
-            self.define(link.history, written)
+            self.definitions.setdefault(link.history, written)
         return items
 
     def _history(self, name: str | None) -> list[Any]:
         links = []
-        while name is not None and name not in self._expanded:  # a loop: conversations outgrow the call stack
+        while name is not None and name not in self._histories:  # a loop: conversations outgrow the call stack
             links.append((name, convert(self._definition(name), _Link)))
             name = links[-1][1].after
-        items: list[Any] = [] if name is None else convert(self._expanded[name], list)
+        items = [] if name is None else self._histories[name]
         for name, link in reversed(links):
-            items = self._expanded[name] = self._follow(link, items)
+            items = self._histories[name] = items[: link.keep] + [self._measured(self.value(item)) for item in link.add]
         return items
 
-    def _follow(self, link: _Link, earlier: list[Any]) -> list[Any]:
-        return earlier[: link.keep] + [self.value(item) for item in link.add]
+    def _measured(self, value: Any) -> Any:
+        if id(value) not in self._sizes:
+            self._sizes[id(value)] = len(to_json(value))
+        return value
 
     def _definition(self, name: str) -> Any:
         if name not in self.definitions:

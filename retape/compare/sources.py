@@ -1,13 +1,14 @@
 """Whatever holds a run, read as a trace: a trace file, a cassette, or a run in the history."""
 
 import re
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
 
-from retape import files
+from retape import documents, files
 from retape.cassettes import store
 from retape.errors import RetapeError
 from retape.protocols.answers import ToolCall, ToolResult
@@ -71,14 +72,14 @@ def read(name: str) -> Trace:
             raise RetapeError(f"there is no file {name}, and {len(ids)} runs in the history begin so")
         found: Trace = next(history.bodies(ids))
         return found
-    data = files.read(path).removeprefix(b"\xef\xbb\xbf")
+    data = files.read(path).removeprefix(BOM_UTF8)
     if not data.lstrip().startswith(b"{"):
         return _of_cassette(path)
     try:
-        whole: Trace = msgspec.json.decode(data)
+        whole: Trace = documents.parse_json(data)
         if "results" not in whole:
             msgspec.convert(whole, _Trace)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+    except (documents.NotJsonError, msgspec.ValidationError) as error:
         raise RetapeError(f"{path} is no trace, cassette or suite result that this retape reads: {error}") from error
     return whole
 

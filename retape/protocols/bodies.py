@@ -9,6 +9,8 @@ import msgspec
 FORM = "application/x-www-form-urlencoded"
 MAX_JSON_DEPTH = 100
 _NOT_OPENING = bytes(set(range(256)) - set(b"{["))
+_LARGE = 1 << 20
+_KINDS = bytes(ord("a" if 32 <= byte < 127 or byte in b"\t\n\r" else "?" if byte > 127 else "!") for byte in range(256))
 
 
 def _exact(text: str) -> float:
@@ -47,12 +49,20 @@ def parse_json(data: bytes | str, *, as_written: bool = False) -> Any:
     if type(value) is not dict and type(value) is not list:
         return None
     opened = data.count("{") + data.count("[") if isinstance(data, str) else len(data.translate(None, _NOT_OPENING))
-    return None if opened > MAX_JSON_DEPTH and _too_deep(value) else value
+    return None if opened > MAX_JSON_DEPTH and is_too_deep(value) else value
 
 
-def _too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(MAX_JSON_DEPTH):
+def nests_too_deeply(data: bytes) -> bool:
+    """Whether that is why `parse_json` makes nothing of `data`."""
+    try:
+        return is_too_deep(msgspec.json.decode(data))
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        return isinstance(error, RecursionError)
+
+
+def is_too_deep(value: Any, most: int = MAX_JSON_DEPTH) -> bool:
+    level = [value] if type(value) in (dict, list) else []
+    for _ in range(most):
         children = (child for node in level for child in (node.values() if type(node) is dict else node))
         if not (level := [child for child in children if type(child) in (dict, list)]):
             return False
@@ -64,6 +74,26 @@ def as_text(data: bytes) -> str | None:
         return data.decode()
     except UnicodeDecodeError:
         return None
+
+
+def text_amid_binary(data: bytes) -> list[tuple[int, int]] | None:
+    """The spans between control bytes that hold eight printable characters in a row; None unless large and binary.
+
+    Searching all of a video takes seconds and many times its size in memory, and finds short values by chance.
+    """
+    if len(data) < _LARGE or as_text(data) is not None:
+        return None
+    kinds, spans, end = data.translate(_KINDS), [], 0
+    while (run := kinds.find(b"aaaaaaaa", end)) >= 0:
+        end = kinds.find(b"!", run) + 1 or len(data)
+        spans.append((kinds.rfind(b"!", 0, run) + 1, end))
+    return spans
+
+
+def legible(data: bytes) -> str:
+    """As much of a body as is worth searching."""
+    spans = text_amid_binary(data)
+    return (data if spans is None else b"".join(data[start:end] for start, end in spans)).decode(errors="replace")
 
 
 def parse_form(text: str) -> dict[str, list[str | None]]:

@@ -17,8 +17,8 @@ MAX_BODY = 256 * 1024 * 1024
 
 
 class TooLargeError(Exception):
-    def __init__(self) -> None:
-        super().__init__(f"the body is larger than {MAX_BODY >> 20} MB, the most that retape holds")
+    def __init__(self, cause: str = f"the body is larger than {MAX_BODY >> 20} MB, the most that retape holds") -> None:
+        super().__init__(cause)
 
 
 def _deflate(data: bytes) -> bytes:

@@ -14,6 +14,7 @@ from itertools import accumulate
 from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
+from retape.protocols import bodies
 from retape.protocols.exchange import Headers, Message, Request, Response
 from retape.protocols.streams import Framing
 
@@ -230,11 +231,26 @@ def edit_body(message: Message, find: Finder) -> bytes:
             return body
         pairs = zip(framing.split(body), events.texts, after, strict=True)
         return b"".join(event if old == new else framing.with_text(event, _bytes(new)) for event, old, new in pairs)
+    if (spans := bodies.text_amid_binary(body)) is not None:
+        return _edited_spans(body, spans, find)
     text = _text(body)
     if text.startswith("[{") and '"candidates"' in text[:40]:  # Gemini streams one JSON array
         return _bytes(",\r\n".join(_Events(text.split(",\r\n")).edited(find)))
     edited = apply(text, find(text))
     return body if edited is text else _bytes(edited)
+
+
+def _edited_spans(body: bytes, spans: list[tuple[int, int]], find: Finder) -> bytes:
+    texts = [_text(body[start:end]) for start, end in spans]
+    found = list(find("".join(texts)))
+    edits: dict[int, list[Edit]] = defaultdict(list)
+    for number, edit in _across([(number, 0, len(text)) for number, text in enumerate(texts)], found):
+        edits[number].append(edit)
+    parts, position = [], 0
+    for number, each in edits.items():
+        parts += [body[position : spans[number][0]], _bytes(apply(texts[number], each))]
+        position = spans[number][1]
+    return b"".join([*parts, body[position:]]) if parts else body
 
 
 def edit_headers(headers: Headers, find: Finder) -> Headers:

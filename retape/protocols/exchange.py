@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 from propcache.api import cached_property
 
 from retape.protocols import bodies, streams
+from retape.protocols.codings import TooLargeError
 
 Headers = tuple[tuple[str, str], ...]
 Identity = tuple[int, str]  # an exchange's `at` and `id`: the same in every process, before and after saving
@@ -111,6 +112,12 @@ class Request(Message, frozen=True, kw_only=True):
     @property
     def target(self) -> str:
         return f"{self.path}?{self.query}" if self.query else self.path
+
+    def check_depth(self) -> None:
+        """Neither `match` nor `redact.fields` could be applied to JSON that retape does not read."""
+        if self.json is None and bodies.may_be_json(self.media_type) and bodies.nests_too_deeply(self.body):
+            most = bodies.MAX_JSON_DEPTH
+            raise TooLargeError(f"the body is nested more than {most} levels deep, the most that retape reads")
 
     def __str__(self) -> str:
         return f"{self.method} {self.upstream} {self.target}"

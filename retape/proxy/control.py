@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
 from retape import documents
@@ -81,12 +80,12 @@ class Control:
 
     async def _start(self, request: Request, base: str) -> Response:
         try:
-            given = documents.convert(msgspec.json.decode(request.body or b"{}"), NewRun)
+            given = documents.convert(documents.parse_json(request.body or b"{}"), NewRun)
             settings = self._settings(given)
             pipeline = await self._runs.start(settings, default=given.default)
         except InvalidError as error:
             return _error(400, str(error), str(error.place[0]) if error.place else None)
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        except documents.NotJsonError as error:
             return _error(400, f"the body is not JSON: {error}")
         except TooManyRunsError as error:
             return _error(429, str(error))
@@ -124,10 +123,13 @@ class Control:
                 changes["fail_on"] = findings.kinds(given.fail_on)
         with documents.invalid_at("pace"):
             settings = replace(own, **changes)
-        # The server's own run holds its cassette from the start, in case it gets any request at all.
-        same = [p.run for p in self._runs.open.values() if p.run.cassette.path.resolve() == settings.cassette.resolve()]
-        recording = [run for run in same if run.settings.modes.any("record")]
-        return replace(settings, held_already=recording == [self._own] and not self._own.steps.sources)
+        return replace(settings, held_already=settings.modes.any("record") and self._may_lend(settings.cassette))
+
+    def _may_lend(self, cassette: Path) -> bool:
+        """The server's own run holds its cassette from the start, in case it gets any request at all."""
+        recording = (each.run for each in self._runs.open.values() if each.run.settings.modes.any("record"))
+        same = [run for run in recording if run.cassette.path.resolve() == cassette.resolve()]
+        return same == [self._own] and not self._own.steps.sources
 
 
 def _inside_folder(name: str) -> Path:

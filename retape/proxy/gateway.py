@@ -4,14 +4,14 @@ import asyncio
 import logging
 import re
 import socket
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import urlsplit
 
 from aiohttp import web
 
 from retape import __version__
-from retape.errors import RetapeError
+from retape.errors import OUT_OF_MEMORY, RetapeError
 from retape.protocols import codings
 from retape.protocols.addresses import OwnAddress, Route
 from retape.protocols.dialect import Failure, json_response, plain_error
@@ -110,8 +110,8 @@ class Gateway(web.Server):
             await client.play(plain_error(Failure(413, f"retape: {error}")))
         except (ConnectionError, web.RequestPayloadError):
             client.drop()  # the request never arrived whole
-        except RetapeError as error:
-            await client.play(plain_error(Failure(500, f"retape: {error}")))
+        except (RetapeError, MemoryError) as error:
+            await client.play(plain_error(Failure(500, f"retape: {str(error) or OUT_OF_MEMORY}")))
         except Exception:
             logging.getLogger("retape").exception("retape: internal error; please report it")
             client.drop()
@@ -128,16 +128,22 @@ class Gateway(web.Server):
                 await client.play(await self._ask_control(request, connection, path, query))
                 return
             head = connection.head = self._head(request, written, path, query, proxied=bool(proxied))
-        route, body = head.route, await _body(request, connection)
-        wire = Request(
+        route = head.route
+        asked = partial(
+            Request,
             upstream=route.upstream,
             method=request.method,
             path=route.path,
             query=head.query,
             headers=head.headers,
-            body=body,
         )
-        await self._pipeline(head.run).handle(wire, route, head.door, client)  # it may have ended meanwhile
+        try:
+            wire = asked(body=await _body(request, connection))
+            await self._pipeline(head.run).handle(wire, route, head.door, client)  # it may have ended meanwhile
+        except codings.TooLargeError as error:
+            run = self._pipeline(head.run).run
+            run.block(misses.too_large(run.scrubber.scrub(asked()), str(error)), asked())
+            raise
 
     def _head(self, request: web.BaseRequest, written: object, path: str, query: str, *, proxied: bool) -> Head:
         headers = request.headers

@@ -35,8 +35,9 @@ class Pipeline:
 
     async def handle(self, wire: Request, route: Route, door: Door, client: Client) -> None:
         """`wire` is the request as it came in, perhaps compressed."""
-        wire = self._redirects.arriving(wire)
-        call = self.run.admit(plain := _decompressed(wire), route, door)
+        plain = _decompressed(wire := self._redirects.arriving(wire))
+        plain.check_depth()
+        call = self.run.admit(plain, route, door)
         if call.sent is not plain:  # it was pinned
             wire = call.sent
         task = asyncio.current_task()

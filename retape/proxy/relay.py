@@ -19,7 +19,7 @@ from retape.proxy.capture import Capture
 from retape.proxy.client import Client
 from retape.proxy.upstream import UpstreamClient
 from retape.sandbox.call import Call
-from retape.sandbox.misses import subject
+from retape.sandbox.misses import answer_too_large, subject
 from retape.sandbox.run import Run
 
 # How long an answer that nobody waits for any more is still recorded. An endless stream must end somewhere.
@@ -108,10 +108,14 @@ async def _pass_on(run: Run, call: Call, response: aiohttp.ClientResponse, clien
             if not answered and call.source == "recorded":
                 run.summary.warn(f"{subject(call)} had not ended when recording stopped; it replays as broken.")
         raise
-    except (aiohttp.ClientError, OSError, codings.TooLargeError) as error:
+    except codings.TooLargeError as error:
+        call.source, call.refusal = "blocked", str(refusal := answer_too_large(call, str(error)))
+        call.response = head.but(broken=True)
+        run.summary.refused(refusal)
+        client.drop()
+    except (aiohttp.ClientError, OSError):
         run.fetched(call, capture.response(broken=True), abandoned=abandoned, final=True)
-        cause = str(error) if isinstance(error, codings.TooLargeError) else "the upstream broke off"
-        run.summary.warn(f"the answer to {subject(call)} is incomplete: {cause}.")
+        run.summary.warn(f"the answer to {subject(call)} is incomplete: the upstream broke off.")
         client.drop()
     else:
         if not whole:

@@ -1,8 +1,10 @@
 """The runs that a gateway has open."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from retape.cassettes.cassette import Cassette
 from retape.errors import RetapeError
@@ -27,7 +29,8 @@ class Runs:
         self.network = UpstreamClient()
         self.open: dict[str, Pipeline] = {}
         self._defaults: list[Pipeline] = []  # the latest takes the requests that name no run
-        self._cassettes: dict[tuple[Path, str], Cassette] = {}
+        self._cassettes: WeakValueDictionary[tuple[Path, str], Cassette] = WeakValueDictionary()
+        self._recent: deque[Cassette] = deque(maxlen=_IDLE_CASSETTES)  # the others last while a run has them
         self._loading, self._intercepting = asyncio.Lock(), asyncio.Lock()
         self._interceptor: Interceptor | None = None
         self.url = ""  # the gateway's
@@ -64,7 +67,7 @@ class Runs:
 
     async def start(self, settings: Settings, *, default: bool = False) -> Pipeline:
         if len(self.open) >= MAX_OPEN:
-            raise TooManyRunsError(f"{MAX_OPEN} runs are open already. End each run once it is done.")
+            raise TooManyRunsError(f"{MAX_OPEN:,} runs are open already. End each run once it is done.")
         cassette = await self._cassette(settings)
         trust = (await self.interceptor()).variables(settings.environ) if settings.intercept else {}
         pipeline = self._add(Run(settings, cassette), default=default)
@@ -98,11 +101,10 @@ class Runs:
             return await asyncio.to_thread(open_cassette, settings)
         key = (settings.cassette.absolute(), settings.keys.fingerprint)
         async with self._loading:
-            cassette = self._cassettes.pop(key, None)
+            cassette = self._cassettes.get(key)
             if cassette is None or cassette.outdated:
                 cassette = await asyncio.to_thread(open_cassette, settings)
-            in_use = {id(pipeline.run.cassette) for pipeline in self.open.values()}
-            for idle in [key for key, each in self._cassettes.items() if id(each) not in in_use][:-_IDLE_CASSETTES]:
-                del self._cassettes[idle]
             self._cassettes[key] = cassette
+            if cassette not in self._recent:
+                self._recent.append(cassette)
         return cassette

@@ -15,7 +15,7 @@ from retape import files
 from retape.errors import RetapeError
 
 MAX_BYTES = 200_000_000
-_LARGEST = MAX_BYTES // 4
+MAX_ITEM_BYTES = MAX_BYTES // 4
 MAX_STEPS = 5_000  # of a run that is kept
 Kind = Literal["run", "suite"]
 _SCHEMA = """
@@ -43,7 +43,7 @@ def _opened() -> Iterator[sqlite3.Connection]:
 def keep(kind: Kind, id: str, heading: dict[str, Any], body: object) -> None:
     """`heading` is what a list shows of it. The oldest items make room."""
     data = msgspec.json.encode(body)
-    if len(data) > _LARGEST:
+    if len(data) > MAX_ITEM_BYTES:
         return
     try:
         with _opened() as db:
@@ -51,7 +51,9 @@ def keep(kind: Kind, id: str, heading: dict[str, Any], body: object) -> None:
             # `reach` is the bytes of this item and all before it, so nothing need be summed to find the oldest.
             reach = db.execute("select coalesce(max(reach), 0) from items").fetchone()[0] + len(data)
             oldest = reach - MAX_BYTES
-            db.execute("delete from items where reach <= ? and reach - length(body) < ?", [oldest + _LARGEST, oldest])
+            db.execute(
+                "delete from items where reach <= ? and reach - length(body) < ?", [oldest + MAX_ITEM_BYTES, oldest]
+            )
             row = [kind, id, reach, msgspec.json.encode(heading), data]
             db.execute("insert or replace into items (kind, id, reach, heading, body) values (?, ?, ?, ?, ?)", row)
     except (sqlite3.OperationalError, RetapeError):

@@ -14,7 +14,7 @@ from retape.cassettes.playback import Found, Miss
 from retape.config import Match
 from retape.errors import suggest
 from retape.protocols.dialect import Failure
-from retape.protocols.exchange import Response
+from retape.protocols.exchange import Request, Response
 from retape.sandbox.call import Call
 
 _MOST_DIFFERENCES = 4
@@ -129,6 +129,16 @@ def over_limit(call: Call, limit: str) -> Refusal:
         subject(call),
         f"was refused: the run has passed its limit of {limit}.",
         "See `limits` in retape.yaml.",
+    )
+
+
+def too_large(request: Request, cause: str) -> Refusal:
+    return Refusal("blocked", str(request)[:200], f"was refused: {cause}.", "Send less, or send it past retape.")
+
+
+def answer_too_large(call: Call, cause: str) -> Refusal:
+    return Refusal(
+        "blocked", subject(call), f"had its answer broken off: {cause}.", "Fetch less, or fetch it past retape."
     )
 
 

@@ -74,7 +74,7 @@ class Steps:
 
     def __init__(self) -> None:
         self.sources: Counter[str] = Counter()
-        self.faults = 0
+        self.faults = self.body_bytes = 0
         self._batch: list[tuple[int, int | None, int | None, bytes]] = []
         self._bytes = 0
         self._entries: dict[Entry, int] = {}
@@ -84,6 +84,7 @@ class Steps:
         """The recordings that have this step's request body and its response body, which are then not copied."""
         self.sources[step.source] += 1
         self.faults += step.fault is not None
+        self.body_bytes += len(step.request.body) + len(step.response.body)
         request = response = None
         if asked:
             request, step.request = self._entries.setdefault(asked, len(self._entries)), step.request.but(body=b"")

@@ -40,7 +40,7 @@ def of(run: Run, outcome: Outcome) -> dict[str, Any]:
 
 def remember(run: Run, outcome: Outcome) -> dict[str, Any] | None:
     """Put the run that has ended in the history. Return its trace, if it is of a size to be kept."""
-    if not 0 < run.steps.sources.total() <= history.MAX_STEPS:
+    if not 0 < run.steps.sources.total() <= history.MAX_STEPS or run.steps.body_bytes > history.MAX_ITEM_BYTES:
         return None
     whole, settings = of(run, outcome), run.settings
     heading = {key: whole["manifest"][key] for key in ("started", "seed", "faults")} | {"status": outcome.status}

@@ -1,11 +1,11 @@
 """Reads scenarios from YAML and JSON Lines, and refuses a bad one before anything runs."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import yaml
 
 from retape import config, documents, files, safe_yaml
@@ -59,11 +59,11 @@ def _files(path: Path) -> Iterator[Path]:
 def _entries(file: Path) -> Iterator[tuple[int, yaml.Node | None, Any]]:
     data = files.read(file)
     if file.suffix.lower() in (".jsonl", ".ndjson"):
-        for number, line in enumerate(data.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
+        for number, line in enumerate(data.removeprefix(BOM_UTF8).splitlines(), 1):
             try:
                 if line.strip():
-                    yield number, None, msgspec.json.decode(line)
-            except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+                    yield number, None, documents.parse_json(line)
+            except documents.NotJsonError as error:
                 raise RetapeError(f"{file}:{number}: each line must be one JSON object in UTF-8: {error}") from error
         return
     for node, value in safe_yaml.each_document(file, data):

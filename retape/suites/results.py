@@ -7,7 +7,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from retape import files
+from retape import documents, files
 from retape.errors import RetapeError
 
 FORMAT = 1
@@ -83,8 +83,8 @@ def heading(report: Report) -> dict[str, Any]:
 
 def read(path: Path) -> Report:
     try:
-        report = msgspec.json.decode(files.read(path).removeprefix(b"\xef\xbb\xbf"), type=Report)
-    except (msgspec.DecodeError, UnicodeError) as error:
+        report = msgspec.convert(documents.parse_json(files.read(path)), Report)
+    except (documents.NotJsonError, msgspec.ValidationError) as error:
         raise RetapeError(f"{path} is not what `retape test --json` writes: {error}") from error
     if report.format > FORMAT:
         raise RetapeError(f"{path}: format {report.format} is newer than this retape reads. Upgrade retape.")

@@ -2,6 +2,8 @@
 
 import base64
 import json
+import random
+import re
 import signal
 from urllib.parse import quote
 
@@ -179,3 +181,13 @@ def test_a_credential_under_any_scheme_is_hunted_and_labels_are_not(retape, upst
     assert "1 response will replay with placeholders" in server.stderr
     with retape.serve() as server:
         assert server.send("/api/x").json["labels"] == answer["labels"]
+
+
+def test_a_secret_amid_a_large_binary_body_is_scrubbed_and_every_other_byte_kept(retape, upstream):
+    key, noise = "sk-proj-" + "Ab1" * 12, random.Random(0).randbytes(700_000)
+    body = b"\0".join([noise, f"\u00e9\u00e9 {key} ".encode(), noise, b'{"password": "hunter2"}', noise])
+    with retape.record(upstream(lambda h: h.reply(body))) as server:
+        assert server.send("/api/dump").body == body
+    with retape.serve() as server:
+        replayed = server.send("/api/dump").body
+    assert re.sub(rb"REDACTED-\w+", b"?", replayed) == body.replace(key.encode(), b"?").replace(b"hunter2", b"?")

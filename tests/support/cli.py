@@ -107,13 +107,14 @@ class Server:
 class Retape:
     def __init__(self, folder):
         self.folder, self._started = folder, []
+        self.launcher = [sys.executable, "-m", "retape"]
         self.cassette = folder / "cassettes" / "default.yaml"
         # Nothing of this machine's keys, proxies or base URLs may reach a test.
         self.env = {name: os.environ[name] for name in _KEPT if name in os.environ}
         self.env |= {"HOME": str(folder), "AWS_EC2_METADATA_DISABLED": "true", "PYTHONUTF8": "1", "RETAPE_TOKEN": TOKEN}
 
     def start(self, *arguments, env=None, **options):
-        command = [sys.executable, "-m", "retape", *map(str, arguments)]
+        command = [*self.launcher, *map(str, arguments)]
         options = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE, "cwd": self.folder, **options}
         process = subprocess.Popen(command, env=self.env | (env or {}), text=True, start_new_session=True, **options)
         self._started.append(process)

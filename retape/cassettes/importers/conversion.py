@@ -48,6 +48,10 @@ def exchange(captured: Captured, route: Route, upstreams: Upstreams, at: int) ->
         headers=question.headers,
         body=question.body,
     )
+    try:
+        request.check_depth()
+    except codings.TooLargeError as error:
+        flaw = flaw or str(error)
     response = Response(
         status=captured.status,
         headers=upstreams.linked(answer.headers, route.url),

@@ -1,6 +1,5 @@
 """HAR files, as browsers, debugging proxies and Polly.js write them."""
 
-import json
 from base64 import b64decode
 from contextlib import suppress
 from datetime import datetime
@@ -169,7 +168,7 @@ def _polly_bytes(message: Message, content: _Body, text: str) -> bytes:
 
 
 def _chunks(text: str) -> list[str]:
-    return documents.convert(json.loads(text), list[str]) if text.startswith("[") else [text]
+    return documents.convert(documents.parse_json(text.encode()), list[str]) if text.startswith("[") else [text]
 
 
 def _bytes(message: Message, body: _Body, text: str) -> bytes:

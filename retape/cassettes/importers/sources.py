@@ -1,16 +1,15 @@
 """Opens a file of recorded traffic and hands it to the reader of its format."""
 
-import gzip
 import json
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from retape import files
+from retape import files, safe_yaml
 from retape.cassettes.importers import har, vcr
 from retape.cassettes.importers.captured import Captured
 from retape.errors import RetapeError
+from retape.protocols import codings
 
 _FORMATS = ((har.entries, har.captured), (vcr.entries, vcr.captured))
 
@@ -32,20 +31,30 @@ def read(path: Path) -> Source:
     )
 
 
+def _unzipped(path: Path, data: bytes) -> bytes:
+    try:
+        plain = codings.decompress(data, "gzip")
+    except codings.TooLargeError as error:
+        most = codings.MAX_BODY >> 20
+        raise RetapeError(f"{path}: it expands to more than {most} MB. If that is right, gunzip it first.") from error
+    if plain is None:
+        raise RetapeError(f"{path}: not a whole gzip file. Copy it again.")
+    return plain
+
+
 def _document(path: Path) -> Any:
     data, name = files.read(path), path.name.lower()
     if name.endswith(".gz"):
-        try:
-            data = gzip.decompress(data)
-        except (OSError, EOFError, zlib.error) as error:
-            raise RetapeError(f"{path}: not a whole gzip file: {error}. Copy it again.") from error
+        data = _unzipped(path, data)
     if not data.strip():
         raise RetapeError(f"{path}: the file is empty. Record or export it again.")
     if data.startswith(b"---\nformat: "):
         raise RetapeError(f"{path}: this is a retape cassette already. Use it as it is, with -c.")
     try:
-        return json.loads(data)
-    except (ValueError, RecursionError) as error:
+        return json.loads(data)  # unlike msgspec, it takes the lone surrogates that browsers write
+    except RecursionError as error:
+        raise RetapeError(f"{path}: {safe_yaml.TOO_DEEP}. Record or export it again.") from error
+    except ValueError as error:
         if not name.removesuffix(".gz").endswith((".har", ".json")):
             return vcr.load_yaml(path, data)
         if isinstance(error, UnicodeError):

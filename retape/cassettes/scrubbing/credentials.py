@@ -116,6 +116,7 @@ _ASSIGNMENTS = [
     re.compile(rf"""{word}(?:\s?[:=]\s?|>)\\*["']?([^\s"'\\<>;,&()]+)""")
     for word in ("key", "token", "secret", "password")
 ]
+_SLICE = 1 << 20
 _FORM_PART = re.compile(r'form-data; name="([^"]{3,60})"\r\n(?:[^\r\n]+\r\n)*\r\n([^\r\n]+)\r\n--')
 _OAUTH_GRANTS = ("assertion", "code", "device_code")  # credentials, but only beside a grant_type
 _TEMPLATE = re.compile(r"<.*>|\$?\{.*|\$[A-Z_]+|%\(?\w*\)?s|\*+|\.\.\.|string|YOUR[A-Z_]*")
@@ -177,7 +178,8 @@ def _parameters(text: str, declared: Container[str]) -> Iterator[Field]:
 
 
 def _assignments(text: str) -> Iterator[Field]:
-    lower = text.replace("\u0130", "I").lower()  # the one letter that gets longer
+    # In slices, because lower() takes 12 bytes a character to work in. U+0130 is the one letter that gets longer.
+    lower = "".join(text[at : at + _SLICE].replace("\u0130", "I").lower() for at in range(0, len(text), _SLICE))
     for pattern in _ASSIGNMENTS:
         for found in pattern.finditer(lower):
             before = text[max(0, found.start() - 40) : found.start(1)]

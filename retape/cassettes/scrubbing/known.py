@@ -12,6 +12,7 @@ from typing import Self
 from retape.cassettes.scrubbing import placeholders
 from retape.protocols import edits
 from retape.protocols.edits import Edit
+from retape.protocols.exchange import Exchange
 
 # A shorter credential, such as the dummy key "test", could be any word of a prompt.
 MIN_HUNTED = 12
@@ -27,7 +28,8 @@ class Known:
         self.hunted: dict[str, str] = {}  # every spelling of the values that are searched for
         self.maybe_own: set[str] = set()  # tagged placeholders that may stand for the agent's credentials
         self.stale: set[int] = set()  # when each stored exchange that holds a newly learnt secret arrived
-        self._stored: dict[int, tuple[str, str]] = {}
+        self._unsearched: dict[int, Exchange] = {}
+        self._texts: dict[int, tuple[str, str]] = {}  # of the stored exchanges that have been searched
 
     def copy(self) -> Self:
         other = type(self)(self.salt)
@@ -75,17 +77,21 @@ class Known:
                 for found in re.finditer(rf'(\\*")\s*:\s*({value})(?=\s*[,}}])', text):
                     yield Edit(*found.span(2), found[1] + placeholder + found[1])
 
-    def watch(self, at: int, request: str, response: str) -> None:
-        """Put `at` in `stale` if either scrubbed text turns out to hold a secret after all."""
-        self.stale.discard(at)
-        self._stored[at] = (request, response)
+    def watch(self, exchange: Exchange) -> None:
+        """Put its time in `stale` if the scrubbed exchange turns out to hold a secret after all."""
+        self.stale.discard(exchange.at)
+        self._texts.pop(exchange.at, None)
+        self._unsearched[exchange.at] = exchange
 
     def _sightings(self, value: str) -> list[tuple[int, int]]:
         """Each stored exchange that holds `value`, oldest first, with 0 for its request or 1 for its response."""
+        while self._unsearched:
+            at, exchange = self._unsearched.popitem()
+            self._texts[at] = edits.readable_text(exchange.request), edits.readable_text(exchange.response)
         view = edits.unescaped(value)
         return sorted(
             (at, side)
-            for at, texts in self._stored.items()
+            for at, texts in self._texts.items()
             for side, text in enumerate(texts)
             if view in text or value in text
         )

@@ -14,7 +14,7 @@ from retape.cassettes.scrubbing.credentials import Name
 from retape.cassettes.scrubbing.known import MIN_HUNTED, Known
 from retape.cassettes.scrubbing.personal_data import PersonalData
 from retape.config import Config
-from retape.protocols import edits
+from retape.protocols import bodies, edits
 from retape.protocols.edits import Edit, M
 from retape.protocols.exchange import Exchange, Headers, Request
 
@@ -73,15 +73,16 @@ class Scrubber:
 
     def scrub_exchange(self, exchange: Exchange) -> Exchange:
         """The exchange as it may be stored. Later, `known.stale` names those that need this again."""
-        self.scrub(exchange.request)  # the response may echo the request's credentials, and the other way round
-        response = self.scrub(exchange.response)
-        request = self.scrub(exchange.request)
-        texts = edits.readable_text(request), edits.readable_text(response)
-        self.known.watch(exchange.at, *texts)
-        sent = request.target + request.body.decode("latin-1") if self.known.maybe_own else ""
+        changes = self.known.changes
+        request, response = self.scrub(exchange.request), self.scrub(exchange.response)
+        if self.known.changes != changes:  # the request may hold what the response gives away
+            request = self.scrub(exchange.request)
+        sent = request.target + bodies.legible(request.body) if self.known.maybe_own else ""
         own = self.known.maybe_own.intersection(placeholders.TAGGED.findall(sent)).union(exchange.credentials)
         asker = exchange.asker or self.asker(exchange.request)
-        return exchange.but(request=request, response=response, credentials=tuple(sorted(own)), asker=asker)
+        clean = exchange.but(request=request, response=response, credentials=tuple(sorted(own)), asker=asker)
+        self.known.watch(clean)
+        return clean
 
     def asker(self, request: Request) -> str:
         """A tag of the credentials in the request, which reads the same for a token and its placeholder."""
@@ -91,7 +92,7 @@ class Scrubber:
             if credentials.header_name(name) is Name.CREDENTIAL and not _SIGNED.match(value)
         ]
         if "messages" not in request.fields:
-            fields = (*credentials.fields(request.query), *credentials.fields(request.body.decode(errors="replace")))
+            fields = (*credentials.fields(request.query), *credentials.fields(bodies.legible(request.body)))
             values += [field.value for field in fields if field.name is Name.CREDENTIAL and not field.quoted]
         issued = {value: tag for value in values if placeholders.TAGGED.fullmatch(tag := self._mask(value, ""))}
         return self.known.tag("\n".join(sorted(issued.get(value, value) for value in values)))[-8:] if values else ""

@@ -1,5 +1,6 @@
 """Where retape keeps its working files, and how any file is read or replaced."""
 
+import glob
 import os
 import re
 import secrets
@@ -36,8 +37,8 @@ def version(path: Path) -> tuple[int, int, int] | None:
     return None
 
 
-def working_folder(name: str) -> Path:
-    home = Path(os.environ.get("RETAPE_HOME") or ".retape").absolute()
+def working_folder(name: str, home: Path | None = None) -> Path:
+    home = home or Path(os.environ.get("RETAPE_HOME") or ".retape").absolute()
     with explained("create the working folder (RETAPE_HOME moves it)", home):
         (home / name).mkdir(parents=True, exist_ok=True)
         if not (home / ".gitignore").exists():
@@ -45,9 +46,9 @@ def working_folder(name: str) -> Path:
     return home / name
 
 
-def working_file(folder: str, cassette: Path, suffix: str) -> Path:
+def working_file(folder: str, cassette: Path, suffix: str, home: Path | None = None) -> Path:
     """The file under `.retape/FOLDER` that belongs to `cassette`."""
-    home = working_folder(folder).parent
+    home = working_folder(folder, home).parent
     # Relative, so that a project folder that is moved or restored from a CI cache keeps its journal.
     name = os.path.relpath(cassette.resolve(), home.resolve())
     return home / folder / f"{cassette.stem[:40]}-{sha256(os.fsencode(name)).hexdigest()[:12]}{suffix}"
@@ -70,6 +71,14 @@ def replacing(path: Path, *, durably: bool = True) -> Iterator[Path]:
             scratch.replace(target)
         finally:
             scratch.unlink(missing_ok=True)
+
+
+def remove_scratch(path: Path) -> None:
+    """Remove what killed processes left of `replacing(path)`."""
+    target = path.resolve()
+    with suppress(OSError):
+        for scratch in target.parent.glob(f".{glob.escape(target.name[:100])}.????????.tmp"):
+            scratch.unlink()
 
 
 @contextmanager

@@ -126,6 +126,7 @@ def load(path: Path, sha256: str, data: bytes, keys: Keys) -> Contents:
 def discard(path: Path) -> None:
     """Forget a cassette that was rewritten: the index may hold what was scrubbed from it."""
     with suppress(RetapeError, OSError):
+        files.remove_scratch(_file(path))
         _file(path).unlink(missing_ok=True)
 
 

@@ -40,10 +40,10 @@ class Note(NamedTuple):
 
 
 class Journal:
-    def __init__(self, cassette: Path) -> None:
+    def __init__(self, cassette: Path, home: Path | None = None) -> None:
         from filelock import FileLock
 
-        self.file = files.working_file("journal", cassette, ".db")
+        self.file = files.working_file("journal", cassette, ".db", home)
         # Two processes that switch one new database to WAL at once do not wait for each other.
         with self._explained(), FileLock(self.file.with_suffix(".lock")):
             self._db = sqlite3.connect(self.file, timeout=60, isolation_level=None, check_same_thread=False)

@@ -1,8 +1,11 @@
 """From a fetched exchange to the cassette, by way of the journal."""
 
+import shlex
+import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from retape.cassettes import store
 from retape.cassettes.journal import Journal, Note
@@ -19,6 +22,12 @@ _CLIENT_DETAILS = ("x-stainless-", "amz-sdk-", "sec-", "x-goog-api-client", "acc
 def without_client_details(request: Request, counted: Collection[str] = ()) -> Request:
     noise = {name.lower() for name, _ in request.headers if name.lower().startswith(_CLIENT_DETAILS)}
     return request.but(headers=without(request.headers, noise.difference(counted)))
+
+
+class Saved(NamedTuple):
+    exchanges: int
+    waiting: int  # for `recovery`, since the run failed
+    recovery: str  # a command
 
 
 class Recorder:
@@ -70,8 +79,7 @@ class Recorder:
         """Save nothing. What was recorded stays in the journal."""
         self._journal.close()
 
-    def save(self, *, succeeded: bool, pruned: Collection[Identity] = ()) -> tuple[int, int]:
-        """Write the cassette. Return how many exchanges were saved, and how many wait for `recover`."""
+    def save(self, *, succeeded: bool, pruned: Collection[Identity] = ()) -> Saved:
         with closing(self._journal):
             notes = list(self._notes.values())
             if not succeeded and self._path.exists():
@@ -80,12 +88,32 @@ class Recorder:
                 try:
                     _apply(self._path, notes, self._upstreams, self._borrowed.values(), pruned)
                 except RetapeError as error:
-                    advice = f"\nThe journal has the recording. Put that right, then: retape recover -c {self._path}"
-                    raise RetapeError(f"{error}{advice if notes and not self.problems else ''}") from error
+                    advice = (
+                        f"\nThe journal has the recording. Put that right, then: {self._recovery()}" if notes else ""
+                    )
+                    raise RetapeError(f"{error}{advice}") from error
                 with self._surviving():
                     self._journal.remove([*notes, *self._borrowed.values()])
                     self._journal.remove_upstreams({note.exchange.request.upstream for note in notes if note.replaces})
-            return len(notes), len(self._notes) - len(notes)
+            waiting = len(self._notes) - len(notes)
+            return Saved(len(notes), waiting, self._recovery() if waiting else "")
+
+    def _recovery(self) -> str:
+        """The command that saves this recording later. If the journal failed, a temporary one takes its place."""
+        command = f"retape recover -c {shlex.quote(str(self._path))}"
+        if not self.problems:
+            return command
+        try:
+            home = Path(tempfile.mkdtemp(prefix="retape-rescue-"))
+            with closing(Journal(self._path, home)) as journal:
+                for note in self._notes.values():
+                    journal.put(note)
+        except (OSError, RetapeError) as error:
+            raise RetapeError(
+                f"the recording for {self._path} could be written nowhere, not even in the temporary folder: {error}\n"
+                f"`{command}` saves what the journal took before it failed."
+            ) from error
+        return f"RETAPE_HOME={shlex.quote(str(home))} {command}"
 
     def _put(self, note: Note) -> None:
         self._notes[note.exchange.at] = note

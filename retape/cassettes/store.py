@@ -41,6 +41,7 @@ def changing(path: Path) -> Iterator[Recording]:
             for table in (recording.upstreams, recording.variables)
         )
         header = cassette_format.Header(cassette_format.FORMAT, upstreams, variables)
+        files.remove_scratch(path)
         with files.replacing(path) as scratch, scratch.open("wb") as file:
             file.writelines(cassette_format.write(header, _with_needed_askers(recording.exchanges)))
         index.discard(path)

@@ -58,6 +58,7 @@ async def _wrap(arguments: tuple[str, ...], mode: Mode, given: dict[str, Any]) -
             except RetapeError:
                 await runs.end(pipeline, succeeded=False)
                 raise
+            launch.allow_many_sockets()
             if (status := await command.wait()) is None:
                 pipeline.run.budget.out_of_time()
         outcome = await runs.end(pipeline, succeeded=status == 0, expects_traffic=status is not None)

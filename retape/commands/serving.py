@@ -48,6 +48,7 @@ def serve(context: click.Context, /, host: str, port: int, **given: Any) -> None
         check_upstream("retape", given["public_url"])
     except ValueError as error:
         raise RetapeError(f"--public-url: {error}") from error
+    launch.allow_many_sockets()
     listener = listen(host, port)
     address, port = listener.getsockname()[:2]
     # The shell may still hold the variables that an earlier `serve` on this port printed.

@@ -79,6 +79,7 @@ class Steps:
         self._bytes = 0
         self._entries: dict[Entry, int] = {}
         self._db: sqlite3.Connection | None = None  # most runs never fill a batch
+        self._room = True  # on the disk; without it they stay in memory
 
     def add(self, step: Step, asked: Entry | None = None, answered: Entry | None = None) -> None:
         """The recordings that have this step's request body and its response body, which are then not copied."""
@@ -93,8 +94,11 @@ class Steps:
             step.response = step.response.bodiless
         self._batch.append((step.number, request, response, data := _encode(step)))
         self._bytes += len(data)
-        if len(self._batch) >= _BATCH_STEPS or self._bytes >= _BATCH_BYTES:
-            self._flush()
+        if self._room and (len(self._batch) >= _BATCH_STEPS or self._bytes >= _BATCH_BYTES):
+            try:
+                self._flush()
+            except sqlite3.OperationalError:
+                self._room = False
 
     def __iter__(self) -> Iterator[Step]:
         """In order of arrival."""
@@ -110,8 +114,11 @@ class Steps:
 
     def _flush(self) -> None:
         if self._db is None:
-            self._db = sqlite3.connect("", check_same_thread=False)
-            self._db.execute("create table steps (number integer primary key, request, response, step blob)")
+            db = sqlite3.connect("", check_same_thread=False)
+            # With a larger cache, a full disk would show only later, when the steps are read.
+            db.executescript("pragma cache_size = 4; pragma journal_mode = memory")
+            db.execute("create table steps (number integer primary key, request, response, step blob)")
+            self._db = db
         with self._db:
             self._db.executemany("insert into steps values (?, ?, ?, ?)", self._batch)
         self._batch, self._bytes = [], 0

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
+from retape.cassettes.recorder import Saved
 from retape.sandbox.findings.detector import Finding
 from retape.sandbox.misses import Refusal, volatile_advice
 from retape.sandbox.settings import Settings
@@ -45,19 +46,20 @@ class Summary:
         if len(self._warnings) < _MOST_SHOWN:
             self._warnings |= dict.fromkeys(warnings)
 
-    def saved(self, cassette: Path, saved: int, waiting: int, pruned: int) -> list[str]:
+    def saved(self, cassette: Path, saved: Saved, pruned: int) -> list[str]:
         notes = []
-        if saved:
+        if saved.exchanges:
             scrubbed = f"; {plural(self.scrubbed_responses, 'response')} will replay with placeholders or stand-ins"
             notes.append(
-                f"saved {plural(saved, 'exchange')} to {cassette}{scrubbed if self.scrubbed_responses else ''}"
+                f"saved {plural(saved.exchanges, 'exchange')} to {cassette}"
+                + (scrubbed if self.scrubbed_responses else "")
             )
         if pruned:
             notes.append(f"pruned {plural(pruned, 'unused exchange')} from {cassette}")
-        if waiting:
+        if saved.waiting:
             notes.append(
                 f"the run failed, so it replaced nothing in {cassette}. To keep its "
-                f"{plural(waiting, 'exchange')} anyway: retape recover -c {shlex.quote(str(cassette))}"
+                f"{plural(saved.waiting, 'exchange')} anyway: {saved.recovery}"
             )
         return notes
 

@@ -179,6 +179,6 @@ class Tape:
             if replaced and not succeeded:
                 recorder.close()
                 return [f"the run failed, so it replaced nothing in {path}"]
-            saved, waiting = recorder.save(succeeded=succeeded, pruned=pruned | replaced)
+            saved = recorder.save(succeeded=succeeded, pruned=pruned | replaced)
             problems = [f"warning: {problem}" for problem in recorder.problems]
-            return problems + self._summary.saved(path, saved, waiting, len(pruned))
+            return problems + self._summary.saved(path, saved, len(pruned))

@@ -46,6 +46,12 @@ class Loader(yaml.CSafeLoader):
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+    def construct_document(self, node: yaml.Node) -> Any:
+        try:
+            return super().construct_document(node)
+        except (LookupError, TypeError, AttributeError) as error:  # as in `!!bool maybe`
+            raise _problem(node, "a value here is not what its `!!` tag says") from error
+
     def value(self, node: yaml.Node) -> Any:
         """What `construct_document` gives, in a fifth of its time for text, lists and mappings by text."""
         if node.tag == _TEXT and type(node) is yaml.ScalarNode:

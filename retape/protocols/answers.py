@@ -24,7 +24,7 @@ class ToolCall(Struct, frozen=True):
     def of(cls, name: Any, arguments: Any, id: Any = None) -> "ToolCall":
         if isinstance(arguments, str) and (parsed := parse_json(arguments or "{}", as_written=True)) is not None:
             arguments = parsed
-        return cls(str(name or ""), {} if arguments is None else arguments, id)
+        return cls(str(name or ""), {} if arguments is None else arguments, None if id is None else str(id))
 
     @property
     def as_text(self) -> str:

@@ -121,7 +121,7 @@ def parse_multipart(content_type: str, body: bytes) -> list[tuple[dict[str, str]
     from python_multipart.exceptions import FormParserError
     from python_multipart.multipart import MultipartParser, MultipartState, parse_options_header
 
-    boundary = parse_options_header(content_type)[1].get(b"boundary")
+    boundary = parse_options_header(content_type.encode())[1].get(b"boundary")
     if not boundary:
         return None
     parts: list[tuple[bytearray, bytearray]] = []

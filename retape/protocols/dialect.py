@@ -118,9 +118,10 @@ class Dialect(ABC):
         """What the model said, streamed or not; None if the response is not an answer."""
         try:
             whole = self.whole(response) if response.status == 200 else None
-            return None if whole is None else self._read(whole)
+            answer = None if whole is None else self._read(whole)
         except _UNEXPECTED_SHAPE:
             return None
+        return answer if answer and isinstance(answer.text, str) and isinstance(answer.model, str | None) else None
 
     def saying(self, answer: Answer, request: Request, response: Response) -> Response:
         """`response`, which `answer()` can read, changed to say something else over the same time."""

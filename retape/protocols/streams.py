@@ -52,7 +52,7 @@ class ServerSentEvents(Framing):
         return self._field(event, b"data:")
 
     def name(self, event: bytes) -> str:
-        return self._field(event, b"event:").decode(errors="replace")
+        return self._field(event, b"event:").rpartition(b"\n")[2].decode(errors="replace")  # the last one counts
 
     def build(self, payload: bytes, name: str = "") -> bytes:
         return (f"event: {name}\n".encode() if name else b"") + b"data: " + payload + b"\n\n"

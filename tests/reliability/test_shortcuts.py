@@ -1,0 +1,77 @@
+"""What is done for speed gives what the plain way gives."""
+
+from contextlib import closing, suppress
+
+import yaml
+from hypothesis import given
+
+from retape import safe_yaml
+from retape.cassettes.scrubbing import credentials, screening
+from retape.protocols import edits
+from tests.reliability.fuzzing import cases, made_of
+from tests.support.cli import connect
+
+TEXT = [
+    *('"', ",", ', "', ',"', ":", "{", "}", "[", "'", "\\", '\\"', " ", "=", "&", "?", "@", "://u:", "1234"),
+    *('"password":', '"token": ', '"name":"api_key"', ',"value":', '"x"', "api_key", "Bearer ", "a1B2c3D4e5F6g7H8i9"),
+    *('"grant_type":"x"', '"code":', "sk-", "-----BEGIN PRIVATE KEY-----", "-----END PRIVATE KEY-----"),
+]
+
+
+@cases(1000)
+@given(made_of(TEXT, 8))
+def test_text_that_is_screened_as_clear_holds_no_credential(text):
+    screening._clear.clear()
+    for part in screening._CUT.split(text):  # the worst case: each part has been seen before, alone
+        screening.is_clear(part)
+    found = [*credentials.fields(text), *credentials.formats(edits.unescaped(text))]
+    assert not (found and screening.is_clear(text))
+
+
+@cases(300)
+@given(made_of(["\\", "n", '"', "u0041", "t", "\n", "%41", "x"]))
+def test_the_usual_escapes_read_as_all_others_do(text):
+    assert edits.unescaped(text) == edits._ESCAPE.sub(edits._meaning, text)
+
+
+@cases(500)
+@given(
+    made_of(["a", "b: ", "1: ", "<<: ", "\n", "  ", "- ", "[", "]", "{", "}", ", ", "~", "1.5", "no", "'1'", "!!str "])
+)
+def test_yaml_values_are_those_that_pyyaml_constructs(text):
+    def read(how):
+        loader = safe_yaml.Loader(text)
+        with suppress(yaml.YAMLError):
+            node = loader.get_single_node()
+            return node and repr(getattr(loader, how)(node))
+        return "refused"
+
+    assert read("value") == read("construct_document")
+
+
+def test_a_request_that_repeats_a_recording_leaves_no_secret_in_the_trace(retape, upstream):
+    word, body = "correct-horse-battery", {"q": "correct-horse-battery"}
+    with retape.record(upstream()) as server:
+        server.send("/api/a", json=body)
+    with retape.serve("--trace", "trace.json") as server:
+        assert server.send("/api/a", json=body, headers={"Authorization": f"Bearer {word}"}).status == 200
+    assert retape.trace()["steps"][0]["request"]["body"] == {"q": "REDACTED"}
+    assert word not in str(retape.trace())
+
+
+def test_one_connection_follows_the_default_run_as_it_changes(retape, upstream):
+    with retape.record(upstream()) as server:
+        server.send("/api/a")
+    with retape.serve() as server, closing(connect(server.url)) as connection:
+
+        def ask():
+            connection.request("GET", "/api/a")
+            return connection.getresponse().read()
+
+        ask()
+        for count in (2, 3):
+            run = server.open(default=True)
+            assert len({ask() for _ in range(count)}) == 1
+            assert server.close(run)["counts"]["replayed"] == count
+        ask()
+        assert server.control("GET", "/default").json["counts"]["replayed"] == 2

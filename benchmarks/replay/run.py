@@ -89,9 +89,17 @@ def start(small: Bench, large: Bench) -> Rows:
 
 
 def delay(small: Bench, large: Bench) -> Rows:
-    medians, tails = zip(*(streams.added_delay(small.folder.with_name(f"streams-{n}")) for n in range(3)), strict=True)
-    yield f"Recording {streams.STREAMS} streams", "Median", "p99"
-    yield "Milliseconds added to an event", f"{median(medians):.2f}", f"{median(tails):.2f}"
+    yield f"Milliseconds added to an event, with {streams.STREAMS} streams open", "Median", "p99"
+    relays = {"bare aiohttp, only relaying": True, "retape, recording": False}
+    turns = [
+        {
+            name: streams.added_delay(small.folder.with_name(f"{name} {turn}"), bare=bare)
+            for name, bare in relays.items()
+        }
+        for turn in range(3)
+    ]
+    for name in relays:
+        yield name, *(f"{median(turn[name][column] for turn in turns):.2f}" for column in (0, 1))
 
 
 def misses(small: Bench, large: Bench) -> Rows:

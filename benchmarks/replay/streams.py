@@ -1,9 +1,13 @@
-"""The delay that recording adds to each streamed event. Run by itself, this is the upstream, on the given port."""
+"""The delay that recording adds to each streamed event.
+
+Run with a port, this is the upstream. With a second one, it is a bare relay to the upstream on that port.
+"""
 
 import asyncio
 import json
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import aiohttp
@@ -29,9 +33,21 @@ async def _stream(request: web.BaseRequest) -> web.StreamResponse:
     return response
 
 
-async def _upstream(port: int) -> None:
-    server = await asyncio.get_running_loop().create_server(web.Server(_stream, access_log=None), "127.0.0.1", port)
-    await server.serve_forever()
+async def _relay(session: aiohttp.ClientSession, request: web.BaseRequest) -> web.StreamResponse:
+    async with session.post(request.path, data=await request.read()) as upstream:
+        response = web.StreamResponse(headers={"Content-Type": upstream.content_type})
+        await response.prepare(request)
+        async for chunk in upstream.content.iter_any():
+            await response.write(chunk)
+    return response
+
+
+async def _serve(port: int, upstream: int = 0) -> None:
+    async with aiohttp.ClientSession(
+        f"http://127.0.0.1:{upstream}", connector=aiohttp.TCPConnector(limit=0)
+    ) as session:
+        server = web.Server(partial(_relay, session) if upstream else _stream, access_log=None)
+        await (await asyncio.get_running_loop().create_server(server, "127.0.0.1", port)).serve_forever()
 
 
 async def _delays(url: str) -> list[float]:
@@ -54,17 +70,18 @@ async def _delays(url: str) -> list[float]:
     return sorted(delays[len(delays) // 6 : -len(delays) // 6])  # while all the streams are open
 
 
-def added_delay(folder: Path) -> tuple[float, float]:
-    """Milliseconds at the median and at p99: through retape, less straight to the upstream."""
+def added_delay(folder: Path, *, bare: bool) -> tuple[float, float]:
+    """Milliseconds at the median and at p99: through retape or the bare relay, less straight to the upstream."""
     folder.mkdir()
-    with running([sys.executable, __file__, str(port := free_port())], port, folder):
+    port, own = free_port(), free_port()
+    recorder = [RETAPE, "serve", "--port", str(own), "--mode", "record", "-u", f"openai=http://127.0.0.1:{port}/v1"]
+    with running([sys.executable, __file__, str(port)], port, folder):
         direct = uvloop.run(_delays(f"http://127.0.0.1:{port}{workload.PATH}"))
-        options = ["--port", str(own := free_port()), "--mode", "record", "-u", f"openai=http://127.0.0.1:{port}/v1"]
-        with running([RETAPE, "serve", *options], own, folder):
-            through = uvloop.run(_delays(f"http://127.0.0.1:{own}/openai{workload.PATH}"))
+        with running([sys.executable, __file__, str(own), str(port)] if bare else recorder, own, folder):
+            through = uvloop.run(_delays(f"http://127.0.0.1:{own}{'' if bare else '/openai'}{workload.PATH}"))
     median, p99 = ((through[at] - direct[at]) * 1000 for at in (len(direct) // 2, len(direct) * 99 // 100))
     return median, p99
 
 
 if __name__ == "__main__":
-    uvloop.run(_upstream(int(sys.argv[1])))
+    uvloop.run(_serve(*map(int, sys.argv[1:])))

@@ -5,9 +5,11 @@ holds it or a later recording has replaced it. Deleted rows are overwritten, not
 """
 
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from threading import Thread
 from typing import NamedTuple
 
 import msgspec
@@ -17,7 +19,12 @@ from retape.config import Upstream
 from retape.errors import RetapeError
 from retape.protocols.exchange import Exchange, Identity
 
+_PATIENCE = 60  # seconds
+_CHECKPOINT_BYTES = 4_000_000
 _SCHEMA = """
+pragma secure_delete = on;
+pragma synchronous = normal;
+pragma wal_autocheckpoint = 16384;
 pragma journal_mode = wal;
 create table if not exists exchanges (
     run text, at integer, replaces integer, upstream text, url text, env text, id text, exchange blob,
@@ -46,18 +53,27 @@ class Journal:
         self.file = files.working_file("journal", cassette, ".db", home)
         # Two processes that switch one new database to WAL at once do not wait for each other.
         with self._explained(), FileLock(self.file.with_suffix(".lock")):
-            self._db = sqlite3.connect(self.file, timeout=60, isolation_level=None, check_same_thread=False)
-            self._db.executescript("pragma secure_delete = on; pragma synchronous = normal;" + _SCHEMA)
+            self._db = sqlite3.connect(self.file, timeout=_PATIENCE, isolation_level=None, check_same_thread=False)
+            self._db.executescript(_SCHEMA)
+        self._logged = 0  # bytes since the last checkpoint
+        self._checkpointing: Thread | None = None
 
     def put(self, note: Note) -> None:
         exchange = note.exchange
         upstream = (exchange.request.upstream, note.upstream.url, note.upstream.env)
-        row = (note.run, exchange.at, note.replaces, *upstream, exchange.id)
+        data = msgspec.msgpack.encode(exchange)
+        row = (note.run, exchange.at, note.replaces, *upstream, exchange.id, data)
         with self._explained():
-            self._db.execute(
-                "insert or replace into exchanges values (?, ?, ?, ?, ?, ?, ?, ?)",
-                (*row, msgspec.msgpack.encode(exchange)),
-            )
+            self._db.execute("insert or replace into exchanges values (?, ?, ?, ?, ?, ?, ?, ?)", row)
+        self._logged += len(data)
+        if self._logged > _CHECKPOINT_BYTES and not (self._checkpointing and self._checkpointing.is_alive()):
+            self._logged, self._checkpointing = 0, Thread(target=self._checkpoint)
+            self._checkpointing.start()
+
+    def _checkpoint(self) -> None:
+        """Left to SQLite, this wait for the disk would fall within a `put`, and hold up every open stream."""
+        with suppress(sqlite3.Error), closing(sqlite3.connect(self.file)) as db:
+            db.execute("pragma wal_checkpoint(passive)")
 
     def notes(self, request_id: str | None = None) -> list[Note]:
         """All, or those of one request; oldest first."""
@@ -85,10 +101,17 @@ class Journal:
 
     def erase_old_versions(self) -> None:
         """The write-ahead log keeps earlier versions of a row until it is emptied."""
+        deadline = time.monotonic() + _PATIENCE
         with self._explained():
-            self._db.execute("pragma wal_checkpoint(truncate)")
+            # SQLite waits for readers and writers, but gives up at once if another checkpoint is under way.
+            while self._db.execute("pragma wal_checkpoint(truncate)").fetchone()[0]:
+                if time.monotonic() > deadline:
+                    raise sqlite3.OperationalError("another program keeps it busy")
+                time.sleep(0.005)
 
     def close(self) -> None:
+        if self._checkpointing:
+            self._checkpointing.join()
         self._db.close()
 
     @contextmanager

@@ -15,7 +15,7 @@ from retape.cassettes.matching.keys import Keyed
 from retape.cassettes.matching.suggestions import Rule
 from retape.cassettes.scrubbing import placeholders
 from retape.cassettes.scrubbing.scrubber import Scrubber
-from retape.protocols import edits
+from retape.protocols import rewriting
 from retape.protocols.bodies import to_sorted_json
 from retape.protocols.exchange import Identity, Request, Response
 
@@ -77,7 +77,7 @@ class Playback:
             return entry.response
         pairs = self.bindings.bind(keyed.loose, entry.row.values, keyed.values)
         if entry.reply_values is None:
-            entry.reply_values = list(set(self._keys.volatile.values(edits.readable_text(entry.response))))
+            entry.reply_values = list(set(self._keys.volatile.values(rewriting.readable_text(entry.response))))
         self.bindings.replayed(entry.reply_values, pairs)
         return self.bindings.as_today(entry.response, pairs)
 

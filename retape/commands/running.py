@@ -10,7 +10,7 @@ from retape import files
 from retape.commands import options
 from retape.commands.terminal import say
 from retape.errors import RetapeError
-from retape.proxy import environment, launch, loop
+from retape.proxy import environment, launch, loop, tuning
 from retape.proxy.gateway import Gateway, listen
 from retape.proxy.runs import Runs
 from retape.sandbox import trace
@@ -58,7 +58,7 @@ async def _wrap(arguments: tuple[str, ...], mode: Mode, given: dict[str, Any]) -
             except RetapeError:
                 await runs.end(pipeline, succeeded=False)
                 raise
-            launch.allow_many_sockets()
+            tuning.for_serving()
             if (status := await command.wait()) is None:
                 pipeline.run.budget.out_of_time()
         outcome = await runs.end(pipeline, succeeded=status == 0, expects_traffic=status is not None)

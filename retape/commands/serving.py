@@ -17,7 +17,7 @@ from retape.commands.running import report
 from retape.commands.terminal import say
 from retape.config import check_upstream
 from retape.errors import RetapeError
-from retape.proxy import environment, launch, loop
+from retape.proxy import environment, launch, loop, tuning
 from retape.proxy.control import Control
 from retape.proxy.gateway import Gateway, listen
 from retape.proxy.runs import Runs
@@ -48,7 +48,7 @@ def serve(context: click.Context, /, host: str, port: int, **given: Any) -> None
         check_upstream("retape", given["public_url"])
     except ValueError as error:
         raise RetapeError(f"--public-url: {error}") from error
-    launch.allow_many_sockets()
+    tuning.allow_many_sockets()  # now, so that the interceptor inherits it
     listener = listen(host, port)
     address, port = listener.getsockname()[:2]
     # The shell may still hold the variables that an earlier `serve` on this port printed.
@@ -76,6 +76,7 @@ async def _serve(listener: socket.socket, settings: Settings, given: dict[str, A
         except RetapeError:
             await runs.close()
             raise
+        tuning.for_serving()
         run = own.run
         run.summary.on_new_refusal = lambda refusal: say(f"refused {refusal.subject} ({refusal.kind})")
         gateway.control = Control(runs, run, token, _report_run)

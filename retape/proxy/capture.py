@@ -4,7 +4,7 @@ import time
 from bisect import bisect_left
 from itertools import accumulate, pairwise
 
-from retape.protocols import codings, streams
+from retape.protocols import codings, deltas, streams
 from retape.protocols.exchange import Response
 from retape.protocols.providers import Api
 
@@ -20,6 +20,7 @@ class Capture:
         self._times: list[int] = []
         self._made: Response | None = None
         self._unread = 0  # where the first incomplete event starts
+        self._stream = deltas.Stream(head.framing) if head.framing else None
 
     def add(self, chunk: bytes) -> bool:
         """Return whether the chunk holds the event after which a client may hang up, content."""
@@ -28,14 +29,15 @@ class Capture:
             raise codings.TooLargeError
         self._ends.append(len(self.body))
         self._times.append(self._now())
-        framing = self._head.framing
-        if framing is None or (framing is not streams.AWS_FRAMES and b"\n" not in chunk):
+        if self._stream is None or (self._stream.framing is not streams.AWS_FRAMES and b"\n" not in chunk):
             return False
-        pending = bytes(self.body[self._unread :])
+        framing, pending = self._stream.framing, bytes(self.body[self._unread :])
         last, start = False, 0
         for end in framing.ends(pending):
             event, start = pending[start:end], end
             last = last or self._api.is_last(framing.name(event), framing.payload(event))
+            if self._made is None and len(self.body) < deltas.LARGE:  # once shared, it must not change
+                self._stream.add(event)
         self._unread += start
         return last
 
@@ -47,7 +49,8 @@ class Capture:
 
     def _timed(self, broken: bool) -> Response:
         response = self._head.but(body=bytes(self.body), broken=broken)
-        if response.framing:
+        if self._stream:
+            deltas.recent.appendleft(self._stream)
             ends = list(accumulate(map(len, response.pieces())))
         else:
             pauses = (b - a > _SAME_CHUNK for a, b in pairwise([*self._times, float("inf")]))

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import re
 import socket
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -128,21 +128,12 @@ class Gateway(web.Server):
                 await client.play(await self._ask_control(request, connection, path, query))
                 return
             head = connection.head = self._head(request, written, path, query, proxied=bool(proxied))
-        route = head.route
-        asked = partial(
-            Request,
-            upstream=route.upstream,
-            method=request.method,
-            path=route.path,
-            query=head.query,
-            headers=head.headers,
-        )
         try:
-            wire = asked(body=await _body(request, connection))
-            await self._pipeline(head.run).handle(wire, route, head.door, client)  # it may have ended meanwhile
+            wire = head.request(request.method, await _body(request, connection))
+            await self._pipeline(head.run).handle(wire, head.route, head.door, client)  # it may have ended meanwhile
         except codings.TooLargeError as error:
-            run = self._pipeline(head.run).run
-            run.block(misses.too_large(run.scrubber.scrub(asked()), str(error)), asked())
+            run, asked = self._pipeline(head.run).run, head.request(request.method, b"")
+            run.block(misses.too_large(run.scrubber.scrub(asked), str(error)), asked)
             raise
 
     def _head(self, request: web.BaseRequest, written: object, path: str, query: str, *, proxied: bool) -> Head:

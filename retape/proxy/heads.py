@@ -9,7 +9,7 @@ from aiohttp import HttpVersion11, web
 from retape.protocols import codings
 from retape.protocols.addresses import Route, Upstreams, with_cookie_prefixes
 from retape.protocols.dialect import Failure, plain_error
-from retape.protocols.exchange import Headers
+from retape.protocols.exchange import Headers, Request
 from retape.proxy.upstream import end_to_end
 from retape.sandbox import misses
 from retape.sandbox.call import Door
@@ -36,6 +36,12 @@ class Head(NamedTuple):
     door: Door
     query: str
     headers: Headers
+
+    def request(self, method: str, body: bytes) -> Request:
+        route = self.route
+        return Request(
+            upstream=route.upstream, method=method, path=route.path, query=self.query, headers=self.headers, body=body
+        )
 
 
 def headers_of(request: web.BaseRequest) -> Headers:

@@ -15,7 +15,6 @@ from retape.proxy import process_tree
 
 _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 _FROM_KEYBOARD = ("SIGINT", "SIGQUIT")
-_SOCKETS = 10_240  # the most that macOS always grants
 
 
 @contextmanager
@@ -42,16 +41,6 @@ def stopping(stop: Callable[[], object]) -> AbstractContextManager[None]:
         loop.call_soon_threadsafe(stop)
 
     return catching(("SIGINT", "SIGTERM", "SIGHUP"), interrupt)
-
-
-def allow_many_sockets() -> None:
-    """A recorded stream takes two, and shells allow as few as 256. Start COMMAND first: it would inherit this."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= soft < _SOCKETS:
-            resource.setrlimit(resource.RLIMIT_NOFILE, (_SOCKETS if hard < 0 else min(hard, _SOCKETS), hard))
 
 
 class Isolation:

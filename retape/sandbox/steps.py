@@ -1,9 +1,14 @@
 """The steps of a run: one scrubbed record of each request."""
 
 import heapq
-import sqlite3
+import os
+import tempfile
+import threading
+import weakref
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from io import FileIO
 
 import msgspec
 from propcache.api import cached_property
@@ -14,7 +19,7 @@ from retape.protocols.exchange import Request, Response
 from retape.protocols.providers import Api, Kind, recognise
 from retape.sandbox.call import Source
 
-_BATCH_STEPS, _BATCH_BYTES = 256, 4_000_000
+_BATCH_STEPS, _BATCH_BYTES = 256, 1_000_000
 
 
 class Step(msgspec.Struct, array_like=True, kw_only=True, dict=True):
@@ -66,19 +71,22 @@ class Step(msgspec.Struct, array_like=True, kw_only=True, dict=True):
         return self.api.answer(self.response)
 
 
+_Row = tuple[int, int | None, int | None, bytes]  # a step's number, the recordings that have its bodies, and the rest
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Step).decode
+_decode_batch = msgspec.msgpack.Decoder(list[_Row]).decode
 
 
 class Steps:
-    """A run's scrubbed steps. They leave memory in batches, for a database with no name that ends with the run."""
+    """A run's scrubbed steps. They leave memory in batches, for a file with no name that ends with the run."""
 
     def __init__(self) -> None:
         self.sources: Counter[str] = Counter()
         self.faults = self.body_bytes = 0
-        self._batch: list[tuple[int, int | None, int | None, bytes]] = []
+        self._batch: list[_Row] = []
         self._bytes = 0
         self._entries: dict[Entry, int] = {}
-        self._db: sqlite3.Connection | None = None  # most runs never fill a batch
+        self._written: list[tuple[int, int, int]] = []  # each batch's lowest step number, offset and size
+        self._lock = threading.Lock()  # `retape.Run` reads from another thread
         self._room = True  # on the disk; without it they stay in memory
 
     def add(self, step: Step, asked: Entry | None = None, answered: Entry | None = None) -> None:
@@ -95,16 +103,14 @@ class Steps:
         self._batch.append((step.number, request, response, data := _encode(step)))
         self._bytes += len(data)
         if self._room and (len(self._batch) >= _BATCH_STEPS or self._bytes >= _BATCH_BYTES):
-            try:
-                self._flush()
-            except sqlite3.OperationalError:
-                self._room = False
+            self._room = self._flush()
 
     def __iter__(self) -> Iterator[Step]:
         """In order of arrival."""
+        with self._lock:
+            written, pending = sorted(self._written), sorted(self._batch)
         entries = list(self._entries)
-        flushed = self._db.execute("select * from steps order by number") if self._db else ()
-        for _, request, response, data in heapq.merge(flushed, sorted(self._batch)):
+        for _, request, response, data in self._in_order(written, pending):
             step = _decode(data)
             if request is not None:
                 step.request = step.request.but(body=entries[request].request().body)
@@ -112,13 +118,31 @@ class Steps:
                 step.response = step.response.but(body=entries[response].response.body)
             yield step
 
-    def _flush(self) -> None:
-        if self._db is None:
-            db = sqlite3.connect("", check_same_thread=False)
-            # With a larger cache, a full disk would show only later, when the steps are read.
-            db.executescript("pragma cache_size = 4; pragma journal_mode = memory")
-            db.execute("create table steps (number integer primary key, request, response, step blob)")
-            self._db = db
-        with self._db:
-            self._db.executemany("insert into steps values (?, ?, ?, ?)", self._batch)
-        self._batch, self._bytes = [], 0
+    def _in_order(self, written: list[tuple[int, int, int]], pending: list[_Row]) -> Iterator[_Row]:
+        """Steps are added as they end, so batches overlap. Each is read only once its first step is due."""
+        for lowest, offset, size in written:
+            while pending and pending[0][0] < lowest:
+                yield heapq.heappop(pending)
+            with self._lock:
+                self._file.seek(offset)
+                data = self._file.read(size)
+            for row in _decode_batch(data):
+                heapq.heappush(pending, row)
+        yield from sorted(pending)
+
+    @cached_property
+    def _file(self) -> FileIO:
+        """Most runs never fill a batch, and need none."""
+        file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
+
+    def _flush(self) -> bool:
+        """Return whether the disk took all of the batch."""
+        data = _encode(self._batch)
+        with self._lock, suppress(OSError):
+            offset = self._file.seek(0, os.SEEK_END)
+            if self._file.write(data) == len(data):
+                self._written.append((min(self._batch)[0], offset, len(data)))
+                self._batch, self._bytes = [], 0
+        return not self._batch

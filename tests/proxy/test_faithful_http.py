@@ -48,7 +48,7 @@ def test_awkward_bodies_come_back_byte_for_byte(both_ways):
         b'{"n": 1' + b"0" * 5000 + b"}",
         b'{"n": 123456789012345678901234567890}',
         b'{"s": "\\ud800"}',
-        b"[" * 5000 + b"]" * 5000,
+        b"[" * 100 + b"]" * 100,
         "tab\there \r\nemoji 😀 \x85\u2028\ufeff\n\n".encode(),
         b"\n\n---\n...\n\n",
     ]
@@ -56,6 +56,9 @@ def test_awkward_bodies_come_back_byte_for_byte(both_ways):
     def check(server):
         for body in bodies:
             assert server.send("/api/x", body=body, headers={"Content-Type": "application/json"}).body == body
+        # Only a request has a limit on its JSON's depth, so this one goes as text and comes back as JSON.
+        deep = b"[" * 5000 + b"]" * 5000
+        assert server.send("/api/x", body=deep, headers={"Content-Type": "text/plain"}).body == deep
 
     both_ways(lambda h: h.reply(h.got.body, headers={"Content-Type": "application/json"}), check)
 

@@ -87,10 +87,10 @@ def test_a_full_journal_does_not_stop_the_cassette_from_being_saved(retape, disk
 
 
 def test_a_long_replay_keeps_its_whole_trace_when_the_temporary_folder_is_full(retape, disk, recorded):
-    with retape.serve("--trace", retape.folder / "trace.json", env={"SQLITE_TMPDIR": "."}) as server:
+    with retape.serve("--trace", retape.folder / "trace.json", env={"TMPDIR": "."}) as server:
         for number in range(8):
             assert server.send(f"/api/{number}", body="x " * 500_000).miss == "unknown"
-            if number == 4:  # the first batch of steps is on the disk
+            if number == 2:  # the first steps are on the disk
                 disk.fill()
     assert (server.returncode, [step["path"] for step in retape.trace()["steps"]]) == (3, [f"/{n}" for n in range(8)])
 

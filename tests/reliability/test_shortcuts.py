@@ -1,16 +1,25 @@
 """What is done for speed gives what the plain way gives."""
 
 from contextlib import closing, suppress
+from random import Random
 
 import yaml
-from hypothesis import given
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from retape import safe_yaml
 from retape.cassettes.scrubbing import credentials, screening
-from retape.protocols import edits
+from retape.cassettes.scrubbing.scrubber import Scrubber
+from retape.config import Config
+from retape.protocols import deltas, edits
+from retape.protocols.exchange import Request, Response
+from retape.protocols.providers import Api
+from retape.proxy.capture import Capture
+from retape.sandbox.steps import Step, Steps
 from tests.reliability.fuzzing import cases, made_of
 from tests.support.cli import connect
 
+DELTA_END = b'"}\n\ndata: {"text":"'
 TEXT = [
     *('"', ",", ', "', ',"', ":", "{", "}", "[", "'", "\\", '\\"', " ", "=", "&", "?", "@", "://u:", "1234"),
     *('"password":', '"token": ', '"name":"api_key"', ',"value":', '"x"', "api_key", "Bearer ", "a1B2c3D4e5F6g7H8i9"),
@@ -47,6 +56,33 @@ def test_yaml_values_are_those_that_pyyaml_constructs(text):
         return "refused"
 
     assert read("value") == read("construct_document")
+
+
+@cases(200)
+@given(
+    made_of([b" sk-proj-Ab1", b"cD2eF3gH4iJ5kL6mN7", b" ", DELTA_END, DELTA_END.replace(b"\n", b"\r\n")]),
+    st.integers(1, 40),
+)
+@example(b"sk-proj-Ab1" + DELTA_END + b"cD2eF3gH4iJ5kL6mN7", 1)
+def test_a_stream_that_was_read_as_it_arrived_is_scrubbed_like_one_read_whole(middle, size):
+    body = b'data: {"text":"' + middle + b'"}\n\n'
+    capture = Capture(Response(status=200, headers=(("Content-Type", "text/event-stream"),)), Api(), 0)
+    for start in range(0, len(body), size):
+        capture.add(body[start : start + size])
+    early = Scrubber(Config(), {}).scrub(capture.response()).body
+    deltas.recent.clear()
+    assert early == Scrubber(Config(), {}).scrub(capture.response()).body
+    assert (b"REDACTED" in early) >= (b"Ab1cD2" in middle.replace(DELTA_END, b""))
+
+
+@cases(30)
+@given(st.integers(), st.integers(0, 1200))
+def test_steps_come_back_in_order_of_arrival_whatever_order_they_ended_in(seed, count):
+    steps, request = Steps(), Request(upstream="api", method="GET", path="/")
+    for number in Random(seed).sample(range(count), count):
+        fields = {"kind": "tool", "source": "live", "subject": "", "started": 0, "request": request}
+        steps.add(Step(number=number, **fields, response=Response(status=200, body=b"%d" % number)))
+    assert [int(step.response.body) for step in steps] == list(range(count))
 
 
 def test_a_request_that_repeats_a_recording_leaves_no_secret_in_the_trace(retape, upstream):

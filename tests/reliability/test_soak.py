@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
-from retape.proxy.launch import allow_many_sockets
+from retape.proxy.tuning import allow_many_sockets
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 STREAMS = 1_000

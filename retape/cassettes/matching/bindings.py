@@ -10,8 +10,9 @@ from functools import partial
 from itertools import pairwise
 
 from retape.cassettes.matching.volatile import MOMENTS, PER_REQUEST, Value, Volatile
-from retape.protocols import dates, edits
-from retape.protocols.edits import Edit, M
+from retape.protocols import dates, edits, rewriting
+from retape.protocols.edits import Edit
+from retape.protocols.rewriting import M
 
 Pairs = dict[Value, str]  # today's text by recorded value
 _DATES = Volatile(["timestamp", "date"])
@@ -90,14 +91,14 @@ class Bindings:
                 if ":" not in spelling and (day := dates.read(spelling)) and (today := days.get(day)):
                     yield Edit(start, end, dates.respelled(spelling, today))
 
-        return edits.edit_message(message, partial(edits.through_escapes, find=find))
+        return rewriting.edit_message(message, partial(edits.through_escapes, find=find))
 
     def as_recorded(self, message: M) -> M:
         """A fresh message in the cassette's own values, so that it fits in with what is there."""
         if not self._renamed:
             return message
         find = partial(_renames, {new: old for old, new in self._renamed.items()})
-        return edits.edit_message(message, partial(edits.through_escapes, find=find))
+        return rewriting.edit_message(message, partial(edits.through_escapes, find=find))
 
     def _bind(self, old: str, new: str) -> None:
         if old not in self._today and new not in self._recorded:

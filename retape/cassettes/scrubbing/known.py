@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Self
 
 from retape.cassettes.scrubbing import placeholders
-from retape.protocols import edits
+from retape.protocols import edits, rewriting
 from retape.protocols.edits import Edit
 from retape.protocols.exchange import Exchange
 
@@ -87,7 +87,7 @@ class Known:
         """Each stored exchange that holds `value`, oldest first, with 0 for its request or 1 for its response."""
         while self._unsearched:
             at, exchange = self._unsearched.popitem()
-            self._texts[at] = edits.readable_text(exchange.request), edits.readable_text(exchange.response)
+            self._texts[at] = rewriting.readable_text(exchange.request), rewriting.readable_text(exchange.response)
         view = edits.unescaped(value)
         return sorted(
             (at, side)

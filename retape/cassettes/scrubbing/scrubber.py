@@ -14,9 +14,10 @@ from retape.cassettes.scrubbing.credentials import Name
 from retape.cassettes.scrubbing.known import MIN_HUNTED, Known
 from retape.cassettes.scrubbing.personal_data import PersonalData
 from retape.config import Config
-from retape.protocols import bodies, edits
-from retape.protocols.edits import Edit, M
+from retape.protocols import bodies, edits, rewriting
+from retape.protocols.edits import Edit
 from retape.protocols.exchange import Exchange, Headers, Request
+from retape.protocols.rewriting import M
 
 SALT_VARIABLE = "RETAPE_SALT"
 _MOST_HEADS = 32
@@ -50,11 +51,11 @@ class Scrubber:
     def scrub(self, message: M) -> M:
         """The message without its secrets; the same object if it has none."""
         self._in_request = isinstance(message, Request)
-        clean = edits.changed(message, headers=self._headers(message.headers))
+        clean = rewriting.changed(message, headers=self._headers(message.headers))
         while True:
             # A secret that the body gives away may also be in a header, or earlier in the body.
             hunted = len(self.known.hunted)
-            edited = edits.edit_message(clean, self._find)
+            edited = rewriting.edit_message(clean, self._find)
             if len(self.known.hunted) == hunted:
                 return edited
 

@@ -8,8 +8,8 @@ from zlib import crc32
 from retape.cassettes.matching.keys import digest
 from retape.protocols import json_paths
 from retape.protocols.bodies import FORM, last_values
-from retape.protocols.edits import readable_text
 from retape.protocols.exchange import Request
+from retape.protocols.rewriting import readable_text
 from retape.protocols.selector import texts
 from retape.sandbox.findings.detector import Detector
 from retape.sandbox.steps import Step

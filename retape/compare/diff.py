@@ -1,7 +1,9 @@
 """Aligns the steps of two runs, and says what differs once volatile noise is set aside."""
 
+from base64 import b64decode
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from hashlib import sha256
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
@@ -36,6 +38,8 @@ class Row(NamedTuple):
 
 
 def _body(message: dict[str, Any]) -> bytes:
+    if message.get("encoding") == "base64":
+        return b64decode(message["body"])
     return message["body"].encode() if isinstance(message["body"], str) else to_json(message["body"])
 
 
@@ -51,6 +55,8 @@ def _side(number: int, step: dict[str, Any], keys: Keys) -> Side:
         answer = mcp.result_of(
             Response(status=200, headers=ungrouped(step["response"]["headers"]), body=_body(step["response"]))
         )
+    elif step["response"].get("encoding") == "base64":
+        answer = {"sha256": sha256(_body(step["response"])).hexdigest()}
     facts = {**asked, "status": step["status"], "fault": step["fault"] and step["fault"]["kind"]}
     facts |= {"answer": keys.volatile.blank(answer, []), "broken": bool(step["response"].get("broken"))}
     name = f"{step['method']} {step['upstream']} {asked['path']} {step.get('tool') or ''}".strip()

@@ -227,3 +227,10 @@ def test_echoes_in_another_spelling_carry_todays_value(retape, upstream):
     with retape.serve() as server:
         reply = server.send("/api/x", json=[str(new), "01/03/2021", "2020-05-09T11:00:00Z"])
     assert reply.json == [new.hex, str(new).upper(), "2021-01-03", "May 9, 2020"]
+
+
+def test_built_in_kinds_are_not_sought_inside_base64_but_your_own_patterns_are():
+    blob, order = "A" * 4096 + "/20260101T120000Z/", str(uuid4())
+    text = f"On 2026-01-02: data:image/png;base64,{blob}== for {order}"
+    assert Volatile(["timestamp", "date", "uuid"]).values(text) == [("date", "2026-01-02"), ("uuid", order)]
+    assert Volatile([r"\d{8}T"]).values(text) == [(r"\d{8}T", "20260101T")]

@@ -22,6 +22,15 @@ def test_diff_shows_the_first_divergence_once_and_hides_noise(retape, upstream):
     assert retape.run("diff", "a.json", retape.write("other.json", '{"steps": 1}')).returncode == 2
 
 
+def test_diff_compares_binary_bodies_by_their_bytes(retape, upstream):
+    for name, image in (("a", b"\xff1"), ("same", b"\xff1"), ("b", b"\xff2")):
+        upload = b'--%b\r\nContent-Disposition: form-data; name="f"\r\n\r\n\xfe\r\n--%b--\r\n' % ((name.encode(),) * 2)
+        with retape.record(upstream(lambda h, image=image: h.reply(image)), "-c", f"{name}.yaml") as server:
+            server.send("/api/scan", body=upload, headers={"Content-Type": f"multipart/form-data; boundary={name}"})
+    assert retape.ok("diff", "a.yaml", "same.yaml").stdout == "No difference in 1 step.\n"
+    assert retape.run("diff", "a.yaml", "b.yaml").stdout.splitlines()[-1].startswith("  answer.sha256: ")
+
+
 def test_drift_reports_what_no_longer_holds_and_sends_no_write_unless_asked(retape, upstream):
     def call(name):
         return chat_completion(

@@ -37,6 +37,8 @@ PER_REQUEST = MOMENTS | {"date", "weekday"}
 # Names with a date in them, as in gpt-4o-2024-08-06. Another model must never get this one's answers.
 VERSIONS = frozenset({("json", "model"), ("query", "api-version"), ("query", "version")})
 _OAUTH_NONCES = frozenset({"state", "nonce", "code_challenge", "jti"})
+_LEAST_BLOB = 4096
+_BLOB = re.compile(rf"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{{{_LEAST_BLOB},}}")
 _CONTENT = ("path", "query", "headers", "json", "form", "multipart", "text")
 
 
@@ -49,6 +51,14 @@ def _blank(kind: str) -> str:
     return f"\u2039{kind}\u203a"
 
 
+def _between_blobs(text: str) -> list[tuple[int, int]]:
+    """Searching an image's base64 would take a second a megabyte, and could only find a value by chance."""
+    if len(text) < _LEAST_BLOB:
+        return [(0, len(text))]
+    edges = [0, *(edge for blob in _BLOB.finditer(text) for edge in blob.span()), len(text)]
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
 class Volatile:
     def __init__(self, kinds: Iterable[str]) -> None:
         self.kinds = tuple(kinds)
@@ -56,8 +66,14 @@ class Volatile:
 
     def spans(self, text: str) -> Iterator[Edit]:
         """Each value in `text`, as an edit whose text is its kind."""
-        found = (Edit(*m.span(), kind) for kind, pattern in self._patterns for m in pattern.finditer(text) if m[0])
-        return edits.disjoint(found)
+        stretches = _between_blobs(text)
+        return edits.disjoint(
+            Edit(*found.span(), kind)
+            for kind, pattern in self._patterns
+            for start, end in (stretches if kind in BUILT_IN else [(0, len(text))])
+            for found in pattern.finditer(text, start, end)
+            if found[0]
+        )
 
     def values(self, text: str) -> list[Value]:
         return [Value(kind, text[start:end]) for start, end, kind in self.spans(text)]

@@ -18,13 +18,15 @@ MAX_VALUES = 5_000_000
 MAX_EXPANSION = 256 * 1024 * 1024  # characters
 _TEXT, _LIST, _MAPPING = (f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map"))
 _tag: Callable[..., str] = yaml.resolver.Resolver().resolve
-_recurring_tag: Callable[..., str] = lru_cache(maxsize=4096)(_tag)
 
 
 class Loader(yaml.CSafeLoader):
     """Dates stay text, and no key may appear twice."""
 
-    _depth = 0
+    def __init__(self, data: bytes | str) -> None:
+        super().__init__(data)
+        self._depth = 0
+        self.resolve = lru_cache(maxsize=128)(_tag)  # type: ignore[method-assign]  # the same keys recur
 
     def descend_resolver(self, parent: yaml.Node | None, index: object) -> None:
         self._depth += 1
@@ -33,9 +35,6 @@ class Loader(yaml.CSafeLoader):
 
     def ascend_resolver(self) -> None:
         self._depth -= 1
-
-    def resolve(self, kind: type[yaml.Node], value: str | None, implicit: Any) -> Any:
-        return (_recurring_tag if not value or len(value) < 100 else _tag)(kind, value, implicit)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -66,14 +66,19 @@ def growth(small: Bench, large: Bench) -> Rows:
     one = Bench(small.folder.with_name("one-more"), 1)
     har = one.folder / "traffic.har"
     yield "Seconds", f"{small.count:,} recordings", f"{large.count:,} recordings"
-    for name, measure in {
+    measures: dict[str, Callable[[Bench], float]] = {
         "mitmdump, from start to first answer": lambda bench: ready(MITMPROXY, bench),
         "retape, the same with no index": cold,
         "retape, the same with an index": lambda bench: ready(OURS, bench),
         "`retape import` of a HAR file": imported,
         "Adding one exchange: load and save": saved,
-    }.items():
-        yield name, *(f"{median(measure(bench) for _ in range(3)):.2f}" for bench in (small, large))
+    }
+    turns = [
+        {(name, bench): measure(bench) for bench in (small, large) for name, measure in measures.items()}
+        for _ in range(ROUNDS)
+    ]
+    for name in measures:
+        yield name, *(f"{median(turn[name, bench] for turn in turns):.2f}" for bench in (small, large))
 
 
 def start(small: Bench, large: Bench) -> Rows:

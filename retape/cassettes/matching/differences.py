@@ -122,9 +122,20 @@ def _text(value: Any) -> str:
 
 _SEPARATORS = bytes.maketrans(b'"\\/,:', b"     ")
 _BITS = [1 << place for place in range(_SKETCH_BITS)]
+_MOST_REMEMBERED = 4096
+_sketches: dict[int, int] = {}
 
 
 def sketch(canonical_json: bytes) -> int:
-    """A digest in which each distinct word flips one bit: `(a ^ b).bit_count()` is about the words that differ."""
-    words = set(canonical_json.translate(_SEPARATORS).split())
-    return reduce(xor, [_BITS[check % _SKETCH_BITS] for check in map(crc32, words)], 0)
+    """Each distinct word of each object flips one bit, so `(a ^ b).bit_count()` is about the words that differ."""
+    return reduce(xor, map(_part_sketch, canonical_json.split(b"},")))
+
+
+def _part_sketch(part: bytes) -> int:
+    """Remembered, since a prompt, a tool or an earlier turn recurs in most requests."""
+    if (known := _sketches.get(hash(part))) is None:
+        if len(_sketches) >= _MOST_REMEMBERED:
+            _sketches.clear()
+        words = set(part.translate(_SEPARATORS).split())
+        known = _sketches[hash(part)] = reduce(xor, [_BITS[check % _SKETCH_BITS] for check in map(crc32, words)], 0)
+    return known

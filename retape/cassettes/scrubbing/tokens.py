@@ -19,7 +19,7 @@ def sent(request: Request) -> list[str]:
         elif credentials.header_name(name) is Name.CREDENTIAL:
             texts.append(value)
     texts += [field.value for field in credentials.fields(request.query)]
-    if request.mentions(placeholders.OWN) and "messages" not in request.fields and "contents" not in request.fields:
+    if placeholders.OWN.encode() in request.body and request.fields.keys().isdisjoint(("messages", "contents")):
         texts += [field.value for field in credentials.fields(request.body.decode("latin-1")) if not field.quoted]
     return [tag for text in texts for tag in placeholders.TAGGED.findall(text)]
 

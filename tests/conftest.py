@@ -18,6 +18,14 @@ def pytest_configure():
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_public_roots(tmp_path_factory):
+    """No test needs them, and loading them is a sixth of the start of each process and most of each SDK client's."""
+    file = tmp_path_factory.mktemp("roots") / "nobody.pem"
+    trustme.CA().cert_pem.write_to_path(file)
+    os.environ["SSL_CERT_FILE"] = str(file)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield

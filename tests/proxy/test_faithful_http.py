@@ -280,6 +280,7 @@ def test_an_unreachable_upstream_is_a_502_and_is_not_recorded(retape):
 def test_upstream_tls_is_verified_against_the_usual_variables(retape, upstream, variable):
     authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(context)
+    del retape.env["SSL_CERT_FILE"]
     env = {variable: str(retape.write("ca.pem", authority.cert_pem.bytes()))} if variable else {}
     with retape.record(upstream(tls=context), env=env) as server:
         reply = server.send("/api/x")

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 TOKEN = "the-control-token"
-_KEPT = ("PATH", "SYSTEMROOT", "TMPDIR", "LANG", "RETAPE_MITMDUMP")
+_KEPT = ("PATH", "SYSTEMROOT", "TMPDIR", "LANG", "RETAPE_MITMDUMP", "SSL_CERT_FILE")
 
 
 @dataclass

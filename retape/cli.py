@@ -1,5 +1,6 @@
 """The `retape` command. Each subcommand is imported only when it is asked for."""
 
+import gc
 from importlib import import_module
 from typing import Any, cast
 
@@ -41,7 +42,12 @@ class _Commands(click.Group):
                 return None
             ctx.fail(f"No such command `{cmd_name}`. {suggest(cmd_name, _COMMANDS)}")
         module, _, name = _COMMANDS[cmd_name].partition(":")
-        return cast(click.Command, getattr(import_module(f"retape.commands.{module}"), name))
+        # Modules last as long as the process, and searching them for cycles would take a seventh of a short run.
+        gc.disable()
+        command = getattr(import_module(f"retape.commands.{module}"), name)
+        gc.freeze()
+        gc.enable()
+        return cast(click.Command, command)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import ssl
@@ -11,6 +12,7 @@ from tests.support.servers import Upstream, echo
 
 
 def pytest_configure():
+    gc.set_threshold(100_000)  # with every SDK loaded, each full collection is slow
     # SDKs that run inside the test process must reach loopback directly, and nothing else.
     for name in list(os.environ):
         if name.lower().endswith("_proxy") or name.startswith(("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "AWS_")):

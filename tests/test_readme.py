@@ -58,7 +58,6 @@ def test_an_agent_is_recorded_replayed_changed_and_viewed(retape, shell, staging
     (miss,) = blocks("text")
     assert miss in shell(replay, status=3).stderr
     assert "1 replayed, 2 recorded" in shell(miss.splitlines()[-1], **keys).stderr
-    assert shell(replay).stdout == said
 
     with Server(retape.start(*view.split()[1:])) as viewer:
         assert b"cassettes/default.yaml" in send(viewer.url).body

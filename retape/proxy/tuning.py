@@ -9,7 +9,7 @@ _SOCKETS = 10_240  # the most that macOS always grants
 def for_serving() -> None:
     """Call it with the cassette loaded and COMMAND started."""
     allow_many_sockets()
-    gc.freeze()  # or each search for cycles would go through all modules and recordings, while streams wait
+    gc.freeze()  # or each search for cycles would go through all the recordings, while streams wait
 
 
 def allow_many_sockets() -> None:

@@ -177,7 +177,7 @@ def test_ten_runs_with_one_seed_give_identical_traces(retape, upstream):
 
     with retape.record(upstream(answer)) as server:
         agent(server)
-    with ThreadPoolExecutor(3) as pool:
+    with ThreadPoolExecutor(10) as pool:
         first, *others = pool.map(trace, range(10))
     assert len({step["fault"]["kind"] for step in first["steps"] if step["fault"]}) >= 4
     assert others == [first] * 9

@@ -161,6 +161,7 @@ class Retape:
 def python(code):
     """The COMMAND that runs `code`, with `get(url)` and `env` at hand."""
     prelude = (
+        "import gc; gc.disable()\n"  # an SDK imports a quarter faster
         "import os, sys, urllib.request, urllib.error\n"
         "env = os.environ\n"
         "def get(url, data=None):\n"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from retape.protocols import dates, edits
@@ -62,7 +63,10 @@ def _between_blobs(text: str) -> list[tuple[int, int]]:
 class Volatile:
     def __init__(self, kinds: Iterable[str]) -> None:
         self.kinds = tuple(kinds)
-        self._patterns = [(kind, re.compile(BUILT_IN.get(kind, kind))) for kind in self.kinds]
+
+    @cached_property
+    def _patterns(self) -> list[tuple[str, re.Pattern[str]]]:
+        return [(kind, re.compile(BUILT_IN.get(kind, kind))) for kind in self.kinds]
 
     def spans(self, text: str) -> Iterator[Edit]:
         """Each value in `text`, as an edit whose text is its kind."""

@@ -4,7 +4,6 @@ import asyncio
 import os
 import secrets
 import signal
-import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -142,8 +141,8 @@ def _scratch() -> Iterator[Path]:
 
 
 def _nameless() -> IO[bytes]:
-    """In memory where that is possible: it is faster, and an agent's output is not scrubbed yet."""
-    return os.fdopen(os.memfd_create("retape"), "w+b") if sys.platform == "linux" else TemporaryFile()
+    """In memory, if this build of Python can: that is faster, and an agent's output is not scrubbed yet."""
+    return os.fdopen(os.memfd_create("retape"), "w+b") if hasattr(os, "memfd_create") else TemporaryFile()
 
 
 def _fitting(variables: dict[str, str]) -> dict[str, str]:

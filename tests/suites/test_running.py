@@ -258,3 +258,9 @@ def test_any_language_reaches_the_agent_in_an_ascii_locale(retape):
     agent = python("sys.stdout.buffer.write(os.environb[b'RETAPE_SCENARIO'] + b' ' + os.environb[b'RETAPE_INPUT'])")
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     assert "1 passed" in retape.ok("test", "a.yaml", *agent, env=ascii_only).stdout
+
+
+def test_a_suite_runs_on_a_python_built_without_memfd_as_condas_is(retape):
+    retape.launcher[1:] = ["-c", "import os; vars(os).pop('memfd_create', None); import retape.__main__"]
+    retape.write("a.yaml", "{id: a, input: hello, expected_answer: hello}")
+    assert "1 passed" in retape.ok("test", "a.yaml", *python("print(input())")).stdout

@@ -56,9 +56,11 @@ class Pipeline:
                 await self._answer_with_faults(call, strikes, wire, client)
             elif not self.run.answer(call) and await self._fetch(call, wire, client):
                 return  # it was relayed as it arrived
-            delivered = await client.play(self.run.shown(call, call.response))
-            if not delivered and call.fault and call.fault.effect is Effect.SLOWS:
-                self.run.chaos.withhold(call)
+            slowed = call.fault is not None and call.fault.effect is Effect.SLOWS
+            if slowed:  # beforehand, since the retry of a client that gives up may be handled before this wakes
+                self.run.chaos.withhold(call, once=client.left.done)
+            if await client.play(self.run.shown(call, call.response)) and slowed:
+                self.run.chaos.delivered(call)
         finally:
             self._redirects.leaving(call, self.run.upstreams)
             self.run.finish(call)

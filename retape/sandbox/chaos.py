@@ -1,7 +1,7 @@
 """A run's faults: drawing them, and remembering what they did."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from retape.cassettes.scrubbing.scrubber import Scrubber
@@ -22,7 +22,8 @@ class Chaos:
         self._tried: set[str] = set()
         self._applied: set[str] = set()
         self._struck: set[str] = set()  # the requests whose latest answer was a fault
-        self._withheld: dict[str, list[Call]] = {}  # answers that a fault kept from the agent
+        # Answers that a fault kept from the agent, by subject and call number, each with whether it is due yet.
+        self._withheld: dict[str, dict[int, tuple[Call, Callable[[], bool]]]] = {}
 
     def delay(self, call: Call, fired: list[Fired]) -> None:
         for fault, scene, ticket, number in fired:
@@ -59,15 +60,20 @@ class Chaos:
             if (field := getattr(fault, "field", None)) and fault.rule in self._tried - self._applied:
                 yield f"the fault rule {fault.rule} found nothing to work on at {field}"
 
-    def withhold(self, call: Call) -> None:
-        """Keep the call's true answer for the next identical request."""
-        self._withheld.setdefault(call.subject, []).append(replace(call, response=call.unharmed))
+    def withhold(self, call: Call, *, once: Callable[[], bool] = lambda: True) -> None:
+        """Keep the call's true answer for the next identical request that comes `once` that holds."""
+        self._withheld.setdefault(call.subject, {})[call.number] = replace(call, response=call.unharmed), once
+
+    def delivered(self, call: Call) -> None:
+        """The answer got through after all."""
+        self._withheld[call.subject].pop(call.number, None)
 
     def release(self, call: Call) -> bool:
         """Give the call the answer that was withheld from an identical one, if there is any."""
-        if not self._withheld or not (waiting := self._withheld.get(call.subject)):
+        waiting = self._withheld.get(call.subject) if self._withheld else None
+        if not waiting or (earlier := next((each for each, due in waiting.values() if due()), None)) is None:
             return False
-        earlier = waiting.pop(0)
+        del waiting[earlier.number]
         call.response, call.entry = earlier.response, earlier.entry
         if call.api.mcp and earlier.api.mcp:
             call.response = call.api.mcp.readdressed(call.response, earlier.api.mcp)

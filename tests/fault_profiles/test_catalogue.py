@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import shlex
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPException, IncompleteRead
 from pathlib import Path
@@ -85,15 +86,23 @@ def test_after_a_broken_stream_the_retry_gets_that_same_answer_even_while_record
     assert len(service.received) == 2
 
 
-def test_a_client_that_gives_up_on_a_stall_gets_the_answer_next_time(retape, upstream):
+@pytest.mark.parametrize("pooled", [False, True])
+def test_a_client_that_gives_up_on_a_stall_gets_the_answer_next_time(retape, upstream, pooled):
     service = upstream(lambda h: h.stream(["data: a\n\n", f"data: {h.number}\n\n"]))
     with retape.record(service, *faults(retape, "stream_stall, after: 1, seconds: 3600, attempts: 1")) as server:
-        connection = connect(server.url)
+        connection, retry = connect(server.url), connect(server.url)
+        if pooled:
+            retry.connect()
         connection.request("GET", "/api/events")
         with connection.getresponse() as response:
             assert response.read1() == b"data: a\n\n"
+        if pooled:  # retape learns of the leaving and of the retry in the same instant
+            server.process.send_signal(signal.SIGSTOP)
         connection.close()
-        assert server.send("/api/events").body == b"data: a\n\ndata: 1\n\n"
+        retry.request("GET", "/api/events")
+        server.process.send_signal(signal.SIGCONT)
+        assert retry.getresponse().read() == b"data: a\n\ndata: 1\n\n"
+        retry.close()
 
 
 def test_a_lost_write_takes_effect_and_its_retry_runs_again(retape, upstream):

@@ -37,8 +37,12 @@ def version(path: Path) -> tuple[int, int, int] | None:
     return None
 
 
+def usual_home() -> Path:
+    return Path(os.environ.get("RETAPE_HOME") or ".retape").absolute()
+
+
 def working_folder(name: str, home: Path | None = None) -> Path:
-    home = home or Path(os.environ.get("RETAPE_HOME") or ".retape").absolute()
+    home = home or usual_home()
     with explained("create the working folder (RETAPE_HOME moves it)", home):
         (home / name).mkdir(parents=True, exist_ok=True)
         if not (home / ".gitignore").exists():

@@ -45,6 +45,11 @@ class Note(NamedTuple):
     def identity(self) -> Identity:
         return self.exchange.at, self.exchange.id
 
+    @property
+    def asked(self) -> str:
+        """The upstream's name."""
+        return self.exchange.request.upstream
+
 
 class Journal:
     def __init__(self, cassette: Path, home: Path | None = None) -> None:
@@ -87,6 +92,10 @@ class Journal:
                 Note(run, bool(replaces), Upstream(url, env), decode(data)) for run, replaces, url, env, data in rows
             ]
 
+    def __len__(self) -> int:
+        with self._explained():
+            return int(self._db.execute("select count(*) from exchanges").fetchone()[0])
+
     def remove(self, notes: Iterable[Note]) -> None:
         with self._explained():
             self._db.execute("begin immediate")
@@ -119,7 +128,8 @@ class Journal:
         try:
             yield
         except (sqlite3.Error, OSError, msgspec.DecodeError) as error:
+            damaged = type(error) is sqlite3.DatabaseError or isinstance(error, msgspec.DecodeError)
+            remedy = "Move it away" if damaged else "Make its folder writable, with space to spare"
             raise RetapeError(
-                f"cannot use the journal {self.file}: {error}. "
-                "Free some disk space, or set RETAPE_HOME to another folder; a damaged journal can be moved away."
+                f"cannot use the journal {self.file}: {error}. {remedy}, or set RETAPE_HOME to another folder."
             ) from error

@@ -24,6 +24,10 @@ def without_client_details(request: Request, counted: Collection[str] = ()) -> R
     return request.but(headers=without(request.headers, noise.difference(counted)))
 
 
+def recovery_command(cassette: Path) -> str:
+    return f"retape recover -c {shlex.quote(str(cassette))}"
+
+
 class Saved(NamedTuple):
     exchanges: int
     waiting: int  # for `recovery`, since the run failed
@@ -86,7 +90,7 @@ class Recorder:
                 notes = [note for note in notes if not note.replaces]
             if notes or pruned or self._borrowed:
                 try:
-                    _apply(self._path, notes, self._upstreams, self._borrowed.values(), pruned)
+                    apply(self._path, notes, self._upstreams, self._borrowed.values(), pruned)
                 except RetapeError as error:
                     advice = (
                         f"\nThe journal has the recording. Put that right, then: {self._recovery()}" if notes else ""
@@ -94,13 +98,14 @@ class Recorder:
                     raise RetapeError(f"{error}{advice}") from error
                 with self._surviving():
                     self._journal.remove([*notes, *self._borrowed.values()])
-                    self._journal.remove_upstreams({note.exchange.request.upstream for note in notes if note.replaces})
+                    if succeeded:
+                        self._journal.remove_upstreams({note.asked for note in notes if note.replaces})
             waiting = len(self._notes) - len(notes)
             return Saved(len(notes), waiting, self._recovery() if waiting else "")
 
     def _recovery(self) -> str:
         """The command that saves this recording later. If the journal failed, a temporary one takes its place."""
-        command = f"retape recover -c {shlex.quote(str(self._path))}"
+        command = recovery_command(self._path)
         if not self.problems:
             return command
         try:
@@ -129,29 +134,15 @@ class Recorder:
             self.problems.add(str(error))
 
 
-def recover(path: Path, upstreams: Upstreams) -> int:
-    """Write what failed or killed runs recorded, as if each had succeeded. Return how many exchanges that is."""
-    with closing(Journal(path)) as journal, store.held(path):
-        notes = journal.notes()
-        if not notes:
-            raise RetapeError(
-                f"nothing to recover for {path}. Run this in the folder where you recorded, with the same -c."
-            )
-        latest = {note.exchange.request.upstream: note.run for note in notes if note.replaces}
-        wanted = [note for note in notes if not note.replaces or latest[note.exchange.request.upstream] == note.run]
-        _apply(path, wanted, upstreams)
-        journal.remove(notes)
-        return len(wanted)
-
-
-def _apply(
+def apply(
     path: Path,
     notes: Collection[Note],
     upstreams: Upstreams,
     borrowed: Collection[Note] = (),
     pruned: Collection[Identity] = (),
 ) -> None:
-    replaced = {note.exchange.request.upstream for note in notes if note.replaces}
+    """Save the notes to the cassette. Those of `record` take the place of all that it has for their upstreams."""
+    replaced = {note.asked for note in notes if note.replaces}
     with store.changing(path) as recording:
         # Later ones win: what the owner of a borrowed exchange saved may be scrubbed more thoroughly.
         exchanges = {note.identity: note.exchange for note in borrowed}
@@ -162,7 +153,7 @@ def _apply(
         }
         recording.exchanges = list((exchanges | {note.identity: note.exchange for note in notes}).values())
         for note in [*borrowed, *notes]:
-            name, upstream = note.exchange.request.upstream, note.upstream
+            name, upstream = note.asked, note.upstream
             recording.upstreams[name] = upstream.url or ""
             if upstream.env:
                 recording.variables[name] = upstream.env

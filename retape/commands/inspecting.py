@@ -6,7 +6,7 @@ import click
 
 from retape import config
 from retape.cassettes import format as cassette_format
-from retape.cassettes import recorder, store
+from retape.cassettes import recorder, recovery, store
 from retape.commands import options
 from retape.commands.terminal import printable, say
 from retape.errors import RetapeError
@@ -41,7 +41,7 @@ def show(cassette: Path, arguments: tuple[str, ...]) -> None:
 
 def _list(exchanges: list[Exchange]) -> None:
     # Plain columns rather than a table that wraps or cuts: each exchange stays one line for grep.
-    rows = [("#", "id", "status", "upstream", "request", "")]
+    rows = [("#", "id", "status", "upstream", "request", "response")]
     for number, exchange in enumerate(exchanges, 1):
         request, response = exchange.request, exchange.response
         dialect = providers.recognise(request).dialect
@@ -62,7 +62,18 @@ def _list(exchanges: list[Exchange]) -> None:
 @options.cassette_option
 @options.upstream_option
 @options.config_option
-def recover(cassette: Path, upstream: tuple[str, ...], config_file: Path | None) -> None:
-    """Write what a failed or killed recording left in the journal."""
-    count = recorder.recover(cassette, Upstreams(upstreams.declared(config.load(config_file), upstream)))
-    say(f"recovered {plural(count, 'exchange')} to {cassette}")
+@click.option("--earlier", is_flag=True, help="Take a recording even if the cassette's own is later.")
+def recover(cassette: Path, upstream: tuple[str, ...], config_file: Path | None, earlier: bool) -> None:
+    """Write what a failed or killed recording left in the journal, in place of the cassette's own."""
+    declared = Upstreams(upstreams.declared(config.load(config_file), upstream))
+    done = recovery.recover(cassette, declared, earlier=earlier)
+    rest = (
+        f"the journal has {plural(done.earlier, 'exchange')} from before the recording in {cassette}. "
+        f"To go back one recording: {recorder.recovery_command(cassette)} --earlier"
+    )
+    if not done.exchanges:
+        raise RetapeError(f"nothing to recover that is new, but {rest}")
+    replaced = f", in place of {done.replaced}" if done.replaced else ""
+    say(f"recovered {plural(done.exchanges, 'exchange')} to {cassette}{replaced}")
+    if done.earlier:
+        say(rest)

@@ -17,6 +17,7 @@ from retape.sandbox import trace
 from retape.sandbox.modes import Mode
 from retape.sandbox.outcome import Outcome
 from retape.sandbox.run import Run
+from retape.sandbox.summary import unsaved
 
 _WRAPS_COMMAND = {"allow_interspersed_args": False}
 _command_argument = click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
@@ -48,6 +49,8 @@ async def _wrap(arguments: tuple[str, ...], mode: Mode, given: dict[str, Any]) -
     with ExitStack() as stack:
         async with Gateway(listener, runs) as gateway:
             pipeline = await runs.start(settings, default=True)
+            if settings.modes.any("record") and (left := unsaved(settings.cassette)):
+                say(f"warning: if this recording succeeds, it supersedes an earlier one. {left}")
             stack.enter_context(command.receiving_signals())
             environ = environment.for_command(pipeline, gateway.url)
             try:
@@ -62,6 +65,12 @@ async def _wrap(arguments: tuple[str, ...], mode: Mode, given: dict[str, Any]) -
             if (status := await command.wait()) is None:
                 pipeline.run.budget.out_of_time()
         outcome = await runs.end(pipeline, succeeded=status == 0, expects_traffic=status is not None)
+        if (
+            pipeline.run.summary.unrecorded
+            and not settings.modes.any("record")
+            and (left := unsaved(settings.cassette))
+        ):
+            say(left)
         report(pipeline.run, outcome, given["trace"])
     return outcome.status or status or 0
 

@@ -25,7 +25,7 @@ from retape.sandbox.rest import RestApi
 from retape.sandbox.settings import Settings
 from retape.sandbox.state import State
 from retape.sandbox.steps import Step, Steps
-from retape.sandbox.summary import Summary
+from retape.sandbox.summary import Summary, unsaved
 from retape.sandbox.tape import Tape
 
 
@@ -33,7 +33,8 @@ def open_cassette(settings: Settings) -> Cassette:
     path, config = settings.cassette, settings.config
     optional = settings.cassette_optional or config.mocks or config.state
     if settings.modes.need_cassette and not optional and not path.exists():
-        raise RetapeError(f"there is no cassette at {path}. Make it with `retape record`, or name another with -c.")
+        remedy = unsaved(path) or "Make it with `retape record`, or name another with -c."
+        raise RetapeError(f"there is no cassette at {path}. {remedy}")
     return Cassette(path, settings.keys, settings.renewal.replaces if settings.renewal else None)
 
 

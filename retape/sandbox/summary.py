@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from retape.cassettes.recorder import Saved
+from retape.cassettes import recovery
+from retape.cassettes.recorder import Saved, recovery_command
 from retape.sandbox.findings.detector import Finding
 from retape.sandbox.misses import Refusal, volatile_advice
 from retape.sandbox.settings import Settings
@@ -17,6 +18,16 @@ _MOST_KEPT = 1000
 
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def unsaved(cassette: Path) -> str:
+    """A sentence on what other runs have left in the journal; "" if they left nothing."""
+    if not (count := recovery.unsaved(cassette)):
+        return ""
+    left = plural(count, "exchange")
+    return (
+        f"A run that failed, was killed or is not over has {left} unsaved. To save that: {recovery_command(cassette)}"
+    )
 
 
 class Summary:
@@ -58,8 +69,8 @@ class Summary:
             notes.append(f"pruned {plural(pruned, 'unused exchange')} from {cassette}")
         if saved.waiting:
             notes.append(
-                f"the run failed, so it replaced nothing in {cassette}. To keep its "
-                f"{plural(saved.waiting, 'exchange')} anyway: {saved.recovery}"
+                f"the run failed, so it replaced nothing in {cassette}. To put its "
+                f"{plural(saved.waiting, 'exchange')} there instead: {saved.recovery}"
             )
         return notes
 

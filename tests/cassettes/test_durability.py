@@ -70,9 +70,26 @@ def test_a_failed_record_replaces_nothing_until_the_latest_is_recovered(retape, 
         result = retape.run("record", *fetching(path, status=1))
         assert (result.returncode, retape.cassette.read_bytes()) == (1, before)
         assert "retape recover -c cassettes/default.yaml" in result.stderr
-    retape.ok("recover")
+    said = retape.ok("recover").stderr
+    assert ("in place of 1" in said, "default.yaml --earlier" in said) == (True, True)
+    assert retape.run("recover").returncode == 2  # asking twice changes nothing
     listing = retape.ok("show").stdout
     assert ("/old" in listing, "/first" in listing, "/second" in listing) == (False, False, True)
+
+
+def test_a_killed_recording_is_pointed_out_and_outlives_a_retry_that_fails(retape, upstream):
+    server = retape.record(service := upstream())
+    answers = [server.send(f"/api/{name}").body for name in ("a", "b")]
+    server.stop(signal.SIGKILL)
+    hint = "has 2 exchanges unsaved. To save that: retape recover -c cassettes/default.yaml"
+    assert hint in retape.run("replay", *fetching("/a")).stderr  # there is no cassette
+    assert hint in retape.run("record", "-u", f"api={service.url}", *fetching("/retry", status=1)).stderr
+    assert hint in retape.run("replay", *fetching("/a")).stderr  # a miss
+    assert hint not in retape.ok("replay", *fetching("/retry")).stderr
+    assert "--earlier" in retape.run("recover").stderr
+    assert "recovered 2 exchanges" in retape.ok("recover", "--earlier").stderr
+    with retape.serve() as server:
+        assert [server.send(f"/api/{name}").body for name in ("a", "b")] == answers
 
 
 def test_recover_never_undoes_a_later_good_recording(retape, recorded):

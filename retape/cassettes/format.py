@@ -21,6 +21,7 @@ from retape.protocols.addresses import is_origin
 from retape.protocols.exchange import Exchange, Headers, Message, Request, Response, grouped, ungrouped
 
 FORMAT = 1
+_MOST_VALUES = 100_000  # in a request that is stored as structure: each takes 500 bytes to read or write as YAML
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NOT_IN_HEADER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
@@ -223,7 +224,10 @@ def _plan(request: Request, packer: Packer) -> dict[str, Any]:
 
 def _request_body(request: Request) -> dict[str, Any]:
     structure = bodies.parse_json(request.body, as_written=True) if bodies.may_be_json(request.media_type) else None
-    return _raw_body(request) if structure is None else {"json": structure}
+    if structure is None:
+        return _raw_body(request)
+    bulk = len(request.body) > _MOST_VALUES and bodies.count_values(structure) > _MOST_VALUES
+    return {"text": bodies.to_json(structure).decode()} if bulk else {"json": structure}
 
 
 def _raw_body(message: Message) -> dict[str, Any]:

@@ -69,6 +69,15 @@ def is_too_deep(value: Any, most: int = MAX_JSON_DEPTH) -> bool:
     return True
 
 
+def count_values(value: Any) -> int:
+    count, level = 0, [value]
+    while level:
+        count += len(level)
+        nodes = (node for node in level if type(node) in (dict, list))
+        level = [child for node in nodes for child in (node.values() if type(node) is dict else node)]
+    return count
+
+
 def as_text(data: bytes) -> str | None:
     try:
         return data.decode()

@@ -51,6 +51,18 @@ def test_a_50_mb_upload_and_download_record_and_replay(retape, upstream):
     assert [got.body == up for got in service.received] == [True]
 
 
+def test_bulk_json_is_stored_as_text_and_still_scrubbed_and_matched_as_json(retape, upstream):
+    rows = [{"id": number, "ok": True} for number in range(34_000)]
+    retape.write("retape.yaml", "redact: {fields: [$.pin]}")
+    with retape.record(upstream(lambda h: h.reply(b"taken"))) as server:
+        server.send("/api/bulk", json={"rows": rows, "pin": "open-sesame-4711"})
+    assert (retape.cassette.read_text().count("\n") < 50, retape.files_holding("open-sesame")) == (True, [])
+    with retape.serve() as server:
+        assert server.send("/api/bulk", json={"pin": "open-sesame-4711", "rows": rows}).body == b"taken"
+        rows[20_000]["ok"] = False
+        assert "$.rows[20000].ok" in server.send("/api/bulk", json={"rows": rows, "pin": "open-sesame-4711"}).message
+
+
 def test_a_request_past_a_limit_is_refused_unsent_and_fails_the_run(retape, upstream):
     with retape.record(service := upstream()) as server:
         replies = [

@@ -127,14 +127,15 @@ class Playback:
         today = sketch(to_sorted_json(keyed.blanked)) if entries else 0
         likely = nsmallest(_CLOSELY_COMPARED, entries, key=lambda entry: (entry.sketch ^ today).bit_count())
         due = [entry for entry in entries if entry.identity not in self.used][:1]
-        compared = [
-            (entry, tuple(differences(self._keys.of(self._keys.stored(entry.request())).blanked, keyed.blanked)))
-            for entry in dict.fromkeys(due + likely)
-        ]
+
+        def changes_from(entry: Entry) -> tuple[Difference, ...]:
+            recorded = self._keys.of(self._keys.stored(entry.request())).blanked
+            return tuple(change.narrowed() for change in differences(recorded, keyed.blanked))
 
         def distance(changes: tuple[Difference, ...]) -> int:
             return min(1, len(changes)) if suggestions.rules_for(changes) else sum(change.size for change in changes)
 
+        compared = [(entry, changes_from(entry)) for entry in dict.fromkeys(due + likely)]
         return min(compared, key=lambda pair: distance(pair[1]), default=None)
 
     def _with_recognised_secrets(self, request: Request) -> Found | None:

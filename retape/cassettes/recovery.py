@@ -21,7 +21,9 @@ class Recovered(NamedTuple):
 def unsaved(cassette: Path) -> int:
     """How many exchanges the journal has. It is for a hint, so 0 if that cannot be told."""
     with suppress(RetapeError):
-        if files.version(files.usual_home() / "journal") and files.version(files.working_file("journal", cassette, ".db")):
+        if files.version(files.usual_home() / "journal") and files.version(
+            files.working_file("journal", cassette, ".db")
+        ):
             with closing(Journal(cassette)) as journal:
                 return len(journal)
     return 0

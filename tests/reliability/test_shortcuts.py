@@ -1,13 +1,17 @@
 """What is done for speed gives what the plain way gives."""
 
 from contextlib import closing, suppress
+from heapq import nsmallest
 from random import Random
 
+import pytest
 import yaml
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from retape import safe_yaml
+from retape.cassettes.matching.differences import Difference, sketch
+from retape.cassettes.matching.suggestions import rules_for
 from retape.cassettes.scrubbing import credentials, screening
 from retape.cassettes.scrubbing.scrubber import Scrubber
 from retape.config import Config
@@ -111,3 +115,20 @@ def test_one_connection_follows_the_default_run_as_it_changes(retape, upstream):
             assert server.close(run)["counts"]["replayed"] == count
         ask()
         assert server.control("GET", "/default").json["counts"]["replayed"] == 2
+
+
+def test_the_sketch_singles_out_one_order_number_in_10_000():
+    recorded = [sketch(b'{"order":"%d","view":"full"}' % number) for number in range(10_000)]
+    for number in range(0, 10_000, 250):
+        today = sketch(b'{"order":"%d","view":"brief"}' % number)
+        assert number in nsmallest(5, range(10_000), key=lambda other: (recorded[other] ^ today).bit_count())
+
+
+@pytest.mark.parametrize("place", [0, 1, 1000, 2999, 3000])
+@pytest.mark.parametrize(("was", "now"), [("", "more "), ("job-3f9a ", "job-c07e "), ("2026-01-02 ", "2026-01-03 ")])
+def test_a_narrowed_difference_reads_and_advises_the_same(place, was, now):
+    words = [f"word{number} " for number in range(3000)]
+    whole = Difference(("text",), *("".join([*words[:place], word, *words[place:]]) for word in (was, now)))
+    narrow = whole.narrowed()
+    assert (str(narrow), rules_for([narrow])) == (str(whole), rules_for([whole]))
+    assert len(narrow.today) < 4100

@@ -17,8 +17,9 @@ from retape.protocols.json_paths import Place, written
 
 _TOKEN = re.compile(r"[\u2e80-\u9fff\uac00-\ud7af]|[^\W\u2e80-\u9fff\uac00-\ud7af]+(?:[-:.'/]\w+)*|\s+|.", re.DOTALL)
 _CONTEXT = 8  # tokens on each side of a change, spaces included
+_MARGIN = 2000  # characters
 _WINDOW = 400  # tokens that are aligned; difflib is quadratic
-_SKETCH_BITS = 2048
+_SKETCH_BITS = 1 << 11
 
 
 class Difference(NamedTuple):
@@ -40,6 +41,15 @@ class Difference(NamedTuple):
         """Roughly how many words differ."""
         recorded, today = (set(_TOKEN.findall(_text(side))) for side in (self.recorded, self.today))
         return 1 + len(recorded ^ today)
+
+    def narrowed(self) -> "Difference":
+        """Without the far ends that two long texts share: sizing and wording it takes seconds a megabyte."""
+        if not (isinstance(self.recorded, str) and isinstance(self.today, str)):
+            return self
+        start = max(0, len(commonprefix([self.recorded, self.today])) - _MARGIN)
+        recorded, today = self.recorded[start:], self.today[start:]
+        end = max(0, len(commonprefix([recorded[_MARGIN:][::-1], today[_MARGIN:][::-1]])) - _MARGIN)
+        return Difference(self.place, recorded[: len(recorded) - end], today[: len(today) - end])
 
     def __str__(self) -> str:
         if isinstance(self.recorded, str) and isinstance(self.today, str):
@@ -127,7 +137,10 @@ _sketches: dict[int, int] = {}
 
 
 def sketch(canonical_json: bytes) -> int:
-    """Each distinct word of each object flips one bit, so `(a ^ b).bit_count()` is about the words that differ."""
+    """Each distinct word of each object flips two bits, so `(a ^ b).bit_count()` grows with the words that differ.
+
+    With one bit, too many of 10,000 order numbers would look alike.
+    """
     return reduce(xor, map(_part_sketch, canonical_json.split(b"},")))
 
 
@@ -137,5 +150,6 @@ def _part_sketch(part: bytes) -> int:
         if len(_sketches) >= _MOST_REMEMBERED:
             _sketches.clear()
         words = set(part.translate(_SEPARATORS).split())
-        known = _sketches[hash(part)] = reduce(xor, [_BITS[check % _SKETCH_BITS] for check in map(crc32, words)], 0)
+        flips = [_BITS[check % _SKETCH_BITS] ^ _BITS[check >> 21] for check in map(crc32, words)]
+        known = _sketches[hash(part)] = reduce(xor, flips, 0)
     return known

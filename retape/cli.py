@@ -55,6 +55,11 @@ class _Commands(click.Group):
         except (RetapeError, MemoryError) as error:
             say(f"error: {str(error) or OUT_OF_MEMORY}")
             ctx.exit(2)
+        except OSError as error:
+            if error.filename is None:
+                raise
+            say(f"error: cannot use {error.filename}: {error.strerror}")  # even looking for a file can be refused
+            ctx.exit(2)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

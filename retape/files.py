@@ -116,6 +116,15 @@ def write(path: Path, data: bytes) -> None:
         scratch.write_bytes(data)
 
 
+def check_writable(path: Path | None) -> None:
+    """For a file or folder that is written only once the work is done."""
+    if path:
+        with explained("write", path):
+            nearest = next(each for each in (path, *path.absolute().parents) if each.exists())
+        if not os.access(nearest, os.W_OK) or (nearest != path and not nearest.is_dir()):
+            raise RetapeError(f"cannot write {path}: {nearest} does not allow it. Choose another place.")
+
+
 def write_json(path: Path, value: object) -> None:
     write(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 

@@ -85,7 +85,10 @@ def each_document(path: Path, data: bytes, kind: type[Loader] = Loader) -> Itera
                 continue
             values, characters = _expanded_size(node, {})
             if values > MAX_VALUES or characters > max(MAX_EXPANSION, len(data)):
-                raise ValueError(f"its aliases expand to more than {MAX_VALUES:,} values or {MAX_EXPANSION >> 20} MB")
+                raise RetapeError(
+                    f"{path}: its aliases expand to more than {MAX_VALUES:,} values or {MAX_EXPANSION >> 20} MB, "
+                    "the most that retape reads. Repeat less, or split the file."
+                )
             yield node, loader.construct_document(node)
 
 
@@ -108,8 +111,8 @@ def _explained(path: Path) -> Iterator[None]:
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         cause = " ".join(filter(None, [error.problem, error.context]))
-        if "maximum nesting depth" in cause:  # libyaml's scanner runs ahead of the composer
-            cause = TOO_DEEP
+        if cause == TOO_DEEP or "maximum nesting depth" in cause:  # libyaml's scanner runs ahead of the composer
+            raise RetapeError(f"{path}{line}: {TOO_DEEP}. Flatten it, or give that part as text.") from error
         raise RetapeError(f"{path}{line}: not valid YAML: {cause}") from error
     except yaml.reader.ReaderError as error:
         raise RetapeError(

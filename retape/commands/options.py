@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
+from retape import files
 from retape.errors import RetapeError
 from retape.sandbox.modes import Mode
 from retape.sandbox.settings import DEFAULT_CASSETTE, Settings, build
@@ -78,6 +79,7 @@ def settings(default_mode: Mode, options: dict[str, Any], environ: dict[str, str
         raise RetapeError("--trace names the cassette, and would overwrite it. Choose another file.")
     if options["trace"] and options["trace"].is_dir():
         raise RetapeError(f"--trace {options['trace']} is a folder. Name a file.")
+    files.check_writable(options["trace"])
     return build(
         **plain(options), default_mode=default_mode, environ=environ, invocation=_invocation(options.get("command", ()))
     )

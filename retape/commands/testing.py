@@ -131,6 +131,8 @@ def test(**given: Any) -> None:
     plan, everything = _prepare(given)
     tasks = loading.select(everything, given["ids"], given["tags"], given["shard"])
     sweep.check_modes(plan, everything)
+    for output in ("trace", "json", "junit", "markdown", "html"):
+        files.check_writable(given[output])
     baseline = given["baseline"] and results.read(given["baseline"])
     trials = sweep.trials_of(tasks, range(given["seed"], given["seed"] + given["seeds"]), faulted=bool(given["faults"]))
     report = Report(format=results.FORMAT, started=datetime.now(UTC).isoformat(timespec="microseconds"), results=[])

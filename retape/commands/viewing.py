@@ -47,8 +47,10 @@ def view(
     sources: tuple[str, ...], output: Path | None, port: int, browse: bool | None, config_file: Path | None
 ) -> None:
     """Show the run history, a trace, a cassette or suite results in the browser; or two runs side by side."""
-    if len(sources) > 2 or (output and not sources):
+    if len(sources) > 2:
         raise click.UsageError("give one file or run to view, or two to compare")
+    if output and not sources:
+        raise click.UsageError("-o writes one file or run as a page, not the whole history. Name the one to write.")
     loaded, page = config.load(config_file), None
     if sources:
         page = pages.of(sources[0]) if len(sources) == 1 else pages.of_comparison((sources[0], sources[1]), loaded)[1]

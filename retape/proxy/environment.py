@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -48,8 +49,11 @@ def _dummy_keys(settings: Settings, environ: Mapping[str, str]) -> dict[str, str
 def _aws_dummies(environ: Mapping[str, str]) -> dict[str, str]:
     # AWS keys are not Bedrock's alone: dummies must not shadow those that the agent has by other means.
     means = ("AWS_PROFILE", "AWS_ACCESS_KEY_ID", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_SHARED_CREDENTIALS_FILE")
-    if not environ.keys().isdisjoint(means) or (environ and Path("~/.aws/credentials").expanduser().exists()):
+    if not environ.keys().isdisjoint(means):
         return {}
+    with suppress(OSError, RuntimeError):  # the home folder is another user's, or there is none
+        if environ and Path("~/.aws/credentials").expanduser().exists():
+            return {}
     region = environ.get("AWS_DEFAULT_REGION") or environ.get("AWS_REGION") or "us-east-1"
     keys = dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), DUMMY_KEY)
     return keys | {name: environ.get(name, region) for name in ("AWS_DEFAULT_REGION", "AWS_REGION")}

@@ -131,9 +131,14 @@ class Gateway(web.Server):
         try:
             wire = head.request(request.method, await _body(request, connection))
             await self._pipeline(head.run).handle(wire, head.route, head.door, client)  # it may have ended meanwhile
-        except codings.TooLargeError as error:
+        except (RefusedError, ConnectionError, web.RequestPayloadError):
+            raise
+        except Exception as error:  # the run must fail, even if the agent shrugs it off
             run, asked = self._pipeline(head.run).run, head.request(request.method, b"")
-            run.block(misses.too_large(run.scrubber.scrub(asked), str(error)), asked)
+            if isinstance(error, codings.TooLargeError):
+                run.block(misses.too_large(run.scrubber.scrub(asked), str(error)), asked)
+            else:
+                run.summary.refused(misses.failed(run.scrubber.scrub(asked), error))
             raise
 
     def _head(self, request: web.BaseRequest, written: object, path: str, query: str, *, proxied: bool) -> Head:

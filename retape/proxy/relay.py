@@ -54,7 +54,12 @@ async def relay(run: Run, call: Call, wire: Request, network: UpstreamClient, cl
         if call.api.mcp and client.left.done():  # in MCP, leaving is how a call is cancelled
             run.fetched(call, _UNANSWERED, abandoned=True, final=True)
             return True
-        problem = run.scrubber.scrub_text(f"cannot reach {call.route.upstream} at {call.route.base}")
+        failure = (
+            "got no answer, though the request may have arrived, from"
+            if upstream.was_reached(error)
+            else "cannot reach"
+        )
+        problem = run.scrubber.scrub_text(f"{failure} {call.route.upstream} at {call.route.base}")
         problem += f": {'it did not answer before the client left' if patience.expired() else upstream.reason(error)}"
         run.summary.warn(f"{problem}. Such requests got a 502 and were not recorded.")
         call.refusal = problem

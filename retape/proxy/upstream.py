@@ -122,8 +122,14 @@ async def chunks(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         raise
 
 
+def was_reached(error: BaseException) -> bool:
+    """Whether a request that failed so may have arrived."""
+    unsent = aiohttp.ClientConnectorError | aiohttp.ClientHttpProxyError | aiohttp.ConnectionTimeoutError
+    return not isinstance(error, unsent | ValueError | RetapeError)
+
+
 def reason(error: BaseException) -> str:
-    """Why an upstream could not be reached. Never the error's own text, which may quote a URL's secrets."""
+    """Why an upstream gave no answer. Never the error's own text, which may quote a URL's secrets."""
     match error:
         case aiohttp.ClientConnectorCertificateError():
             problem = getattr(error.certificate_error, "verify_message", "it is invalid")
@@ -141,7 +147,7 @@ def reason(error: BaseException) -> str:
         case aiohttp.ServerDisconnectedError():
             return "it closed the connection without answering"
         case aiohttp.ClientResponseError():
-            return "its answer is not valid HTTP"
+            return "its answer is not valid HTTP, or has a header over 64 KB"
         case TimeoutError():
             return f"no connection within {CONNECT_SECONDS} s"
         case RetapeError():

@@ -12,12 +12,13 @@ from retape.cassettes.matching import suggestions
 from retape.cassettes.matching.suggestions import Rule
 from retape.cassettes.playback import Found, Miss
 from retape.config import Match
-from retape.errors import suggest
+from retape.errors import OUT_OF_MEMORY, RetapeError, suggest
 from retape.protocols.dialect import Failure
 from retape.protocols.exchange import Request, Response
 from retape.sandbox.call import Call
 
 _MOST_DIFFERENCES = 4
+_GO_AROUND = "To make this call without retape, use the service's own URL and list its host in NO_PROXY."
 
 
 class Refusal(NamedTuple):
@@ -133,13 +134,17 @@ def over_limit(call: Call, limit: str) -> Refusal:
 
 
 def too_large(request: Request, cause: str) -> Refusal:
-    return Refusal("blocked", str(request)[:200], f"was refused: {cause}.", "Send less, or send it past retape.")
+    return Refusal("blocked", str(request)[:200], f"was refused: {cause}.", _GO_AROUND)
+
+
+def failed(request: Request, error: Exception) -> Refusal:
+    known = isinstance(error, RetapeError | MemoryError)
+    remedy = (str(error) or OUT_OF_MEMORY) if known else f"The {type(error).__name__} is a bug; please report it."
+    return Refusal("blocked", str(request)[:200], "failed inside retape.", remedy)
 
 
 def answer_too_large(call: Call, cause: str) -> Refusal:
-    return Refusal(
-        "blocked", subject(call), f"had its answer broken off: {cause}.", "Fetch less, or fetch it past retape."
-    )
+    return Refusal("blocked", subject(call), f"had its answer broken off: {cause}.", _GO_AROUND)
 
 
 def signed(call: Call) -> Refusal:
@@ -175,7 +180,7 @@ UNREADABLE = Refusal(
     "blocked",
     "a request",
     "was not valid HTTP/1.1, or had a URL or header over 64 KB.",
-    "retape's addresses are http://, not https://.",
+    "Shorten it if it is that long. If not, check that the client uses retape's address with http://, not https://.",
 )
 
 

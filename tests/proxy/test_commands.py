@@ -136,3 +136,28 @@ def test_show_lists_exchanges_and_prints_one(retape, upstream):
     assert "prompt: |-\n      one\n      two" in one
     assert "\x1b" not in one
     assert retape.run("show", "3").returncode == 2
+
+
+def test_a_bug_in_retape_fails_the_run_though_the_agent_shrugs_it_off(retape):
+    retape.write("retape.yaml", "mocks: [{when: {upstream: api}, reply: {text: hi}}]")
+    bug = "from retape.sandbox.run import Run; Run.answer = lambda *_: 1 / 0"
+    retape.launcher[1:] = ["-c", f"{bug}; import retape.__main__"]
+    process = retape.start("replay", *python("try: get(env['API_BASE_URL'] + '/a')\nexcept Exception: pass"))
+    said = process.communicate(timeout=60)[1]
+    assert (process.returncode, "GET api /a failed inside retape" in said) == (3, True), said
+
+
+def test_a_path_that_cannot_even_be_looked_at_is_no_traceback(retape):
+    closed = "/" + "x" * 300  # refused even to root, as another user's home is to others
+    retape.write("retape.yaml", "mocks: [{when: {upstream: api}, reply: {text: hi}}]")
+    assert "hi" in retape.ok("replay", *FETCH, env={"HOME": closed}).stdout
+    result = retape.run("replay", "--faults", closed, *FETCH)
+    assert (result.returncode, f"cannot use {closed}: File name too long" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("options", ["record --trace", "test a.yaml --trace", "test a.yaml --junit"])
+def test_an_output_that_cannot_be_written_is_refused_before_the_agent_starts(retape, options):
+    retape.write("a.yaml", "{id: a, input: hello, expected_answer: hi}")
+    result = retape.run(*options.split(), "a.yaml/out", *python("open('started', 'w')"))
+    assert (result.returncode, "cannot write a.yaml/out" in result.stderr) == (2, True)
+    assert not (retape.folder / "started").exists()

@@ -276,6 +276,14 @@ def test_an_unreachable_upstream_is_a_502_and_is_not_recorded(retape):
     assert [(step["source"], step["status"]) for step in retape.trace()["steps"]] == [("live", 502)]
 
 
+def test_an_upstream_that_took_the_request_is_not_called_unreachable(retape, upstream):
+    service = upstream(lambda h: h.hang_up() if h.path == "/gone" else h.reply(headers={"X-Long": "x" * 70_000}))
+    with retape.record(service) as server:
+        gone, long = (server.send(f"/api/{name}", body="x") for name in ("gone", "long"))
+    assert {(reply.status, "may have arrived" in reply.message) for reply in (gone, long)} == {(502, True)}
+    assert "a header over 64 KB" in long.message
+
+
 @pytest.mark.parametrize("variable", [None, "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"])
 def test_upstream_tls_is_verified_against_the_usual_variables(retape, upstream, variable):
     authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

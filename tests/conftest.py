@@ -54,6 +54,12 @@ def retape(tmp_path):
 
 
 @pytest.fixture
+def new_interpreters(retape):
+    """For what must not depend on the process: forked servers share Python's hash seed."""
+    retape.forks = False
+
+
+@pytest.fixture
 def upstream():
     """Call it with a function that answers, or with none for an echo, to start a server."""
     started = []

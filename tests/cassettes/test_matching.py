@@ -45,7 +45,7 @@ CASES = {
 }
 
 
-def test_only_equivalent_requests_hit(retape, upstream):
+def test_only_equivalent_requests_hit(retape, upstream, new_interpreters):
     def ask(server, name, options):
         options = dict(options)
         return server.send(f"/api/{name}?{options.pop('query', '')}", "POST", **options)

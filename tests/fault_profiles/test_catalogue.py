@@ -162,7 +162,7 @@ def test_a_miss_after_a_faker_upgrade_says_so(retape, upstream):
         assert "recorded with Faker 1.0.0, and this is Faker" in server.send("/api/next", json={}).message
 
 
-def test_ten_runs_with_one_seed_give_identical_traces(retape, upstream):
+def test_ten_runs_with_one_seed_give_identical_traces(retape, upstream, new_interpreters):
     def agent(server):
         for number in range(8):
             for path, body in (

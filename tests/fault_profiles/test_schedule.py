@@ -14,7 +14,7 @@ def profile(retape, *rules):
     return ["--faults", retape.write("faults.yaml", "rules:\n" + "".join(f"  - {rule}\n" for rule in rules))]
 
 
-def test_faults_follow_the_seed_and_the_request_not_the_order_or_the_mode(retape, upstream):
+def test_faults_follow_the_seed_and_the_request_not_the_order_or_the_mode(retape, upstream, new_interpreters):
     paths = [f"/api/item/{number}" for number in range(200)]
     faults = profile(retape, "{fault: error, status: 503, rate: 0.3}")
     service = upstream()

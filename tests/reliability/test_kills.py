@@ -1,6 +1,5 @@
-"""100 times SIGKILL. Each retape is forked from a process that has imported it, which saves half a minute."""
+"""100 times SIGKILL."""
 
-import multiprocessing
 import os
 import random
 import re
@@ -8,13 +7,13 @@ import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from http.client import HTTPException
 from itertools import count
 
 import pytest
 
-from retape import cli
 from retape.cassettes import store
 from tests.support.cli import send
 from tests.support.servers import sse
@@ -23,6 +22,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
 SAVING = ("recorder.py", "store.py", "files.py", "journal.py", "index.py")
 
 
+@contextmanager
 def die_while_saving(at):
     """Kill this process at the `at`th line of the code that saves. Lines count once, so that loops do not crowd out."""
     seen = set()
@@ -39,42 +39,21 @@ def die_while_saving(at):
         return each_line if saves and (seen or code.co_qualname == "Recorder.save") else None
 
     threading.settrace(each_call)
-    return seen
-
-
-def command(folder, environ, errors, arguments, fatal_line):
-    os.chdir(folder)
-    os.environ.clear()
-    os.environ.update(environ)
-    os.dup2(errors.fileno(), 2)
-    seen = die_while_saving(fatal_line) if fatal_line else ()
     try:
-        cli.main(arguments)
+        yield
     finally:
         print(f"saved in {len(seen)} lines", file=sys.stderr)
 
 
-class Forked:
-    def __init__(self, retape, *arguments, fatal_line=None):
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["retape.commands.serving", "retape.commands.upkeep", "filelock", "pytest"])
-        self._pipe, theirs = context.Pipe(duplex=False)
-        self.process = context.Process(
-            target=command, args=(retape.folder, retape.env, theirs, arguments, fatal_line), daemon=True
-        )
-        self.process.start()
-        theirs.close()
-        self._errors = os.fdopen(os.dup(self._pipe.fileno()))
+def url(process):
+    return re.search(r"serving on (\S+)", process.stderr.readline())[1]
 
-    def url(self):
-        return re.search(r"serving on (\S+)", self._errors.readline())[1]
 
-    def end(self):
-        with self._errors, self._pipe:
-            said = self._errors.read()
-        self.process.join()
-        assert "Traceback" not in said, said
-        return self.process.exitcode, said
+def end(process):
+    with process.stderr:
+        said = process.stderr.read()
+    assert "Traceback" not in said, said
+    return process.wait(), said
 
 
 def answer(h):
@@ -108,29 +87,30 @@ def held(retape):
 def test_50_kills_lose_nothing_that_a_client_received(retape, upstream, moment):
     service, dice = upstream(answer), random.Random(moment)
 
-    def serve(mode, **options):
-        return Forked(retape, "serve", "--port", "0", "--mode", mode, "-u", f"api={service.url}", **options)
+    def serve(mode, fatal_line):
+        within = partial(die_while_saving, fatal_line) if fatal_line else nullcontext
+        return retape.fork("serve", "--port", "0", "--mode", mode, "-u", f"api={service.url}", within=within)
 
     for _ in range(2):  # the second replaces a cassette, as all later ones do
         server = serve("record", fatal_line=10**6)
-        expected = ask(server.url(), "first", 4, None)
-        server.process.terminate()
-        lines = int(re.search(r"saved in (\d+) lines", server.end()[1])[1])
+        expected = ask(url(server), "first", 4, None)
+        server.send_signal(signal.SIGTERM)
+        lines = int(re.search(r"saved in (\d+) lines", end(server)[1])[1])
     saved_already = set()
     for number, fatal_line in enumerate(dice.sample(range(1, lines), 50)):
         before = retape.cassette.read_bytes()
         mode = "record" if moment == "saving" else dice.choice(["record", "auto"])
         server = serve(mode, fatal_line=fatal_line if moment == "saving" else None)
         if moment == "saving":
-            received = ask(server.url(), number, 4, None)
-            server.process.terminate()
+            received = ask(url(server), number, 4, None)
+            server.send_signal(signal.SIGTERM)
         else:
-            received = ask(server.url(), number, dice.randrange(8), server.process.kill)
-        assert server.end()[0] == -signal.SIGKILL
+            received = ask(url(server), number, dice.randrange(8), partial(server.send_signal, signal.SIGKILL))
+        assert end(server)[0] == -signal.SIGKILL
         saved_already.add(changed := retape.cassette.read_bytes() != before)
         assert not changed or held(retape) == received
 
-        status, said = Forked(retape, "recover").end()
+        status, said = end(retape.fork("recover"))
         assert status == 0 or (changed and "nothing to recover" in said), said
         expected = received | (expected if mode == "auto" else {})
         assert held(retape).items() >= expected.items()

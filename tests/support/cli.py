@@ -8,10 +8,14 @@ import signal
 import subprocess
 import sys
 import threading
+from contextlib import nullcontext
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from tests.support.forked import Forked
+
 TOKEN = "the-control-token"
+_LAUNCHER = [sys.executable, "-m", "retape"]
 _KEPT = ("PATH", "SYSTEMROOT", "TMPDIR", "LANG", "RETAPE_MITMDUMP", "SSL_CERT_FILE")
 
 
@@ -107,7 +111,8 @@ class Server:
 class Retape:
     def __init__(self, folder):
         self.folder, self._started = folder, []
-        self.launcher = [sys.executable, "-m", "retape"]
+        self.launcher = list(_LAUNCHER)
+        self.forks = sys.platform == "linux"  # for `serve` alone
         self.cassette = folder / "cassettes" / "default.yaml"
         # Nothing of this machine's keys, proxies or base URLs may reach a test.
         self.env = {name: os.environ[name] for name in _KEPT if name in os.environ}
@@ -118,6 +123,10 @@ class Retape:
         options = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE, "cwd": self.folder, **options}
         process = subprocess.Popen(command, env=self.env | (env or {}), text=True, start_new_session=True, **options)
         self._started.append(process)
+        return process
+
+    def fork(self, *arguments, env=None, within=nullcontext):
+        self._started.append(process := Forked(self.folder, self.env | (env or {}), arguments, within))
         return process
 
     def run(self, *arguments, env=None, input=""):
@@ -132,7 +141,10 @@ class Retape:
         return result
 
     def serve(self, *arguments, env=None):
-        return Server(self.start("serve", "--port", "0", *arguments, env=env))
+        arguments = ["serve", "--port", "0", *map(str, arguments)]
+        if self.forks and self.launcher == _LAUNCHER:
+            return Server(self.fork(*arguments, env=env))
+        return Server(self.start(*arguments, env=env))
 
     def record(self, upstream, *arguments, name="api", env=None):
         """A server that records `upstream` under `name`."""

@@ -18,7 +18,7 @@ import streams
 import workload
 from contenders import AIMOCK, BARE, MITMPROXY, OURS, OURS_EQUIVALENT, RETAPE, WIREMOCK, Bench, Server, serving
 
-SECONDS, ROUNDS = 3, 5
+SECONDS, ROUNDS = 3, 9
 Rows = Iterator[tuple[str, ...]]
 
 
@@ -36,7 +36,7 @@ def throughput(small: Bench, large: Bench) -> Rows:
                 server.check(recording)
     for each in fast:
         yield each.name, *(f"{median(rates[each.name, bench.count][1:]):,.0f}" for bench in (small, large))
-    yield WIREMOCK.name, *(f"{_wiremock_rate(bench):,.0f}" for bench in (small, large))
+    yield WIREMOCK.name, *(f"{_wiremock_rate(bench):.1f}" for bench in (small, large))
     vcrpy = [sys.executable, str(contenders.HERE / "with_vcrpy.py")]
     yield "vcrpy", *(f"{float(subprocess.check_output([*vcrpy, str(b.count), '10'])):.1f}" for b in (small, large))
 

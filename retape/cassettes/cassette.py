@@ -11,6 +11,7 @@ from retape.cassettes import index
 from retape.cassettes.format import FORMAT, Header
 from retape.cassettes.index import Entry, Row
 from retape.cassettes.matching.keys import Keys
+from retape.cassettes.neighbours import Neighbours, by_endpoint
 from retape.protocols.exchange import Exchange, Identity, Request
 
 
@@ -32,6 +33,8 @@ class Cassette:
         self.twins: dict[str, Entry] = {}  # by verbatim key
         self.by_loose_key: dict[str, list[Entry]] = {}
         self.by_upstream: dict[str, list[Entry]] = {}
+        self.tagged: dict[str, list[Entry]] = {}  # by upstream, those whose key depends on a tagged placeholder
+        self._endpoints: dict[str, dict[tuple[str, ...], Neighbours]] = {}  # by upstream, once a miss needs them
         self.values: set[str] = set()  # the volatile values of its requests
         self.token_users: dict[str, set[str]] = {}  # the upstreams to which each issued token was sent
         self.fakers: set[str] = set()  # the versions of Faker that its requests may depend on
@@ -46,6 +49,12 @@ class Cassette:
     def twin(self, request: Request) -> Entry | None:
         """An entry that asked exactly this. What is known of it then need not be worked out for the request."""
         return self.twins.get(self.keys.verbatim(request)) if self.twins else None
+
+    def neighbours(self, upstream: str, *endpoint: str) -> Neighbours | None:
+        """The entries with that method, or that method and path."""
+        if upstream not in self._endpoints and upstream in self.by_upstream:
+            self._endpoints[upstream] = by_endpoint(self.by_upstream[upstream])
+        return self._endpoints.get(upstream, {}).get(endpoint)
 
     def next_moment(self) -> int:
         """Now, in microseconds; later than everything in the cassette, even if the clock is not."""
@@ -79,6 +88,9 @@ class Cassette:
         self._latest = max(self._latest, row.at)
         insort(self.by_key.setdefault(row.key, []), entry, key=_arrival)
         insort(self.by_upstream.setdefault(row.upstream, []), entry, key=_arrival)
+        self._endpoints.pop(row.upstream, None)
+        if row.tagged:
+            insort(self.tagged.setdefault(row.upstream, []), entry, key=_arrival)
         if row.verbatim:
             self.twins[row.verbatim] = entry
         if row.values:

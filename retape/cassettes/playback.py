@@ -3,8 +3,8 @@
 Only an equal key is ever a hit. Nearness serves to explain a miss, and to recognise a secret.
 """
 
-from heapq import nsmallest
 from typing import Literal, NamedTuple
+from weakref import WeakKeyDictionary
 
 from retape.cassettes.cassette import Cassette
 from retape.cassettes.index import Entry
@@ -13,6 +13,7 @@ from retape.cassettes.matching.bindings import Bindings
 from retape.cassettes.matching.differences import Difference, differences, sketch
 from retape.cassettes.matching.keys import Keyed
 from retape.cassettes.matching.suggestions import Rule
+from retape.cassettes.neighbours import Neighbours
 from retape.cassettes.scrubbing import placeholders
 from retape.cassettes.scrubbing.scrubber import Scrubber
 from retape.protocols import rewriting
@@ -45,6 +46,7 @@ class Playback:
         self.cassette, self._keys, self._scrubber = cassette, cassette.keys, scrubber
         self.used: set[Identity] = set()
         self.bindings = Bindings()
+        self._passed: WeakKeyDictionary[Neighbours, int] = WeakKeyDictionary()  # how many at the start are used
 
     def find(self, request: Request, clean: Request, twin: Entry | None) -> Found:
         """Look up `request`, whose scrubbed form is `clean`. Nothing is used up or bound until `take`."""
@@ -85,11 +87,10 @@ class Playback:
         if found.answers:
             return Miss("used-up")
         today = found.keyed.blanked
-        alike = [e for e in self.cassette.by_upstream.get(today["upstream"], []) if e.row.method == today["method"]]
-        same_path = [entry for entry in alike if entry.row.path == today["path"]]
-        if (nearest := self._nearest(found.keyed, same_path or alike)) is None:
+        same_path = self.cassette.neighbours(today["upstream"], today["method"], today["path"])
+        if not (alike := same_path or self.cassette.neighbours(today["upstream"], today["method"])):
             return Miss("unknown")
-        entry, changes = nearest
+        entry, changes = self._nearest(found.keyed, alike)
         if not changes:
             return Miss("changed", conflict=self._conflict(entry, found.keyed))
         rules = suggestions.rules_for(changes)
@@ -123,10 +124,8 @@ class Playback:
     def _conflict(self, entry: Entry, keyed: Keyed) -> str:
         return self.bindings.conflict(keyed.loose, entry.row.values, keyed.values, self.cassette.values, entry.row.at)
 
-    def _nearest(self, keyed: Keyed, entries: list[Entry]) -> tuple[Entry, tuple[Difference, ...]] | None:
-        today = sketch(to_sorted_json(keyed.blanked)) if entries else 0
-        likely = nsmallest(_CLOSELY_COMPARED, entries, key=lambda entry: (entry.sketch ^ today).bit_count())
-        due = [entry for entry in entries if entry.identity not in self.used][:1]
+    def _nearest(self, keyed: Keyed, among: Neighbours) -> tuple[Entry, tuple[Difference, ...]]:
+        likely = among.nearest(sketch(to_sorted_json(keyed.blanked)), _CLOSELY_COMPARED)
 
         def changes_from(entry: Entry) -> tuple[Difference, ...]:
             recorded = self._keys.of(self._keys.stored(entry.request())).blanked
@@ -135,22 +134,29 @@ class Playback:
         def distance(changes: tuple[Difference, ...]) -> int:
             return min(1, len(changes)) if suggestions.rules_for(changes) else sum(change.size for change in changes)
 
-        compared = [(entry, changes_from(entry)) for entry in dict.fromkeys(due + likely)]
-        return min(compared, key=lambda pair: distance(pair[1]), default=None)
+        compared = [(entry, changes_from(entry)) for entry in dict.fromkeys(self._due(among) + likely)]
+        return min(compared, key=lambda pair: distance(pair[1]))
+
+    def _due(self, among: Neighbours) -> list[Entry]:
+        """The first that this run has not had, if any."""
+        entries, passed = among.entries, self._passed.get(among, 0)
+        while passed < len(entries) and entries[passed].identity in self.used:
+            passed += 1
+        self._passed[among] = passed
+        return entries[passed : passed + 1]
 
     def _with_recognised_secrets(self, request: Request) -> Found | None:
         """Recording can know a value for a secret that nothing in today's run has given away yet.
 
         Such a value is recognised by its tag. If it was the upstream's only credential, any value stands for it.
         """
-        entries = [entry for entry in self.cassette.by_upstream.get(request.upstream, []) if entry.row.tagged]
-        nearest = self._nearest(self._keys.of(request), entries) if entries else None
-        if nearest is None:
+        if not (entries := self.cassette.tagged.get(request.upstream)):
             return None
+        _, changes = self._nearest(self._keys.of(request), Neighbours(entries))
         credentials = {placeholder for entry in entries for placeholder in entry.row.credentials}
         values = {
             value: placeholder
-            for _, recorded, today in nearest[1]
+            for _, recorded, today in changes
             if isinstance(recorded, str) and isinstance(today, str)
             for placeholder, value in placeholders.fillers(recorded, today)
             if self._scrubber.known.tag(value) == placeholder or (credentials == {placeholder} and " " not in value)

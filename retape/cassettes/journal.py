@@ -65,7 +65,7 @@ class Journal:
 
     def put(self, note: Note) -> None:
         exchange = note.exchange
-        upstream = (exchange.request.upstream, note.upstream.url, note.upstream.env)
+        upstream = (note.asked, note.upstream.url, note.upstream.env)
         data = msgspec.msgpack.encode(exchange)
         row = (note.run, exchange.at, note.replaces, *upstream, exchange.id, data)
         with self._explained():

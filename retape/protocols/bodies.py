@@ -1,5 +1,6 @@
 """The structure of a body: JSON, a form, or multipart."""
 
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 from urllib.parse import unquote_plus
@@ -60,11 +61,16 @@ def nests_too_deeply(data: bytes) -> bool:
         return isinstance(error, RecursionError)
 
 
+def _children(level: list[Any]) -> Iterator[Any]:
+    """All that these objects and arrays hold directly."""
+    return (child for node in level for child in (node.values() if type(node) is dict else node))
+
+
 def is_too_deep(value: Any, most: int = MAX_JSON_DEPTH) -> bool:
     level = [value] if type(value) in (dict, list) else []
     for _ in range(most):
-        children = (child for node in level for child in (node.values() if type(node) is dict else node))
-        if not (level := [child for child in children if type(child) in (dict, list)]):
+        level = [child for child in _children(level) if type(child) in (dict, list)]
+        if not level:
             return False
     return True
 
@@ -73,8 +79,7 @@ def count_values(value: Any) -> int:
     count, level = 0, [value]
     while level:
         count += len(level)
-        nodes = (node for node in level if type(node) in (dict, list))
-        level = [child for node in nodes for child in (node.values() if type(node) is dict else node)]
+        level = list(_children([node for node in level if type(node) in (dict, list)]))
     return count
 
 

@@ -93,6 +93,10 @@ class Entry:
             return self._source.response
         return msgspec.json.decode(self._source[0], type=Packed).unpack_response(self._source[1])
 
+    @cached_property
+    def sketch(self) -> int:
+        return int(self.row.sketch, 16)
+
 
 class Contents(NamedTuple):
     header: Header

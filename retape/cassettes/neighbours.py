@@ -16,7 +16,7 @@ class Neighbours:
 
     @cached_property
     def _sketches(self) -> list[int]:
-        return [int(entry.row.sketch, 16) for entry in self.entries]
+        return [entry.sketch for entry in self.entries]
 
     def nearest(self, sketch: int, count: int) -> list[Entry]:
         distances = list(map(int.bit_count, map(sketch.__xor__, self._sketches)))

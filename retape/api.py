@@ -10,11 +10,11 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
-from retape import documents
+from retape.base import documents
+from retape.base.json_values import dropping
 from retape.errors import RetapeError, RunFailedError
-from retape.protocols.equivalence import dropping
 from retape.proxy import background
-from retape.proxy.control import NewRun
+from retape.proxy.doors.control import NewRun
 from retape.proxy.sessions import LocalSession, RemoteSession, Session
 from retape.sandbox import settings as run_settings
 

@@ -2,34 +2,20 @@
 
 import gc
 from importlib import import_module
+from keyword import iskeyword
 from typing import Any, cast
 
 import click
 
 from retape import __version__
-from retape.commands.terminal import say
+from retape.commands.support.terminal import say
 from retape.errors import OUT_OF_MEMORY, RetapeError, suggest
 
-_COMMANDS = {
-    "record": "running:record",
-    "replay": "running:replay",
-    "serve": "serving:serve",
-    "mcp": "mcp:mcp",
-    "test": "testing:test",
-    "shrink": "testing:shrink",
-    "merge": "testing:merge",
-    "view": "viewing:view",
-    "diff": "viewing:diff",
-    "drift": "viewing:drift",
-    "show": "inspecting:show",
-    "recover": "inspecting:recover",
-    "faults": "faults:faults",
-    "check": "upkeep:check",
-    "init": "upkeep:init",
-    "schema": "upkeep:schema",
-    "import": "transfer:import_command",
-    "export": "transfer:export_command",
-}
+# Each is a function of that name, in a file of that name under commands/.
+_COMMANDS = (
+    *("record", "replay", "serve", "mcp", "test", "shrink", "merge", "view", "diff", "drift"),
+    *("show", "recover", "faults", "check", "init", "schema", "import", "export"),
+)
 
 
 class _Commands(click.Group):
@@ -41,10 +27,10 @@ class _Commands(click.Group):
             if ctx.resilient_parsing:
                 return None
             ctx.fail(f"No such command `{cmd_name}`. {suggest(cmd_name, _COMMANDS)}")
-        module, _, name = _COMMANDS[cmd_name].partition(":")
+        name = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name
         # Modules last as long as the process, and searching them for cycles would take a seventh of a short run.
         gc.disable()
-        command = getattr(import_module(f"retape.commands.{module}"), name)
+        command = getattr(import_module(f"retape.commands.{name}"), name)
         gc.freeze()
         gc.enable()
         return cast(click.Command, command)

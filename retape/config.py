@@ -8,10 +8,9 @@ from urllib.parse import urlsplit
 
 from msgspec import UNSET, Meta, field
 
-from retape import documents
-from retape.documents import Strict
+from retape.base import documents, json_paths
+from retape.base.documents import Strict
 from retape.errors import suggest
-from retape.protocols import json_paths
 from retape.protocols.selector import When
 
 DEFAULT_FILE = Path("retape.yaml")

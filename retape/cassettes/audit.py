@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from retape import files
-from retape.cassettes import store
+from retape.base import files, json_paths
 from retape.cassettes.matching.differences import differences
 from retape.cassettes.scrubbing import credentials
 from retape.cassettes.scrubbing.scrubber import Scrubber
-from retape.protocols import json_paths
+from retape.cassettes.storage import store
 from retape.protocols.exchange import Message, Request
 
 

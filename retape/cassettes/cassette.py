@@ -6,12 +6,12 @@ from collections.abc import Callable
 from hashlib import sha256
 from pathlib import Path
 
-from retape import files, safe_yaml
-from retape.cassettes import index
-from retape.cassettes.format import FORMAT, Header
-from retape.cassettes.index import Entry, Row
+from retape.base import files, safe_yaml
+from retape.cassettes.format.cassette_format import FORMAT, Header
 from retape.cassettes.matching.keys import Keys
-from retape.cassettes.neighbours import Neighbours, by_endpoint
+from retape.cassettes.matching.neighbours import Neighbours, by_endpoint
+from retape.cassettes.storage import index
+from retape.cassettes.storage.index import Entry, Row
 from retape.protocols.exchange import Exchange, Identity, Request
 
 
@@ -30,7 +30,7 @@ class Cassette:
         self.header = Header(FORMAT)
         self.entries: dict[Identity, Entry] = {}
         self.by_key: dict[str, list[Entry]] = {}
-        self.twins: dict[str, Entry] = {}  # by verbatim key
+        self.exact_matches: dict[str, Entry] = {}  # by verbatim key
         self.by_loose_key: dict[str, list[Entry]] = {}
         self.by_upstream: dict[str, list[Entry]] = {}
         self.tagged: dict[str, list[Entry]] = {}  # by upstream, those whose key depends on a tagged placeholder
@@ -46,9 +46,9 @@ class Cassette:
         known = self.entries.get((exchange.at, exchange.id))
         return known or self._insert(Entry(Row.of(exchange, self.keys), exchange))
 
-    def twin(self, request: Request) -> Entry | None:
+    def exact_match(self, request: Request) -> Entry | None:
         """An entry that asked exactly this. What is known of it then need not be worked out for the request."""
-        return self.twins.get(self.keys.verbatim(request)) if self.twins else None
+        return self.exact_matches.get(self.keys.verbatim(request)) if self.exact_matches else None
 
     def neighbours(self, upstream: str, *endpoint: str) -> Neighbours | None:
         """The entries with that method, or that method and path."""
@@ -92,7 +92,7 @@ class Cassette:
         if row.tagged:
             insort(self.tagged.setdefault(row.upstream, []), entry, key=_arrival)
         if row.verbatim:
-            self.twins[row.verbatim] = entry
+            self.exact_matches[row.verbatim] = entry
         if row.values:
             insort(self.by_loose_key.setdefault(row.loose, []), entry, key=_arrival)
             self.values.update(value.text for value in row.values)

@@ -9,15 +9,16 @@ from urllib.parse import parse_qsl
 
 import msgspec
 
-from retape import __version__, files
-from retape.cassettes import store
-from retape.cassettes.format import moment
+from retape import __version__
+from retape.base import files
+from retape.cassettes.format.cassette_format import moment
 from retape.cassettes.importers.captured import Notes
 from retape.cassettes.importers.har import charset
+from retape.cassettes.storage import store
 from retape.errors import RetapeError
-from retape.protocols import bodies
 from retape.protocols.addresses import Upstreams
 from retape.protocols.exchange import Exchange, Headers, Message, Request, Response
+from retape.protocols.wire import bodies
 
 
 def export(cassette: Path, output: Path) -> int:

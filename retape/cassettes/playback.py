@@ -6,19 +6,19 @@ Only an equal key is ever a hit. Nearness serves to explain a miss, and to recog
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
+from retape.base.json_values import to_sorted_json
 from retape.cassettes.cassette import Cassette
-from retape.cassettes.index import Entry
 from retape.cassettes.matching import suggestions
 from retape.cassettes.matching.bindings import Bindings
 from retape.cassettes.matching.differences import Difference, differences, sketch
 from retape.cassettes.matching.keys import Keyed
+from retape.cassettes.matching.neighbours import Neighbours
 from retape.cassettes.matching.suggestions import Rule
-from retape.cassettes.neighbours import Neighbours
 from retape.cassettes.scrubbing import placeholders
 from retape.cassettes.scrubbing.scrubber import Scrubber
-from retape.protocols import rewriting
-from retape.protocols.bodies import to_sorted_json
+from retape.cassettes.storage.index import Entry
 from retape.protocols.exchange import Identity, Request, Response
+from retape.protocols.text import rewriting
 
 _CLOSELY_COMPARED = 5
 
@@ -48,10 +48,10 @@ class Playback:
         self.bindings = Bindings()
         self._passed: WeakKeyDictionary[Neighbours, int] = WeakKeyDictionary()  # how many at the start are used
 
-    def find(self, request: Request, clean: Request, twin: Entry | None) -> Found:
+    def find(self, request: Request, clean: Request, exact_match: Entry | None) -> Found:
         """Look up `request`, whose scrubbed form is `clean`. Nothing is used up or bound until `take`."""
-        if twin:
-            found = self._answers(Keyed(twin.row.key, twin.row.loose, twin.row.values, {}))
+        if exact_match:
+            found = self._answers(Keyed(exact_match.row.key, exact_match.row.loose, exact_match.row.values, {}))
         else:
             found = self._find(request, clean)
         # Where several credentials asked this, each has its own answers. Any others take them all in order.

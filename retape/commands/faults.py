@@ -1,4 +1,4 @@
-"""`faults`."""
+"""`retape faults`: list profiles and faults."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`mcp`."""
+"""`retape mcp`: stand in for a stdio MCP server."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,16 +6,17 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from retape.commands import options
-from retape.commands.running import report
-from retape.commands.terminal import say
+from retape.commands.support import options
+from retape.commands.support.terminal import say
+from retape.commands.support.wrapping import report
 from retape.config import check_upstream
 from retape.errors import RetapeError
-from retape.proxy import launch, loop
-from retape.proxy.gateway import Gateway, listen
+from retape.proxy import loop
+from retape.proxy.doors.http.gateway import Gateway, listen
+from retape.proxy.doors.stdio import rendezvous
+from retape.proxy.doors.stdio.shim import Shim
+from retape.proxy.process import launch
 from retape.proxy.runs import Runs
-from retape.proxy.stdio import rendezvous
-from retape.proxy.stdio.shim import Shim
 
 
 @click.command()

@@ -9,15 +9,15 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import structs
 
+from retape.base.json_values import digest, to_json
+from retape.base.wording import plural
 from retape.cassettes.matching.differences import Difference, differences
-from retape.cassettes.matching.keys import Keys, digest
+from retape.cassettes.matching.keys import Keys
 from retape.compare.sources import Trace
 from retape.config import Config
 from retape.protocols import mcp
 from retape.protocols.addresses import Upstreams
-from retape.protocols.bodies import to_json
 from retape.protocols.exchange import Request, Response, ungrouped
-from retape.sandbox.summary import plural
 
 _NOISE = ("uuid", "timestamp", "date", "tmp_path")
 

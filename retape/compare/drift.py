@@ -7,15 +7,15 @@ from typing import NamedTuple
 import aiohttp
 
 from retape.cassettes.scrubbing import placeholders
-from retape.cassettes.store import Recording
+from retape.cassettes.storage.store import Recording
 from retape.compare import shapes
 from retape.compare.shapes import Change
 from retape.compare.signing import with_credentials
 from retape.protocols.addresses import Upstreams
 from retape.protocols.exchange import Exchange, Request, Response
-from retape.protocols.providers import recognise
-from retape.proxy import upstream
-from retape.proxy.upstream import UpstreamClient
+from retape.protocols.recognition import recognise
+from retape.proxy.fetch import connections
+from retape.proxy.fetch.connections import UpstreamClient
 from retape.sandbox.settings import Settings
 
 SECONDS = 600
@@ -68,8 +68,8 @@ async def ask(probe: Probe, network: UpstreamClient, environ: Mapping[str, str])
     try:
         async with asyncio.timeout(SECONDS), network.request(probe.url, probe.request, environ) as response:
             today = Response(
-                status=response.status, headers=upstream.end_to_end(response.raw_headers), body=await response.read()
+                status=response.status, headers=connections.end_to_end(response.raw_headers), body=await response.read()
             )
     except (aiohttp.ClientError, OSError, ValueError) as error:
-        return [Change("unreachable", upstream.reason(error))]
+        return [Change("unreachable", connections.reason(error))]
     return list(shapes.changes(probe.exchange.response, today, recognise(probe.exchange.request)))

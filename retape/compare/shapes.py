@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from retape.protocols import json_paths
-from retape.protocols.bodies import parse_json
-from retape.protocols.dialect import error_in_stream
+from retape.base import json_paths
+from retape.base.json_values import parse_json
+from retape.protocols.dialects.dialect import error_in_stream
 from retape.protocols.exchange import Response
-from retape.protocols.providers import Api
+from retape.protocols.recognition import Api
 
 _TYPES = {
     dict: "object",

@@ -5,14 +5,14 @@ from base64 import b64encode
 from collections.abc import Mapping
 from urllib.parse import quote
 
+from retape.base.json_values import compact
 from retape.cassettes.scrubbing import credentials, placeholders
 from retape.cassettes.scrubbing.credentials import Name
 from retape.errors import RetapeError
-from retape.protocols import edits
-from retape.protocols.answers import compact
 from retape.protocols.exchange import Request
-from retape.protocols.providers import recognise
-from retape.sandbox.upstreams import PROVIDERS
+from retape.protocols.recognition import recognise
+from retape.protocols.text import edits
+from retape.sandbox.provider_env import PROVIDERS
 
 
 def _variable(*words: str) -> str:

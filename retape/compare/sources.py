@@ -8,13 +8,14 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from retape import documents, files
-from retape.cassettes import store
+from retape.base import documents, files
+from retape.cassettes.storage import store
 from retape.errors import RetapeError
-from retape.protocols.answers import ToolCall, ToolResult
-from retape.protocols.providers import recognise
-from retape.sandbox import history, trace
-from retape.sandbox.steps import Step
+from retape.protocols.dialects.answers import ToolCall, ToolResult
+from retape.protocols.recognition import recognise
+from retape.sandbox import tracing
+from retape.traces import history
+from retape.traces.steps import Step
 
 Trace = dict[str, Any]
 
@@ -56,7 +57,7 @@ class _Step(Struct):
 class _Trace(Struct):
     """What readers rely on."""
 
-    format: Annotated[int, Meta(le=trace.FORMAT)]
+    format: Annotated[int, Meta(le=tracing.FORMAT)]
     manifest: dict[str, Any]
     steps: list[_Step]
 
@@ -99,9 +100,9 @@ def _of_cassette(path: Path) -> Trace:
             request=exchange.request,
             response=exchange.response,
         )
-        steps.append(trace.as_json(step))
+        steps.append(tracing.as_json(step))
     return {
-        "format": trace.FORMAT,
+        "format": tracing.FORMAT,
         "manifest": {"cassette": str(path)},
         "counts": {"recorded": len(steps)},
         "steps": steps,

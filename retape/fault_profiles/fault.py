@@ -7,11 +7,11 @@ from typing import Annotated, ClassVar, NamedTuple
 
 from msgspec import Meta, field
 
-from retape.documents import Strict
-from retape.fault_profiles.dice import Dice
-from retape.protocols.bodies import to_sorted_json
+from retape.base.dice import Dice
+from retape.base.documents import Strict
+from retape.base.json_values import to_sorted_json
 from retape.protocols.exchange import Request, Response
-from retape.protocols.providers import Api
+from retape.protocols.recognition import Api
 from retape.protocols.selector import When
 
 MAX_SECONDS = 86400

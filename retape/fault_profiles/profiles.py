@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from retape import documents
-from retape.documents import Strict
+from retape.base import documents
+from retape.base.documents import Strict
 from retape.errors import RetapeError, suggest
-from retape.fault_profiles import broken_streams, mcp_results, model_output, network, provider_errors, tool_data
+from retape.fault_profiles.faults import broken_streams, model_output, network, provider_errors, tool_data, tool_errors
 
 # A new fault is registered here.
 AnyFault = (
@@ -30,7 +30,7 @@ AnyFault = (
     | tool_data.WrongType
     | tool_data.WrongValue
     | tool_data.Inject
-    | mcp_results.ToolError
+    | tool_errors.ToolError
     | model_output.BadArguments
     | model_output.UnknownTool
     | model_output.Truncated

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 from urllib.parse import urljoin, urlsplit, urlunsplit
 
-from retape.protocols.edits import Edit, occurrences, through_escapes
 from retape.protocols.exchange import Headers, Request, Response
-from retape.protocols.rewriting import M, edit_message
+from retape.protocols.text.edits import Edit, occurrences, through_escapes
+from retape.protocols.text.rewriting import M, edit_message
 
 PLACEHOLDER_HOST = "retape.invalid"
 PLACEHOLDER = f"http://{PLACEHOLDER_HOST}"

@@ -9,8 +9,9 @@ from typing import Any, Self
 from msgspec import Struct, structs
 from propcache.api import cached_property
 
-from retape.protocols import bodies, streams
-from retape.protocols.codings import TooLargeError
+from retape.base.json_values import MAX_JSON_DEPTH, nests_too_deeply, parse_json
+from retape.protocols.wire import bodies, streams
+from retape.protocols.wire.codings import TooLargeError
 
 Headers = tuple[tuple[str, str], ...]
 Identity = tuple[int, str]  # an exchange's `at` and `id`: the same in every process, before and after saving
@@ -82,7 +83,7 @@ class Message(Struct, frozen=True, kw_only=True, dict=True):
     @cached_property
     def json(self) -> Any:
         """The body's JSON object or array, or None. Shared by every caller: never change it."""
-        return bodies.parse_json(self.body) if bodies.may_be_json(self.media_type) else None
+        return parse_json(self.body) if bodies.may_be_json(self.media_type) else None
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -115,8 +116,8 @@ class Request(Message, frozen=True, kw_only=True):
 
     def check_depth(self) -> None:
         """Neither `match` nor `redact.fields` could be applied to JSON that retape does not read."""
-        if self.json is None and bodies.may_be_json(self.media_type) and bodies.nests_too_deeply(self.body):
-            most = bodies.MAX_JSON_DEPTH
+        if self.json is None and bodies.may_be_json(self.media_type) and nests_too_deeply(self.body):
+            most = MAX_JSON_DEPTH
             raise TooLargeError(f"the body is nested more than {most} levels deep, the most that retape reads")
 
     def __str__(self) -> str:

@@ -4,11 +4,9 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from retape.protocols.answers import Json, compact
-from retape.protocols.bodies import parse_json, to_json
-from retape.protocols.dialect import Failure, json_response
-from retape.protocols.equivalence import at, dropping
+from retape.base.json_values import Json, at, compact, dropping, parse_json, to_json
 from retape.protocols.exchange import Request, Response, retry_after
+from retape.protocols.failures import Failure, json_response
 
 _PREFIX = "io.modelcontextprotocol/"
 SUBSCRIPTION = f"{_PREFIX}subscriptionId"
@@ -16,7 +14,7 @@ _METHOD = re.compile(
     r"initialize|ping|(tools|resources|prompts|notifications|server|completion|logging|subscriptions|tasks)/.+"
 )
 _CALLS = ("tools/call", "resources/read", "prompts/get")
-_INCIDENTAL = ("progressToken", f"{_PREFIX}clientInfo", "traceparent", "tracestate", "baggage")
+_PER_CONNECTION = ("progressToken", f"{_PREFIX}clientInfo", "traceparent", "tracestate", "baggage")
 _METHOD_NOT_FOUND = -32601
 _OUR_ERRORS = 40000  # plus the status: JSON-RPC keeps -32768 to -32000 for itself
 
@@ -137,7 +135,7 @@ def _equivalent(message: Json) -> Json:
         return message
     params = message.get("params")
     if isinstance(params, dict):
-        meta = dropping(params["_meta"], _INCIDENTAL) if isinstance(params.get("_meta"), dict) else {}
+        meta = dropping(params["_meta"], _PER_CONNECTION) if isinstance(params.get("_meta"), dict) else {}
         cancelled = ("requestId", "reason") if message["method"] == "notifications/cancelled" else ()
         params = dropping(params, ("_meta", "clientInfo", *cancelled)) | ({"_meta": meta} if meta else {})
     return {"method": message["method"], **({"params": params} if params else {})}

@@ -7,10 +7,9 @@ from urllib.parse import unquote
 
 from msgspec import Meta, Struct
 
-from retape.protocols.answers import compact
-from retape.protocols.bodies import parse_json, to_json
+from retape.base.json_values import compact, parse_json, to_json
 from retape.protocols.exchange import Request
-from retape.protocols.providers import Api, Kind
+from retape.protocols.recognition import Api, Kind
 
 
 class When(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from retape.proxy import loop
-from retape.proxy.gateway import Gateway, listen
+from retape.proxy.doors.http.gateway import Gateway, listen
 from retape.proxy.runs import Runs
 
 T = TypeVar("T")

@@ -4,17 +4,17 @@ import asyncio
 import time
 from typing import Any
 
-from retape import files
+from retape.base import files
 from retape.cassettes.scrubbing import tokens
 from retape.fault_profiles.fault import Effect
-from retape.fault_profiles.schedule import Fired
-from retape.protocols import codings
+from retape.fault_profiles.plans import Fired
 from retape.protocols.addresses import Route
 from retape.protocols.exchange import Request, without
+from retape.protocols.wire import codings
 from retape.proxy.client import Client, Nobody
+from retape.proxy.fetch.connections import UpstreamClient
+from retape.proxy.fetch.relay import relay
 from retape.proxy.redirects import Redirects
-from retape.proxy.relay import relay
-from retape.proxy.upstream import UpstreamClient
 from retape.sandbox.call import Call, Door
 from retape.sandbox.run import Run
 

@@ -8,11 +8,12 @@ from weakref import WeakValueDictionary
 
 from retape.cassettes.cassette import Cassette
 from retape.errors import RetapeError
-from retape.proxy.interceptor import Interceptor
+from retape.proxy.doors.mitm.interceptor import Interceptor
+from retape.proxy.fetch.connections import UpstreamClient
 from retape.proxy.pipeline import Pipeline
-from retape.proxy.upstream import UpstreamClient
-from retape.sandbox import misses, trace
+from retape.sandbox import tracing
 from retape.sandbox.outcome import Outcome, conclude
+from retape.sandbox.refusals import misses
 from retape.sandbox.run import Run, open_cassette
 from retape.sandbox.settings import Settings
 
@@ -82,7 +83,7 @@ class Runs:
 
         def finish() -> Outcome:
             outcome = conclude(pipeline.run, succeeded=succeeded, expects_traffic=expects_traffic)
-            pipeline.final_trace = trace.remember(pipeline.run, outcome)
+            pipeline.final_trace = tracing.remember(pipeline.run, outcome)
             return outcome
 
         return await asyncio.to_thread(finish)  # saving a large cassette must not stall the other runs

@@ -9,9 +9,11 @@ import msgspec
 
 from retape.errors import RetapeError
 from retape.fault_profiles import profiles
-from retape.proxy import background, environment, upstream
-from retape.proxy.control import RUNS
-from retape.sandbox import trace
+from retape.proxy import background
+from retape.proxy.doors.control import RUNS
+from retape.proxy.fetch import connections
+from retape.proxy.process import environment
+from retape.sandbox import tracing
 from retape.sandbox.outcome import BAD_INPUT, Outcome, verdict
 from retape.sandbox.settings import Settings
 
@@ -58,7 +60,7 @@ class LocalSession(Session):
         self.env = environment.for_agent(self._pipeline, url, run.settings.environ)
 
     async def trace(self) -> dict[str, Any]:
-        return trace.of(self.run, await self._outcome())
+        return tracing.of(self.run, await self._outcome())
 
     async def _outcome(self) -> Outcome:
         return self.final or verdict(self.run, expects_traffic=self.expects_traffic)
@@ -98,7 +100,7 @@ class RemoteSession(Session):
             async with aiohttp.request(method, url, json=body, headers=headers) as response:
                 answer: dict[str, Any] = await response.json()
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-            raise RetapeError(f"no `retape serve` answers at {self._runs}: {upstream.reason(error)}") from error
+            raise RetapeError(f"no `retape serve` answers at {self._runs}: {connections.reason(error)}") from error
         if not response.ok:
             raise RetapeError(f"{self._runs} answered {response.status}: {answer.get('error', {}).get('message')}")
         return answer

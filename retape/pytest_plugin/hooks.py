@@ -11,13 +11,14 @@ from typing import Any
 import pytest
 
 from retape import config as retape_config
-from retape import files
 from retape.api import Run
-from retape.cassettes import store
+from retape.base import files
+from retape.cassettes.storage import store
 from retape.errors import RetapeError, suggest
-from retape.proxy import background, environment
+from retape.proxy import background
+from retape.proxy.doors.stdio import rendezvous
+from retape.proxy.process import environment
 from retape.proxy.sessions import LocalSession
-from retape.proxy.stdio import rendezvous
 from retape.sandbox import settings
 from retape.sandbox.settings import Settings
 

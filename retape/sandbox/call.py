@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from retape.cassettes.index import Entry
 from retape.cassettes.matching.volatile import MOMENTS
 from retape.cassettes.playback import Found
+from retape.cassettes.storage.index import Entry
 from retape.fault_profiles.fault import NO_RESPONSE, Damage, Fault
 from retape.protocols.addresses import OwnAddress, Route
 from retape.protocols.exchange import Exchange, Request, Response
-from retape.protocols.providers import Api
+from retape.protocols.recognition import Api
 from retape.sandbox.modes import Mode
 
 Source = Literal["replayed", "recorded", "live", "mocked", "missed", "blocked", "fault"]
@@ -34,8 +34,8 @@ class Call:
     api: Api
     sent: Request  # as the agent sent it; only an upstream may see this
     request: Request  # the same, with a placeholder for retape's address
-    clean: Request  # and scrubbed. With a `twin` the body is as it was: it says only what the cassette does.
-    twin: Entry | None
+    clean: Request  # and scrubbed. With a `exact_match` the body is as it was: it says only what the cassette does.
+    exact_match: Entry | None
     door: Door
     dropped: bool  # by `hosts.drop`
     started: float = field(default_factory=time.monotonic)
@@ -56,7 +56,7 @@ class Call:
     latency: int = 0  # milliseconds
 
     @property
-    def incidental(self) -> bool:
+    def background(self) -> bool:
         """Telemetry, or MCP's own business: not what the agent asked for, so no fault or mock is meant for it."""
         return self.dropped or bool(self.api.mcp and self.api.mcp.housekeeping)
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 from retape.config import Limits
 from retape.sandbox.call import Call
-from retape.sandbox.steps import Step
+from retape.traces.steps import Step
 
 
 class Budget:

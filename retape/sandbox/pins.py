@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
+from retape.base.json_paths import Place
+from retape.base.json_values import parse_json, to_json
 from retape.config import Pin
 from retape.protocols.addresses import Route
-from retape.protocols.bodies import parse_json, to_json
 from retape.protocols.exchange import Request
-from retape.protocols.json_paths import Place
-from retape.protocols.providers import Api
+from retape.protocols.recognition import Api
 
 
 def pinned(request: Request, route: Route, api: Api, pin: Pin) -> tuple[Request, Route]:

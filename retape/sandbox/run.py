@@ -5,28 +5,30 @@ import time
 from datetime import UTC, datetime
 from itertools import count
 
+from retape.base.fakes import Fakes
 from retape.cassettes.cassette import Cassette
 from retape.config import Pin
 from retape.errors import RetapeError
-from retape.fault_profiles.fake import Fakes
 from retape.fault_profiles.fault import Effect
-from retape.fault_profiles.schedule import Fired
-from retape.protocols import providers
+from retape.fault_profiles.plans import Fired
+from retape.protocols import recognition
 from retape.protocols.addresses import Route, Upstreams
 from retape.protocols.exchange import Request, Response
-from retape.sandbox import findings, guards, hosts, misses, pins, upstreams
+from retape.sandbox import pins, provider_env
 from retape.sandbox.call import Call, Door, Source
-from retape.sandbox.chaos import Chaos
-from retape.sandbox.findings.detector import Finding
+from retape.sandbox.faults import Chaos
 from retape.sandbox.limits import Budget
-from retape.sandbox.misses import Refusal
-from retape.sandbox.mocks import Mocks
-from retape.sandbox.rest import RestApi
+from retape.sandbox.recording import Tape
+from retape.sandbox.refusals import guards, hosts, misses
+from retape.sandbox.refusals.misses import Refusal
 from retape.sandbox.settings import Settings
-from retape.sandbox.state import State
-from retape.sandbox.steps import Step, Steps
-from retape.sandbox.summary import Summary, unsaved
-from retape.sandbox.tape import Tape
+from retape.sandbox.sources.mocks import Mocks
+from retape.sandbox.sources.rest import RestApi
+from retape.sandbox.sources.state import State
+from retape.traces import findings
+from retape.traces.findings.detector import Finding
+from retape.traces.steps import Step, Steps
+from retape.traces.summary import Summary, unsaved
 
 
 def open_cassette(settings: Settings) -> Cassette:
@@ -43,16 +45,16 @@ class Run:
         self.id = secrets.token_hex(12)  # whoever knows it can use the run
         self.settings, self.cassette, self.cassette_sha256 = settings, cassette, cassette.sha256
         self.started, self._clock = datetime.now(UTC), time.monotonic()
-        self.discreet = False  # the agent is under test, so a miss must not show it the recording
+        self.hide_recording = False  # the agent is under test, so a miss must not show it the recording
         config, header = settings.config, cassette.header
         self.upstreams = Upstreams(
-            upstreams.regional(settings.environ) | settings.fallback_urls | header.upstreams | settings.urls
+            provider_env.regional(settings.environ) | settings.fallback_urls | header.upstreams | settings.urls
         )
-        self.variables = upstreams.names(config, self.upstreams.urls, header.variables)
+        self.variables = provider_env.names(config, self.upstreams.urls, header.variables)
         if not settings.unchecked_modes:
             settings.modes.check(self.variables)
 
-        self.scrubber = upstreams.scrubber(config, settings.environ)
+        self.scrubber = provider_env.scrubber(config, settings.environ)
         self.summary, self.steps, self.fakes = Summary(settings), Steps(), Fakes()
         self.chaos = Chaos(settings, self.fakes, self.scrubber)
         self.budget = Budget(config.limits, running=not settings.awaits_first_request)
@@ -69,16 +71,16 @@ class Run:
             self.summary.warn(*(f"redact.env names {name}, which is not set, so it hid nothing." for name in unset))
 
     def admit(self, sent: Request, route: Route, door: Door) -> Call:
-        api = providers.recognise(sent)
+        api = recognition.recognise(sent)
         if self._pin:
             sent, route = pins.pinned(sent, route, api, self._pin)
         request = door.address.conceal(sent)
         mode = "live" if hosts.passes(route, self.settings) else self.settings.modes.of(route.upstream)
-        twin = self.cassette.twin(request) if mode in ("replay", "auto") else None
-        clean = self.scrubber.scrub_head(request) if twin else self.scrubber.scrub(request)
+        exact_match = self.cassette.exact_match(request) if mode in ("replay", "auto") else None
+        clean = self.scrubber.scrub_head(request) if exact_match else self.scrubber.scrub(request)
         self.tape.purge()
         number, at, dropped = next(self._numbers), self.cassette.next_moment(), hosts.drops(route, self.settings)
-        return Call(number, at, route, mode, api, sent, request, clean, twin, door, dropped)
+        return Call(number, at, route, mode, api, sent, request, clean, exact_match, door, dropped)
 
     def within_limits(self, call: Call) -> bool:
         if self.budget.unlimited:
@@ -90,14 +92,14 @@ class Run:
         return not call.refusal
 
     def draw(self, call: Call) -> list[Fired]:
-        if not self.settings.profile.rules or call.incidental:
+        if not self.settings.profile.rules or call.background:
             return []
         return self.chaos.schedule.draw(self.tape.find(call).id, call.clean, call.api)
 
     def answer(self, call: Call) -> bool:
         """Answer the call without the network, if its mode allows. False: it must be fetched."""
-        retrying = not call.incidental and self.chaos.is_retry(call)
-        if not call.incidental and (self.chaos.release(call) or self._mock(call)):
+        retrying = not call.background and self.chaos.is_retry(call)
+        if not call.background and (self.chaos.release(call) or self._mock(call)):
             return True
         if call.mode in ("replay", "auto") and self.tape.play(call, retrying=retrying):
             return True
@@ -140,7 +142,7 @@ class Run:
 
     def _refuse(self, call: Call, refusal: Refusal, *, reported: bool = True) -> None:
         call.source = "blocked" if refusal.kind == "blocked" else "missed"
-        call.refusal, call.response = str(refusal), refusal.response(call, discreet=self.discreet)
+        call.refusal, call.response = str(refusal), refusal.response(call, hide_recording=self.hide_recording)
         if reported:
             self.summary.refused(refusal)
 
@@ -211,7 +213,7 @@ class Run:
         )
         if not self.budget.unlimited:
             self.budget.spend(step)
-        self.steps.add(step, call.twin, entry)
+        self.steps.add(step, call.exact_match, entry)
 
     def _scrubbed(self, response: Response, call: Call) -> Response:
         return self.scrubber.scrub(call.door.address.conceal(response))

@@ -8,16 +8,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from retape import documents
+from retape.base import documents
 from retape.cassettes.matching.keys import Keys
 from retape.config import Config
 from retape.errors import RetapeError
 from retape.fault_profiles import profiles
+from retape.fault_profiles.plans import Only
 from retape.fault_profiles.profiles import Profile
-from retape.fault_profiles.schedule import Only
 from retape.protocols.addresses import Upstreams
-from retape.sandbox import checks, findings, upstreams
+from retape.sandbox import provider_env
 from retape.sandbox.modes import Mode, Modes
+from retape.sandbox.sources import checks
+from retape.traces import findings
 
 DEFAULT_CASSETTE = Path("cassettes/default.yaml")
 
@@ -97,13 +99,13 @@ def build(
     **plain: Any,
 ) -> Settings:
     """Settings from options as users give them, on the command line or in Python."""
-    environ = upstreams.environment() if environ is None else environ
+    environ = provider_env.environment() if environ is None else environ
     config = checks.load_config(config_file)
-    urls = upstreams.declared(config, upstream)
+    urls = provider_env.declared(config, upstream)
     return Settings(
         cassette=Path(cassette),
         config=config,
-        urls=upstreams.inherited(config, environ, urls) | urls,
+        urls=provider_env.inherited(config, environ, urls) | urls,
         environ=environ,
         modes=Modes(default_mode).with_options(mode),
         faults=faults if isinstance(faults, str | None) else "inline",

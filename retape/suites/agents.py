@@ -14,13 +14,12 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
+from retape.base.json_values import compact, parse_json, to_json
 from retape.errors import RetapeError
-from retape.protocols.answers import compact
-from retape.protocols.bodies import parse_json, to_json
-from retape.proxy import upstream
-from retape.proxy.gateway import Gateway
-from retape.proxy.launch import Isolation
-from retape.proxy.stdio import rendezvous
+from retape.proxy.doors.http.gateway import Gateway
+from retape.proxy.doors.stdio import rendezvous
+from retape.proxy.fetch import connections
+from retape.proxy.process.launch import Isolation
 from retape.suites.results import Label
 
 MAX_OUTPUT = 10_000_000
@@ -28,7 +27,7 @@ _MAX_VARIABLE = 100_000  # Linux starts no process with a much longer one
 _FLOODED = f"wrote more than {MAX_OUTPUT // 10**6} MB of output"
 
 
-class Said(NamedTuple):
+class AgentReply(NamedTuple):
     answer: str = ""
     label: Label | None = None  # if it did not end well
     problem: str = ""
@@ -42,7 +41,7 @@ class Question(NamedTuple):
 
 async def ask_command(
     command: Sequence[str], question: Question, environ: Mapping[str, str], seconds: float, only: Gateway | None
-) -> Said:
+) -> AgentReply:
     """With `only`, the agent can reach that gateway and nothing else."""
     with _scratch() as output:
         given = {
@@ -54,11 +53,13 @@ async def ask_command(
         said = await execute(command, question.input.encode(), variables, seconds, only)
         if output.is_file() and not said.label:
             with output.open("rb") as file:
-                return Said(label="limit", problem=_FLOODED) if _size(file) > MAX_OUTPUT else Said(_text(file))
+                return (
+                    AgentReply(label="limit", problem=_FLOODED) if _size(file) > MAX_OUTPUT else AgentReply(_text(file))
+                )
         return said
 
 
-async def run_check(command: Sequence[str], trace: dict[str, Any], answer: str, seconds: float) -> Said:
+async def run_check(command: Sequence[str], trace: dict[str, Any], answer: str, seconds: float) -> AgentReply:
     with _scratch() as file:
         file.write_bytes(to_json(trace))
         variables = {**os.environ, **_fitting({"RETAPE_ANSWER": answer}), "RETAPE_TRACE": str(file)}
@@ -67,7 +68,7 @@ async def run_check(command: Sequence[str], trace: dict[str, Any], answer: str, 
 
 async def execute(
     command: Sequence[str], stdin: bytes, environ: Mapping[str, str], seconds: float, only: Gateway | None = None
-) -> Said:
+) -> AgentReply:
     # Files, not pipes: a child that is left behind can hold a pipe open for ever.
     with _nameless() as given, _nameless() as stdout, _nameless() as stderr, ExitStack() as stack:
         given.write(stdin)
@@ -92,22 +93,22 @@ async def execute(
             while True:
                 done, _ = await asyncio.wait([ending], timeout=0.05)
                 if _size(stdout) + _size(stderr) > MAX_OUTPUT:
-                    return Said(label="limit", problem=_FLOODED)
+                    return AgentReply(label="limit", problem=_FLOODED)
                 if done:
                     break
                 if time.monotonic() > deadline:
-                    return Said(label="limit", problem=f"was stopped after {seconds:g} s")
+                    return AgentReply(label="limit", problem=f"was stopped after {seconds:g} s")
         finally:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
             await ending
         if not process.returncode:
-            return Said(_text(stdout))
+            return AgentReply(_text(stdout))
         last = (_text(stderr) or _text(stdout)).splitlines()[-3:]
-        return Said(_text(stdout), "crash", "\n".join([f"exited with status {process.returncode}", *last]))
+        return AgentReply(_text(stdout), "crash", "\n".join([f"exited with status {process.returncode}", *last]))
 
 
-async def ask_url(url: str, question: Question, environ: Mapping[str, str], seconds: float) -> Said:
+async def ask_url(url: str, question: Question, environ: Mapping[str, str], seconds: float) -> AgentReply:
     body = {**question._asdict(), "env": dict(environ)}
     try:
         async with (
@@ -117,16 +118,16 @@ async def ask_url(url: str, question: Question, environ: Mapping[str, str], seco
             data = b""
             async for chunk in response.content.iter_any():
                 if len(data := data + chunk) > MAX_OUTPUT:
-                    return Said(label="limit", problem=_FLOODED)
+                    return AgentReply(label="limit", problem=_FLOODED)
     except TimeoutError:
-        return Said(label="limit", problem=f"did not answer within {seconds:g} s")
+        return AgentReply(label="limit", problem=f"did not answer within {seconds:g} s")
     except aiohttp.ClientError as error:
-        return Said(label="crash", problem=f"did not answer at --agent-url: {upstream.reason(error)}")
+        return AgentReply(label="crash", problem=f"did not answer at --agent-url: {connections.reason(error)}")
     text, parsed = data.decode("utf-8-sig", "replace").strip(), parse_json(data)
     if not response.ok:
-        return Said(label="crash", problem=f"answered {response.status}: {text[-1000:]}")
+        return AgentReply(label="crash", problem=f"answered {response.status}: {text[-1000:]}")
     answer = parsed.get("answer", parsed.get("output", text)) if isinstance(parsed, dict) else text
-    return Said(answer if isinstance(answer, str) else compact(answer))
+    return AgentReply(answer if isinstance(answer, str) else compact(answer))
 
 
 @contextmanager

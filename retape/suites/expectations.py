@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from retape.protocols.answers import compact
-from retape.protocols.bodies import parse_json
+from retape.base.json_values import compact, parse_json
 from retape.suites.results import Label, Result
 from retape.suites.scenario import Expectations, ExpectedCall, Tally, listed
 

@@ -6,7 +6,7 @@ from math import sqrt
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
-from retape.sandbox.summary import plural
+from retape.base.wording import plural
 from retape.suites import figures
 from retape.suites.results import Result
 

@@ -8,17 +8,15 @@ from typing import Any
 import aiohttp
 from msgspec import structs
 
+from retape.base.json_values import at, compact, parse_json
 from retape.config import Limits, Pin
 from retape.fault_profiles.profiles import Profile
 from retape.protocols.addresses import PUBLIC_URLS
-from retape.protocols.answers import compact
-from retape.protocols.bodies import parse_json
-from retape.protocols.equivalence import at
 from retape.proxy.runs import Runs
 from retape.sandbox.modes import Modes
+from retape.sandbox.provider_env import DUMMY_KEY
 from retape.sandbox.run import Run
 from retape.sandbox.settings import Settings
-from retape.sandbox.upstreams import DUMMY_KEY
 from retape.suites.expectations import Observed, calls_in
 
 NAME = "judge"

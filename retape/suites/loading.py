@@ -8,13 +8,14 @@ from typing import Any
 
 import yaml
 
-from retape import config, documents, files, safe_yaml
+from retape import config
+from retape.base import documents, files, safe_yaml
+from retape.base.documents import InvalidError
 from retape.config import Config
-from retape.documents import InvalidError
 from retape.errors import RetapeError, suggest
 from retape.fault_profiles import profiles
 from retape.fault_profiles.profiles import Profile
-from retape.sandbox import checks
+from retape.sandbox.sources import checks
 from retape.suites.scenario import Scenario, Task, listed
 
 _RUBRICS = Path(__file__).with_name("rubrics")

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from retape import documents, files
+from retape.base import documents, files
 from retape.errors import RetapeError
 
 FORMAT = 1

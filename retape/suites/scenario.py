@@ -8,13 +8,13 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from msgspec import Meta
 
+from retape.base.dice import Dice
+from retape.base.documents import Strict
+from retape.base.fakes import Fakes
+from retape.base.json_values import compact
 from retape.config import Collection, Count, Mock
-from retape.documents import Strict
-from retape.fault_profiles.dice import Dice
-from retape.fault_profiles.fake import Fakes
 from retape.fault_profiles.profiles import Profile
-from retape.protocols.answers import compact
-from retape.sandbox.state import fake_value
+from retape.sandbox.sources.state import fake_value
 
 Text = str | int | float  # YAML reads an unquoted 42 as a number
 Score = Annotated[float, Meta(ge=1, le=5)]

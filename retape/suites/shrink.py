@@ -8,14 +8,14 @@ import msgspec
 
 from retape.errors import RetapeError
 from retape.fault_profiles.fault import Fault
-from retape.fault_profiles.schedule import Only, Ticket
+from retape.fault_profiles.plans import Only, Ticket
 from retape.suites.sweep import Performer
-from retape.suites.trial import Done, Trial
+from retape.suites.trial import Trial, TrialOutput
 
 
 class Shrunk(NamedTuple):
     before: int  # how many faults the seed brought
-    done: Done  # the run with only those that matter
+    done: TrialOutput  # the run with only those that matter
     rules: list[dict[str, Any]]
     tried: int
     unrecorded: list[str]  # the subsets that could not be judged
@@ -29,12 +29,12 @@ async def shrink(trial: Trial, rules: Sequence[Fault], fixed: int, performer: Pe
             f"{trial.task.id} is {first.result.outcome} under seed {trial.seed}: "
             f"there is no failure to shrink. {first.result.message}"
         )
-    tried: dict[frozenset[Ticket], Done] = {}
+    tried: dict[frozenset[Ticket], TrialOutput] = {}
 
-    def struck(done: Done) -> list[Ticket]:
+    def struck(done: TrialOutput) -> list[Ticket]:
         return [ticket for ticket in done.struck if ticket.rule >= fixed]
 
-    async def failing(tickets: Sequence[Ticket]) -> Done | None:
+    async def failing(tickets: Sequence[Ticket]) -> TrialOutput | None:
         if (only := frozenset(tickets)) not in tried:
             tried[only] = await performer(trial._replace(only=Only(only, fixed)))
         return tried[only] if tried[only].result.outcome == "failed" else None

@@ -8,19 +8,19 @@ from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
-from retape.cassettes import store
 from retape.cassettes.cassette import Cassette
+from retape.cassettes.storage import store
 from retape.config import Config
 from retape.errors import RetapeError
 from retape.protocols.addresses import PUBLIC_URLS
 from retape.proxy import background
-from retape.proxy.gateway import Gateway, listen
+from retape.proxy.doors.http.gateway import Gateway, listen
 from retape.proxy.runs import Runs
 from retape.suites import judge
 from retape.suites.scenario import Task
-from retape.suites.trial import Done, Plan, Trial, Use, perform
+from retape.suites.trial import Plan, Trial, TrialOutput, Use, perform
 
-Performer = Callable[[Trial], Awaitable[Done]]
+Performer = Callable[[Trial], Awaitable[TrialOutput]]
 
 
 def trials_of(tasks: Sequence[Task], seeds: Sequence[int], *, faulted: bool) -> list[Trial]:
@@ -63,8 +63,8 @@ async def on_cluster(plan: Plan, scheduler: str) -> AsyncIterator[Performer]:
     # Without its cached settings, which hold this machine's keys. Each worker uses its own.
     portable = Plan(plan.options, plan.command, plan.agent_url, plan.timeout, plan.isolate, plan.since)
 
-    async def remotely(trial: Trial) -> Done:
-        done: Done = await client.submit(partial(_on_worker, portable, trial, Path.cwd()), pure=False)
+    async def remotely(trial: Trial) -> TrialOutput:
+        done: TrialOutput = await client.submit(partial(_on_worker, portable, trial, Path.cwd()), pure=False)
         return done
 
     try:
@@ -73,7 +73,7 @@ async def on_cluster(plan: Plan, scheduler: str) -> AsyncIterator[Performer]:
         await client.close()
 
 
-def _on_worker(plan: Plan, trial: Trial, folder: Path) -> Done:
+def _on_worker(plan: Plan, trial: Trial, folder: Path) -> TrialOutput:
     try:
         os.chdir(folder)
     except OSError as error:
@@ -83,7 +83,7 @@ def _on_worker(plan: Plan, trial: Trial, folder: Path) -> Done:
 
 
 async def sweep(
-    trials: Sequence[Trial], performer: Performer, jobs: int, take: Callable[[Done], None], *, recording: bool
+    trials: Sequence[Trial], performer: Performer, jobs: int, take: Callable[[TrialOutput], None], *, recording: bool
 ) -> None:
     """While `recording`, clean trials go first, so that they make the trunk from which the others branch."""
 

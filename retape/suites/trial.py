@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
+from retape.base.dice import Dice
 from retape.errors import RetapeError
-from retape.fault_profiles.dice import Dice
+from retape.fault_profiles.plans import Only, Ticket
 from retape.fault_profiles.profiles import Profile
-from retape.fault_profiles.schedule import Only, Ticket
 from retape.protocols.addresses import PLACEHOLDER
 from retape.protocols.exchange import Identity
-from retape.proxy import environment
-from retape.proxy.gateway import Gateway
+from retape.proxy.doors.http.gateway import Gateway
 from retape.proxy.pipeline import Pipeline
-from retape.sandbox import settings, trace
+from retape.proxy.process import environment
+from retape.sandbox import settings, tracing
 from retape.sandbox.outcome import BAD_INPUT, MISSED, Outcome
 from retape.sandbox.run import Run
 from retape.sandbox.settings import Settings
@@ -58,14 +58,14 @@ class Use(NamedTuple):
     identities: set[Identity]
 
 
-class Done(NamedTuple):
+class TrialOutput(NamedTuple):
     result: Result
     trace: dict[str, Any]
     uses: list[Use]
     struck: dict[Ticket, int]
 
 
-async def perform(plan: Plan, trial: Trial, gateway: Gateway) -> Done:
+async def perform(plan: Plan, trial: Trial, gateway: Gateway) -> TrialOutput:
     return await _Performance(plan, trial, gateway).perform()
 
 
@@ -107,7 +107,7 @@ class _Performance:
         self._unmet: list[Unmet] = []
         self._no_verdict = ""
 
-    async def perform(self) -> Done:
+    async def perform(self) -> TrialOutput:
         pipeline = await self._runs.start(self._settings)
         run, finished = pipeline.run, False
         try:
@@ -118,7 +118,7 @@ class _Performance:
             outcome = await self._runs.end(pipeline, succeeded=finished, expects_traffic=not self._unmet)
         if outcome.status == BAD_INPUT:
             raise RetapeError(outcome.lines[-1].removeprefix("error: "))
-        whole = pipeline.final_trace or trace.of(run, outcome)
+        whole = pipeline.final_trace or tracing.of(run, outcome)
         steps = dict(enumerate(whole["steps"]))
         ended_well = not self._unmet and outcome.status != MISSED
         for turn, (first, last), answer, state in turns:
@@ -131,7 +131,7 @@ class _Performance:
         uses = [
             Use(str(r.cassette.path), r.settings.circumstances, r.tape.playback.used) for r in (run, *self._judge.runs)
         ]
-        return Done(self._result, whole, uses, run.chaos.struck)
+        return TrialOutput(self._result, whole, uses, run.chaos.struck)
 
     async def _converse(self, pipeline: Pipeline) -> list[tuple[Turn, tuple[int, int], str, Any]]:
         run, plan = pipeline.run, self._plan

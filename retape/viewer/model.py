@@ -8,11 +8,10 @@ from typing import Any
 
 import msgspec
 
+from retape.base.json_values import at, parse_json
 from retape.compare.diff import Row
 from retape.compare.sources import Trace
-from retape.protocols.bodies import parse_json
-from retape.protocols.equivalence import at
-from retape.protocols.providers import DIALECTS
+from retape.protocols.recognition import DIALECTS
 from retape.suites import figures, reports
 from retape.suites.results import Report
 

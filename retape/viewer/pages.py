@@ -10,9 +10,9 @@ import msgspec
 from retape.compare import diff, sources
 from retape.config import Config
 from retape.errors import RetapeError
-from retape.sandbox import history
 from retape.suites import results
 from retape.suites.results import Report
+from retape.traces import history
 from retape.viewer import model
 
 _TREND = 30

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from retape.base.json_paths import leaves
 from retape.cassettes.matching.keys import Keys
 from retape.config import Config
 from retape.protocols.addresses import Upstreams
 from retape.protocols.exchange import Request
-from retape.protocols.json_paths import leaves
 
 KEYS = Keys(Config(), Upstreams({}), {})
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=40)

@@ -3,9 +3,9 @@ from datetime import datetime
 
 import pytest
 
-from retape.cassettes import store
 from retape.cassettes.har_export import export
 from retape.cassettes.importers.importing import import_files
+from retape.cassettes.storage import store
 from retape.config import Config
 from retape.errors import RetapeError
 from retape.protocols.exchange import Exchange, Request, Response

@@ -8,7 +8,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from retape.cassettes import store
+from retape.cassettes.storage import store
 from retape.protocols.exchange import Exchange, Request, Response
 
 SYSTEM = {"role": "system", "content": "You are a careful assistant.\nAnswer briefly.\n" * 10}

@@ -7,13 +7,14 @@ import brotli
 import pytest
 import yaml
 
-from retape.cassettes import store
+from retape.base.json_values import digest
 from retape.cassettes.importers.importing import import_files
-from retape.cassettes.matching.keys import Keys, digest
+from retape.cassettes.matching.keys import Keys
+from retape.cassettes.storage import store
 from retape.config import Config, Upstream
 from retape.errors import RetapeError
-from retape.protocols import streams
 from retape.protocols.addresses import Upstreams
+from retape.protocols.wire import streams
 
 SECRET = "c7Hq2mZp9Lw4Xv8Rt3Kd"
 

@@ -4,8 +4,8 @@ from base64 import b64encode
 
 import pytest
 
-from retape.cassettes import store
 from retape.cassettes.importers.importing import import_files
+from retape.cassettes.storage import store
 from retape.config import Config
 from retape.errors import RetapeError
 

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from retape.cassettes import store
 from retape.cassettes.importers.importing import import_files
+from retape.cassettes.storage import store
 from retape.config import Config
 from retape.errors import RetapeError
 

@@ -9,7 +9,7 @@ from uuid import uuid4
 import pytest
 
 from retape.cassettes.matching.volatile import Volatile
-from retape.protocols import dates
+from retape.protocols.text import dates
 from tests.support.cli import python
 from tests.support.sdks import Chat
 from tests.support.servers import chat_completion, chat_stream

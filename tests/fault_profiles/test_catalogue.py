@@ -14,10 +14,10 @@ import pytest
 from retape.cassettes.matching.keys import Keys
 from retape.config import Config
 from retape.fault_profiles import profiles, reference
-from retape.fault_profiles.schedule import Schedule
+from retape.fault_profiles.plans import Schedule
 from retape.protocols.addresses import Upstreams
 from retape.protocols.exchange import Request
-from retape.protocols.providers import Api
+from retape.protocols.recognition import Api
 from tests.support.cli import connect, python
 from tests.support.servers import chat_completion, chat_stream
 

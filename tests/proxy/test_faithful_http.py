@@ -15,7 +15,7 @@ import pytest
 import trustme
 import yaml
 
-from retape.protocols.codings import zstd
+from retape.protocols.wire.codings import zstd
 from tests.support.cli import connect, send
 from tests.support.servers import chat_stream
 

@@ -11,7 +11,7 @@ from jsonschema import Draft202012Validator
 from retape.fault_profiles.fault import Fault
 from retape.fault_profiles.profiles import Profile
 from retape.protocols.selector import When
-from retape.proxy.control import NewRun
+from retape.proxy.doors.control import NewRun
 from tests.support.cli import TOKEN, Retape, send
 from tests.support.servers import Upstream, echo
 

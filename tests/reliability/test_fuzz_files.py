@@ -12,9 +12,9 @@ import yaml
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from retape.cassettes import store
 from retape.cassettes.cassette import Cassette
 from retape.cassettes.importers.importing import import_files
+from retape.cassettes.storage import store
 from retape.config import Config
 from retape.errors import RetapeError
 from retape.sandbox.settings import Settings

@@ -10,10 +10,10 @@ from openai._streaming import SSEDecoder
 
 from retape.cassettes.scrubbing.scrubber import Scrubber
 from retape.config import Config
-from retape.protocols import providers
+from retape.protocols import recognition
 from retape.protocols.exchange import Request, Response
-from retape.protocols.streams import AWS_FRAMES, NDJSON, SSE
-from retape.proxy.capture import Capture
+from retape.protocols.wire.streams import AWS_FRAMES, NDJSON, SSE
+from retape.proxy.fetch.capture import Capture
 from tests.reliability.fuzzing import cases, damaged, made_of
 
 LINES = [b"\n", b"\n\n", b"\r", b"\r\n", b"data:", b"data: ", b"event: ", b": ping", b"x", b" ", b"\xc3\xa9", b"\x0c"]
@@ -29,7 +29,7 @@ PAYLOADS = [
 ]
 NAMES = ["", "message_stop", "content_block_delta", "contentBlockDelta", "metadata", "throttlingException", "error"]
 APIS = [
-    providers.recognise(Request(upstream=upstream, method="POST", path=path, body=b'{"messages":[],"model":"m"}'))
+    recognition.recognise(Request(upstream=upstream, method="POST", path=path, body=b'{"messages":[],"model":"m"}'))
     for upstream, path in [
         ("openai", "/chat/completions"),
         ("openai", "/responses"),

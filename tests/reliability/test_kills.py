@@ -14,7 +14,7 @@ from itertools import count
 
 import pytest
 
-from retape.cassettes import store
+from retape.cassettes.storage import store
 from tests.support.cli import send
 from tests.support.servers import sse
 

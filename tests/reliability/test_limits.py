@@ -10,7 +10,7 @@ from contextlib import closing
 import brotli
 import pytest
 
-from retape.protocols.codings import zstd
+from retape.protocols.wire.codings import zstd
 from tests.support.cli import TOKEN, connect, python
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the memory cap")

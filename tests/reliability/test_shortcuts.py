@@ -9,17 +9,17 @@ import yaml
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from retape import safe_yaml
+from retape.base import safe_yaml
 from retape.cassettes.matching.differences import Difference, sketch
 from retape.cassettes.matching.suggestions import rules_for
 from retape.cassettes.scrubbing import credentials, screening
 from retape.cassettes.scrubbing.scrubber import Scrubber
 from retape.config import Config
-from retape.protocols import deltas, edits
 from retape.protocols.exchange import Request, Response
-from retape.protocols.providers import Api
-from retape.proxy.capture import Capture
-from retape.sandbox.steps import Step, Steps
+from retape.protocols.recognition import Api
+from retape.protocols.text import deltas, edits
+from retape.proxy.fetch.capture import Capture
+from retape.traces.steps import Step, Steps
 from tests.reliability.fuzzing import cases, made_of
 from tests.support.cli import connect
 

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
-from retape.proxy.tuning import allow_many_sockets
+from retape.proxy.process.tuning import allow_many_sockets
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 STREAMS = 1_000
@@ -20,7 +20,7 @@ FATES = ("whole", "client-closes", "client-resets", "upstream-resets", "upstream
 WATCHED = """
 import asyncio, resource, signal, sys
 from retape import cli
-from retape.proxy import relay
+from retape.proxy.fetch import relay
 resource.setrlimit(resource.RLIMIT_NOFILE, (1024, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
 relay._SECONDS_AFTER_CLIENT_LEFT = 0.5
 signal.signal(signal.SIGUSR1, lambda *_: print(f"{len(asyncio.all_tasks())} tasks", file=sys.stderr, flush=True))

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-_IMPORTED = ["retape.cli", "retape.commands.serving", "retape.commands.inspecting", "filelock", "uvloop", "pytest"]
+_IMPORTED = ["retape.cli", "retape.commands.serve", "retape.commands.show", "filelock", "uvloop", "pytest"]
 
 
 def _become(folder, environ, errors, arguments, within):

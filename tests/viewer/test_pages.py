@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from retape.sandbox import history
+from retape.traces import history
 from tests.support.cli import Server, python, send
 from tests.support.servers import chat_stream
 

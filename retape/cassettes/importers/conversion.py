@@ -4,12 +4,13 @@ import string
 from collections.abc import Callable
 from urllib.parse import quote, urlsplit
 
+from retape.base.json_values import parse_json
 from retape.cassettes.importers import media_types
 from retape.cassettes.importers.captured import TOKEN, Captured, has_body
 from retape.config import check_upstream
-from retape.protocols import bodies, codings
 from retape.protocols.addresses import Route, Upstreams
 from retape.protocols.exchange import CONNECTION_HEADERS, Exchange, Message, Request, Response, without
+from retape.protocols.wire import bodies, codings
 
 _MAGIC = {"gzip": b"\x1f\x8b\x08", "zstd": b"\x28\xb5\x2f\xfd"}
 
@@ -100,7 +101,7 @@ def _plain(message: Message, infer: Callable[[bytes], str | None]) -> Message:
 def _decompressed(message: Message) -> bytes:
     """Many tools decompress a body and keep the header that says it is compressed."""
     body, declared = message.body, message.header("content-encoding")
-    if not declared or declared.lower() == "identity" or bodies.parse_json(body) is not None:
+    if not declared or declared.lower() == "identity" or parse_json(body) is not None:
         return body
     evident = next((coding for coding, magic in _MAGIC.items() if body.startswith(magic)), None)
     for coding in filter(None, (declared, evident)):  # the header's value may have been redacted

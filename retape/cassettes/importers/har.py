@@ -10,10 +10,11 @@ from urllib.parse import urlencode
 
 from msgspec import Struct, field
 
-from retape import documents
+from retape.base import documents
+from retape.base.json_values import parse_json
 from retape.cassettes.importers.captured import Captured, Notes, has_body, sendable
-from retape.protocols import bodies, streams
 from retape.protocols.exchange import Message
+from retape.protocols.wire import bodies, streams
 
 _FIREFOX_LIMIT = 1 << 20  # by default it keeps this much of a body, and marks nothing
 _LONGEST_WAIT = 24 * 60 * 60 * 1000
@@ -150,7 +151,7 @@ def _response_body(message: Message, response: _Response, content: _Body, *, pol
     if len(body) < (content.size or 0) and not content.encoding:
         # A sanitiser shortens bodies too, so the size alone proves nothing.
         opened = message.media_type == "application/json" and body[:1] in b"{["
-        if (opened and bodies.parse_json(body) is None) or len(body) >= _FIREFOX_LIMIT:
+        if (opened and parse_json(body) is None) or len(body) >= _FIREFOX_LIMIT:
             raise ValueError("only the start of its response body was stored")
     return body
 

@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from retape.cassettes import store
-from retape.cassettes.format import moment
+from retape.cassettes.format.cassette_format import moment
 from retape.cassettes.importers import conversion, sources
 from retape.cassettes.matching.keys import Keys
-from retape.cassettes.recorder import without_client_details
 from retape.cassettes.scrubbing.scrubber import Scrubber
+from retape.cassettes.storage import store
+from retape.cassettes.storage.recorder import without_client_details
 from retape.config import Config
 from retape.errors import RetapeError
 from retape.protocols.addresses import PUBLIC_URLS, Upstreams

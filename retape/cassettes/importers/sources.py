@@ -5,11 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from retape import files, safe_yaml
+from retape.base import files, safe_yaml
 from retape.cassettes.importers import har, vcr
 from retape.cassettes.importers.captured import Captured
 from retape.errors import RetapeError
-from retape.protocols import codings
+from retape.protocols.wire import codings
 
 _FORMATS = ((har.entries, har.captured), (vcr.entries, vcr.captured))
 

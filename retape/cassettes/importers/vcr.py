@@ -11,11 +11,11 @@ from urllib.parse import urlencode
 import yaml
 from msgspec import UNSET, Struct
 
-from retape import documents, safe_yaml
+from retape.base import documents, safe_yaml
 from retape.cassettes.importers.captured import Captured, sendable
 from retape.errors import RetapeError
-from retape.protocols import bodies
 from retape.protocols.exchange import Message
+from retape.protocols.wire import bodies
 
 
 class _PythonObject:

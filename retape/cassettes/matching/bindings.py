@@ -10,9 +10,9 @@ from functools import partial
 from itertools import pairwise
 
 from retape.cassettes.matching.volatile import MOMENTS, PER_REQUEST, Value, Volatile
-from retape.protocols import dates, edits, rewriting
-from retape.protocols.edits import Edit
-from retape.protocols.rewriting import M
+from retape.protocols.text import dates, edits, rewriting
+from retape.protocols.text.edits import Edit
+from retape.protocols.text.rewriting import M
 
 Pairs = dict[Value, str]  # today's text by recorded value
 _DATES = Volatile(["timestamp", "date"])

@@ -12,8 +12,8 @@ from zlib import crc32
 
 from msgspec import UNSET
 
-from retape.protocols.bodies import to_sorted_json
-from retape.protocols.json_paths import Place, written
+from retape.base.json_paths import Place, written
+from retape.base.json_values import to_sorted_json
 
 _TOKEN = re.compile(r"[\u2e80-\u9fff\uac00-\ud7af]|[^\W\u2e80-\u9fff\uac00-\ud7af]+(?:[-:.'/]\w+)*|\s+|.", re.DOTALL)
 _CONTEXT = 8  # tokens on each side of a change, spaces included

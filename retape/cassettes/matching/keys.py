@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from retape import __version__
+from retape.base import json_paths
+from retape.base.json_values import digest, dropping
 from retape.cassettes.matching.volatile import Value, Volatile
 from retape.cassettes.scrubbing.scrubber import SALT_VARIABLE, Scrubber
 from retape.config import Config
-from retape.protocols import bodies, json_paths
 from retape.protocols.addresses import Upstreams
-from retape.protocols.equivalence import dropping
 from retape.protocols.exchange import Request
 from retape.protocols.mcp import Mcp
-from retape.protocols.providers import recognise
+from retape.protocols.recognition import recognise
+from retape.protocols.wire import bodies
 
 # The headers that change the answer.
 _COUNTED_HEADERS = (
@@ -32,15 +33,11 @@ _COUNTED_HEADERS = (
 Canonical = dict[str, Any]
 
 
-def digest(value: Any) -> str:
-    return sha256(bodies.to_sorted_json(value)).hexdigest()
-
-
 class Keyed(NamedTuple):
     key: str
     loose: str  # the key with marks in place of `values`
     values: list[Value]
-    blanked: Canonical  # what `loose` is the key of; empty for a twin, since only a miss needs it
+    blanked: Canonical  # what `loose` is the key of; empty for an exact match, since only a miss needs it
 
 
 class Keys:
@@ -65,7 +62,7 @@ class Keys:
     def verbatim(self, request: Request) -> str:
         """A stricter key that costs far less, for a request whose body is JSON or empty; else "".
 
-        Requests that share it are twins: they have the same keys under any rules, and hold the same secrets.
+        Requests that share it are exact matches: they have the same keys under any rules, and hold the same secrets.
         """
         if request.json is None and request.body:
             return ""
@@ -102,7 +99,7 @@ class Keys:
 def _code_version() -> list[object]:
     """Installing from git changes the code that computes keys without changing the version number."""
     package = Path(__file__).parents[2]
-    sources = (file for part in ("protocols", "cassettes") for file in sorted((package / part).rglob("*.py")))
+    sources = (file for part in ("base", "protocols", "cassettes") for file in sorted((package / part).rglob("*.py")))
     return [__version__, *(file.stat().st_size for file in sources)]
 
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from msgspec import structs
 
+from retape.base import json_paths
 from retape.cassettes.matching.differences import Difference
 from retape.cassettes.matching.volatile import VERSIONS, Value, Volatile
 from retape.config import Match
-from retape.protocols import json_paths
 
 Rule = tuple[str, str]  # a key under `match`, and an item for its list
 

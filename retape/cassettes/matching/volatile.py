@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from retape.protocols import dates, edits
-from retape.protocols.edits import Edit
-from retape.protocols.equivalence import dropping
+from retape.base.json_values import dropping
+from retape.protocols.text import dates, edits
+from retape.protocols.text.edits import Edit
 
 _HEX = "[0-9a-fA-F]"
 _FOLDER = r"[\w.+@-]*\w"

@@ -9,7 +9,7 @@ from itertools import chain
 from typing import NamedTuple
 from urllib.parse import unquote, unquote_plus
 
-from retape.protocols.edits import unescaped
+from retape.protocols.text.edits import unescaped
 
 
 class Name(Enum):

@@ -8,9 +8,10 @@ import re
 from collections.abc import Callable, Sequence
 from urllib.parse import unquote_plus
 
-from retape.protocols import edits, json_paths
-from retape.protocols.bodies import parse_json
-from retape.protocols.edits import Edit
+from retape.base import json_paths
+from retape.base.json_values import parse_json
+from retape.protocols.text import edits
+from retape.protocols.text.edits import Edit
 
 _PARAMETER = re.compile(r"(?:^|[?&])([^\s=&?]+)=([^\s&]+)")
 

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from typing import Self
 
 from retape.cassettes.scrubbing import placeholders
-from retape.protocols import edits, rewriting
-from retape.protocols.edits import Edit
 from retape.protocols.exchange import Exchange
+from retape.protocols.text import edits, rewriting
+from retape.protocols.text.edits import Edit
 
 # A shorter credential, such as the dummy key "test", could be any word of a prompt.
 MIN_HUNTED = 12
@@ -20,7 +20,7 @@ MIN_HUNTED = 12
 _MIN_DECLARED, _MIN_DECLARED_NUMBER = 4, 6
 
 
-class Known:
+class KnownSecrets:
     def __init__(self, salt: bytes) -> None:
         self.salt = salt
         self.changes = 0  # how often it has learnt something

@@ -8,7 +8,7 @@ import hmac
 import re
 from collections.abc import Collection, Iterator
 
-from retape.protocols.edits import Edit
+from retape.protocols.text.edits import Edit
 
 _DOMAIN = re.compile(r"@((?:[A-Za-z0-9\u00c0-\u024f-]+\.)+([A-Za-z]{2,}))(?![A-Za-z0-9])")
 _LOCAL_PART = re.compile(r"[\w\u00c0-\u024f][\w\u00c0-\u024f.+'-]*\Z", re.ASCII)

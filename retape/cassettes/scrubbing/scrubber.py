@@ -11,13 +11,14 @@ from urllib.parse import unquote
 
 from retape.cassettes.scrubbing import credentials, declared_fields, placeholders, screening
 from retape.cassettes.scrubbing.credentials import Name
-from retape.cassettes.scrubbing.known import MIN_HUNTED, Known
+from retape.cassettes.scrubbing.known import MIN_HUNTED, KnownSecrets
 from retape.cassettes.scrubbing.personal_data import PersonalData
 from retape.config import Config
-from retape.protocols import bodies, edits, rewriting
-from retape.protocols.edits import Edit
 from retape.protocols.exchange import Exchange, Headers, Request
-from retape.protocols.rewriting import M
+from retape.protocols.text import edits, rewriting
+from retape.protocols.text.edits import Edit
+from retape.protocols.text.rewriting import M
+from retape.protocols.wire import bodies
 
 SALT_VARIABLE = "RETAPE_SALT"
 _MOST_HEADS = 32
@@ -37,7 +38,7 @@ class Scrubber:
         # `$..name` holds at any depth, so it can also be found in what is not quite JSON.
         self._anywhere = {path[3:] for path in self._rules.fields if re.fullmatch(r"\$\.\.[\w-]+", path)}
         self._counted = {name.lower() for name in config.match.headers}
-        self.known = Known(environ.get(SALT_VARIABLE, "").encode(errors="surrogateescape"))
+        self.known = KnownSecrets(environ.get(SALT_VARIABLE, "").encode(errors="surrogateescape"))
         self._personal = PersonalData(self._rules.pii, self.known.salt)
         self._in_request = True
         self._split: set[str] = set()

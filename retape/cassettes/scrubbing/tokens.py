@@ -1,11 +1,11 @@
 """Tokens that a service issued. The cassette has only their placeholders, which no real service accepts."""
 
+from retape.base import json_paths
 from retape.cassettes.matching.differences import differences
 from retape.cassettes.scrubbing import credentials, placeholders
 from retape.cassettes.scrubbing.credentials import Name
-from retape.protocols import json_paths
-from retape.protocols.bodies import parse_form
 from retape.protocols.exchange import Request, Response
+from retape.protocols.wire.bodies import parse_form
 
 _OAUTH_FIELDS = ("access_token", "accessToken", "id_token", "idToken")
 

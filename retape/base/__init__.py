@@ -1,0 +1,1 @@
+"""What every part needs: files, YAML, typed documents, JSON, dice and fake data."""

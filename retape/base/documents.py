@@ -1,0 +1,175 @@
+"""YAML and JSON that people write, read into typed structs, with errors that name the file, line and key."""
+
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import msgspec
+import yaml
+from msgspec import inspect
+
+from retape.base import files
+from retape.base.json_values import is_too_deep
+from retape.base.safe_yaml import MAX_DEPTH, TOO_DEEP, each_document
+from retape.errors import RetapeError, suggest
+
+T = TypeVar("T")
+Place = tuple[str | int, ...]
+
+
+class Strict(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Base of every struct that users write: a key that it does not know is an error."""
+
+
+class InvalidError(ValueError):
+    def __init__(self, place: Place, cause: str) -> None:
+        path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)
+        super().__init__(f"{path.lstrip('.')}: {cause}" if place else cause)
+        self.place = place
+
+
+class NotJsonError(ValueError):
+    pass
+
+
+def parse_json(data: bytes) -> Any:
+    try:
+        value = msgspec.json.decode(data.removeprefix(BOM_UTF8))
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise NotJsonError(error) from error
+    except RecursionError as error:
+        raise NotJsonError(TOO_DEEP) from error
+    if is_too_deep(value, MAX_DEPTH):
+        raise NotJsonError(TOO_DEEP)
+    return value
+
+
+@contextmanager
+def invalid_at(*place: str | int) -> Iterator[None]:
+    """Give a ValueError its place in the document."""
+    try:
+        yield
+    except (ValueError, RetapeError) as error:
+        raise InvalidError(place, str(error)) from error
+
+
+def load(path: Path, kind: type[T], *checks: Callable[[T], None]) -> T:
+    """Read the file's one document as `kind`. `checks` may raise InvalidError about it."""
+    found = [(node, value) for node, value in each_document(path, files.read(path)) if value is not None]
+    if len(found) > 1:
+        raise RetapeError(f"{path}:{found[1][0].start_mark.line + 1}: expected one YAML document, not more")
+    node, value = found[0] if found else (None, {})
+    with located(path, node):
+        # A section whose lines are all commented out reads as null, and means "nothing here".
+        sections = {k: v for k, v in value.items() if v is not None} if isinstance(value, dict) else value
+        document = convert(sections, kind)
+        for check in checks:
+            check(document)
+        return document
+
+
+@contextmanager
+def located(path: Path, node: yaml.Node | None) -> Iterator[None]:
+    """Report what is invalid within the document `node` by file and line."""
+    try:
+        yield
+    except InvalidError as error:
+        raise RetapeError(f"{path}:{line_of(node, error.place)}: {error}") from error
+
+
+def convert(value: Any, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError:
+        # msgspec names neither mapping keys nor near misses, so descend to the innermost culprit.
+        return cast(T, _convert(value, kind, ()))
+
+
+def _convert(value: Any, kind: Any, place: Place) -> Any:
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        _descend(value, inspect.type_info(kind), place)
+        cause = str(error)
+        raise InvalidError(place + _place_in(cause), _plain(cause.partition(" - at `")[0])) from error
+
+
+def _descend(value: Any, info: inspect.Type, place: Place) -> None:
+    match info, value:
+        case inspect.Metadata(), _:
+            _descend(value, info.type, place)
+        case inspect.UnionType(), _:
+            for member in _members(value, info, place):
+                _descend(value, member, place)
+        case inspect.StructType(), dict():
+            _descend_struct(value, info, place)
+        case inspect.DictType(), dict():
+            for key, item in value.items():
+                _check(item, info.value_type, (*place, str(key)))
+        case inspect.ListType() | inspect.VarTupleType(), list():
+            for index, item in enumerate(value):
+                _check(item, info.item_type, (*place, index))
+        case inspect.LiteralType(), _ if value not in info.values:
+            hint = suggest(str(value), map(str, info.values))
+            raise InvalidError(place, f"unknown value `{value}`. {hint}")
+
+
+def _descend_struct(value: dict[Any, Any], info: inspect.StructType, place: Place) -> None:
+    fields = {field.encode_name: field.type for field in info.fields}
+    for key, item in value.items():
+        if key in fields:
+            _check(item, fields[key], (*place, key))
+        elif key != info.tag_field:
+            raise InvalidError((*place, str(key)), f"unknown key. {suggest(str(key), fields)}")
+
+
+def _check(value: Any, info: inspect.Type, place: Place) -> None:
+    for member in _members(value, info, place) if isinstance(info, inspect.UnionType) else [info]:
+        if isinstance(member, inspect.StructType) and isinstance(value, dict):
+            _convert(value, member.cls, place)
+        else:
+            _descend(value, member, place)
+
+
+def _members(value: Any, union: inspect.UnionType, place: Place) -> list[inspect.Type]:
+    """The union's types, narrowed to the one that the value's tag names."""
+    tagged = {str(t.tag): t for t in union.types if isinstance(t, inspect.StructType) and t.tag}
+    if not tagged or not isinstance(value, dict):
+        return [t for t in union.types if value is not None or not isinstance(t, inspect.LiteralType)]
+    field = str(next(iter(tagged.values())).tag_field)
+    if field not in value:
+        raise InvalidError(place, f"`{field}` is missing. {suggest('', tagged)}")
+    name = str(value[field])
+    if name not in tagged:
+        raise InvalidError((*place, field), f"unknown {field} `{name}`. {suggest(name, tagged)}")
+    return [tagged[name]]
+
+
+def _place_in(cause: str) -> Place:
+    path = cause.partition(" - at `$")[2].rstrip("`").replace("[", ".").replace("]", "")
+    return tuple(int(step) if step.isdigit() else step for step in path.split(".") if step)
+
+
+def _plain(cause: str) -> str:
+    """msgspec's complaint in YAML's words."""
+    words = {"object": "mapping", "array": "list", "str": "text", "float": "number", "int": "integer"}
+    if cause.startswith("Expected `"):
+        for theirs, ours in words.items():
+            for before in "` ":
+                for after in "` ":
+                    cause = cause.replace(before + theirs + after, before + ours + after)
+    return cause.replace("Object missing required field", "needs").replace("Expected", "expected")
+
+
+def line_of(node: yaml.Node | None, place: Place) -> int:
+    line = node.start_mark.line if node else 0
+    for step in place:
+        if isinstance(node, yaml.MappingNode):
+            key, node = next(((k, v) for k, v in node.value if k.value == str(step)), (node, None))
+            line = key.start_mark.line
+        elif isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+            node = node.value[step]
+            line = node.start_mark.line
+    return line + 1

@@ -1,0 +1,1 @@
+"""The cassette file: how exchanges are written as YAML and read back."""

@@ -1,0 +1,1 @@
+"""Where recordings are kept on disk: the cassette, its index and the journal."""

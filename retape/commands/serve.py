@@ -1,0 +1,103 @@
+"""`retape serve`: answer agents that the user starts."""
+
+import asyncio
+import ipaddress
+import os
+import re
+import secrets
+import socket
+from dataclasses import replace
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from retape.commands.support import options
+from retape.commands.support.terminal import say
+from retape.commands.support.wrapping import report
+from retape.config import check_upstream
+from retape.errors import RetapeError
+from retape.proxy import loop
+from retape.proxy.doors.control import Control
+from retape.proxy.doors.http.gateway import Gateway, listen
+from retape.proxy.process import environment, launch, tuning
+from retape.proxy.runs import Runs
+from retape.sandbox import provider_env
+from retape.sandbox.outcome import BAD_INPUT, Outcome
+from retape.sandbox.run import Run
+from retape.sandbox.settings import Settings
+
+
+@click.command()
+@options.run_options
+@options.intercept_options
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8750, show_default=True, help="0 takes a free one.")
+@click.option("--public-url", metavar="URL", help="The address that runs hand out, for agents in other containers.")
+@click.option(
+    "--expire-after",
+    type=click.FloatRange(0.01, 10**7),
+    default=3600,
+    show_default=True,
+    metavar="SECONDS",
+    help="End a run that was opened through the control API once it has been idle this long.",
+)
+@click.pass_context
+def serve(context: click.Context, /, host: str, port: int, **given: Any) -> None:
+    """Answer agents that you start yourself, until interrupted."""
+    try:
+        check_upstream("retape", given["public_url"])
+    except ValueError as error:
+        raise RetapeError(f"--public-url: {error}") from error
+    tuning.allow_many_sockets()  # now, so that the interceptor inherits it
+    listener = listen(host, port)
+    address, port = listener.getsockname()[:2]
+    # The shell may still hold the variables that an earlier `serve` on this port printed.
+    own = re.compile(rf"[/@](localhost|127\.0\.0\.1|\[::1\]|{re.escape(host)}):{port}(/|$)")
+    environ = {name: value for name, value in provider_env.environment().items() if not own.search(value)}
+    settings = replace(
+        options.settings("replay", given, environ),
+        cassette_optional=context.get_parameter_source("cassette") is ParameterSource.DEFAULT,
+        exposed=not ipaddress.ip_address(address).is_loopback,
+        awaits_first_request=True,
+    )
+    raise SystemExit(loop.run(_serve(listener, settings, given)))
+
+
+async def _serve(listener: socket.socket, settings: Settings, given: dict[str, Any]) -> int:
+    stop, runs = asyncio.Event(), Runs()
+    token = os.environ.get("RETAPE_TOKEN", "").strip()
+    shown = [] if token else [f"RETAPE_TOKEN={(token := secrets.token_urlsafe(24))}"]
+    public_url = given["public_url"] and given["public_url"].rstrip("/")
+
+    with launch.stopping(stop.set):
+        gateway = Gateway(listener, runs, public_url)
+        try:
+            own = await runs.start(settings, default=True)
+        except RetapeError:
+            await runs.close()
+            raise
+        tuning.for_serving()
+        run = own.run
+        run.summary.on_new_refusal = lambda refusal: say(f"refused {refusal.subject} ({refusal.kind})")
+        gateway.control = Control(runs, run, token, _report_run)
+        async with gateway:
+            addresses = environment.main_addresses(run, public_url or gateway.url)
+            if settings.intercept:
+                addresses |= dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), public_url or gateway.url) | own.trust
+                addresses |= environment.no_proxy({})
+            heading = f"serving on {gateway.url} in {run.settings.modes.default} mode, with {run.cassette.path}"
+            say("\n".join([heading, *(f"{name}={value}" for name, value in addresses.items()), *shown]))
+            expiry = asyncio.create_task(runs.expire(given["expire_after"], own, _report_run))
+            await stop.wait()
+            expiry.cancel()
+        unsaved = False
+        for pipeline in [each for each in runs.open.values() if each is not own]:
+            _report_run(pipeline.run, outcome := await runs.end(pipeline, succeeded=True))
+            unsaved |= outcome.status == BAD_INPUT
+        report(run, outcome := await runs.end(own, succeeded=True), given["trace"])
+        return BAD_INPUT if unsaved else outcome.status
+
+
+def _report_run(run: Run, outcome: Outcome) -> None:
+    say(f"run {run.id}: " + "\n".join(outcome.lines))

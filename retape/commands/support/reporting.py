@@ -1,0 +1,87 @@
+"""Putting out a suite's results."""
+
+import secrets
+from pathlib import Path
+from typing import Any
+
+import click
+
+from retape.base import files
+from retape.commands.support import options
+from retape.commands.support.terminal import printable
+from retape.sandbox.outcome import FOUND, MISSED
+from retape.suites import figures, gate, reports, results
+from retape.suites.results import Report
+from retape.suites.trial import TrialOutput
+from retape.traces import history
+from retape.viewer import pages
+
+INTERRUPTED = 130
+_PERCENT = click.FloatRange(0)
+
+
+def report_options(command: options.F) -> options.F:
+    for option in (
+        click.option(
+            "--max-latency-rise", type=_PERCENT, metavar="PERCENT", help="Of recorded latency, against --baseline."
+        ),
+        click.option("--max-token-rise", type=_PERCENT, metavar="PERCENT", help="Against --baseline."),
+        click.option(
+            "--max-drop",
+            type=_PERCENT,
+            default=5,
+            show_default=True,
+            metavar="POINTS",
+            help="Of success, against --baseline.",
+        ),
+        click.option(
+            "--baseline", type=options.FILE, help="An earlier --json. The comparison then decides the exit status."
+        ),
+        click.option("--html", type=options.FILE, help="Write the report and every run as one web page."),
+        click.option("--markdown", type=options.FILE, help="Write the report as Markdown."),
+        click.option("--junit", type=options.FILE, help="Write the results as JUnit XML."),
+        click.option("--json", type=options.FILE, help="Write the figures and every result."),
+    ):
+        command = option(command)
+    return command
+
+
+class Traces:
+    """Where each run's trace goes."""
+
+    def __init__(self, folder: Path | None, *, hold: bool) -> None:
+        self._folder, self._hold = folder, hold
+        self.held: dict[str, dict[str, Any]] = {}
+
+    def keep(self, done: TrialOutput) -> None:
+        if self._hold:
+            self.held[done.result.run] = done.trace
+        if self._folder:
+            result = done.result
+            name = f"{files.safe_name(result.id)}.seed{result.seed}{'' if result.clean else '.faulted'}.json"
+            files.write_json(self._folder / name, done.trace)
+
+
+def publish(report: Report, baseline: Report | None, given: dict[str, Any], traces: Traces) -> int:
+    """Return the exit status."""
+    report.results.sort(key=lambda result: result.order)
+    report.figures = figures.of(report.results)
+    if baseline:
+        bounds = gate.Bounds(given["max_drop"], given["max_token_rise"], given["max_latency_rise"])
+        report.gate = gate.compare(baseline.results, report.results, bounds)
+    click.echo(printable(reports.text(report)))
+    if given["json"]:
+        files.write_json(given["json"], report)
+    if given["junit"]:
+        files.write(given["junit"], reports.junit(report))
+    if given["markdown"]:
+        files.write(given["markdown"], printable(reports.markdown(report)).encode())
+    if given["html"]:
+        files.write(given["html"], pages.of_suite(report, traces.held))
+    if report.results and not report.interrupted:
+        history.keep(
+            "suite", secrets.token_hex(12), results.heading(report) | {"verdict": reports.verdict(report)}, report
+        )
+    outcomes = {result.outcome for result in report.results}
+    failed = not report.gate["passed"] if report.gate else "failed" in outcomes
+    return INTERRUPTED if report.interrupted else MISSED if "unrecorded" in outcomes else FOUND if failed else 0

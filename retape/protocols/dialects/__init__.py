@@ -1,0 +1,1 @@
+"""How model APIs word requests and answers. A dialect that several providers speak is here too."""

@@ -1,0 +1,152 @@
+"""What retape needs to know of a model API. Each provider's file fills it in.
+
+A dialect reads and writes only whole answers, in the provider's own JSON. A stream is gathered into
+one first, and made from one afterwards.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import ClassVar
+
+from retape.base.json_values import Json, at, parse_json, to_json
+from retape.protocols.dialects.answers import Answer, Event, ToolResult
+from retape.protocols.exchange import Request, Response
+from retape.protocols.failures import Failure
+from retape.protocols.wire import streams
+
+# A provider, or something that only resembles one, may send any JSON at all.
+_UNEXPECTED_SHAPE = (AttributeError, LookupError, TypeError, ValueError)
+
+
+class Dialect(ABC):
+    name: ClassVar[str]
+    conversation_path: ClassVar[re.Pattern[str]]
+    history: ClassVar[str]  # the request field that holds the conversation
+    other_model_calls: ClassVar[re.Pattern[str]] = re.compile(r"(?!)")  # embeddings, token counts
+    framing: ClassVar[streams.Framing] = streams.SSE
+    sampling: ClassVar[dict[str, tuple[str, ...]]]  # where a request has `temperature`, and `seed` if there is one
+    foreign_models: ClassVar[re.Pattern[str]] = re.compile(r"(?!)")  # those that this API is sure to reject
+    textual_arguments: ClassVar[bool] = False  # a tool call's arguments are a string, which may not be JSON
+
+    # Requests
+
+    def converses(self, request: Request) -> bool:
+        """Whether the request asks this API for the next turn of a conversation."""
+        return bool(self.conversation_path.search(request.path)) and self.history in request.fields
+
+    def model(self, request: Request) -> str | None:
+        model = request.fields.get("model")
+        return model if isinstance(model, str) else None
+
+    def path_with_model(self, path: str, model: str) -> str | None:
+        """The path that asks for another model; None where the body names it."""
+        return None
+
+    def accepts(self, setting: str, request: Request) -> bool:
+        """Whether this request may have that `sampling` setting."""
+        return True
+
+    def wants_stream(self, request: Request) -> bool:
+        return request.fields.get("stream") is True
+
+    @abstractmethod
+    def equivalent(self, body: Json) -> Json:
+        """A conversation's request in the one form shared by all that must get the same answer."""
+
+    @abstractmethod
+    def _results(self, body: Json) -> Iterator[ToolResult]: ...
+
+    def tool_results(self, request: Request) -> list[ToolResult]:
+        """Those that the model has not answered yet."""
+        try:
+            return list(self._results(request.fields))
+        except _UNEXPECTED_SHAPE:
+            return []
+
+    # Errors
+
+    @abstractmethod
+    def error(self, failure: Failure) -> Response:
+        """The failure as this provider would send it."""
+
+    @abstractmethod
+    def error_event(self, position: int) -> Event:
+        """How this provider says, as a stream's event number `position`, that it is overloaded."""
+
+    # Answers
+
+    @abstractmethod
+    def is_last(self, name: str, payload: bytes) -> bool:
+        """Whether clients take this stream event for the end of the answer."""
+
+    @abstractmethod
+    def _gather(self, events: list[Event]) -> Json:
+        """The whole answer that a stream amounts to, as far as it got."""
+
+    @abstractmethod
+    def _events(self, whole: Json, request: Request) -> Iterator[Event]:
+        """The stream that amounts to this whole answer."""
+
+    @abstractmethod
+    def _read(self, whole: Json) -> Answer: ...
+
+    @abstractmethod
+    def _write(self, whole: Json, answer: Answer) -> Json:
+        """`whole`, with the answer's text, calls and finish, and everything else as it was."""
+
+    @abstractmethod
+    def _blank(self, answer: Answer, id: str) -> Json:
+        """A whole answer with the model and usage of `answer`, for `_write` to fill."""
+
+    def answer(self, response: Response) -> Answer | None:
+        """What the model said, streamed or not; None if the response is not an answer."""
+        try:
+            whole = self.whole(response) if response.status == 200 else None
+            answer = None if whole is None else self._read(whole)
+        except _UNEXPECTED_SHAPE:
+            return None
+        return answer if answer and isinstance(answer.text, str) and isinstance(answer.model, str | None) else None
+
+    def saying(self, answer: Answer, request: Request, response: Response) -> Response:
+        """`response`, which `answer()` can read, changed to say something else over the same time."""
+        whole = self._write(self.whole(response) or {}, answer)
+        changed = response.but(body=self._body(whole, request, streamed=response.framing is not None), sizes=())
+        count = max(1, len(changed.pieces()))
+        return changed.but(gaps=(sum(response.gaps) // count,) * count)
+
+    def respond(self, answer: Answer, request: Request, id: str) -> Response:
+        """A response of retape's own that says `answer`, streamed if the request asks for that."""
+        streamed = self.wants_stream(request)
+        body = self._body(self._write(self._blank(answer, id), answer), request, streamed=streamed)
+        media_type = self.framing.media_type if streamed else "application/json"
+        return Response(status=200, headers=(("Content-Type", media_type),), body=body)
+
+    def whole(self, response: Response) -> Json | None:
+        if framing := response.framing:
+            events = ((framing.name(e), parse_json(framing.payload(e), as_written=True)) for e in response.pieces())
+            return self._gather([(name, data) for name, data in events if isinstance(data, dict)])
+        body = parse_json(response.body, as_written=True)
+        return self._gather([("", data) for data in body]) if isinstance(body, list) else body
+
+    def _body(self, whole: Json, request: Request, *, streamed: bool) -> bytes:
+        if not streamed:
+            return to_json(whole)
+        return b"".join(framed(self.framing, event) for event in self._events(whole, request))
+
+
+def error_in_stream(response: Response) -> str | None:
+    """The message of an error that came as an event, inside the 200."""
+    framing = response.framing
+    for event in response.pieces() if framing else ():
+        if framing and (b"error" in event or b"Exception" in event):
+            data = parse_json(framing.payload(event))
+            error = at(data, "error") or at(data, "response", "error")
+            if error or framing.name(event).endswith(("error", "Exception")):
+                return str(at(error, "message") or error or at(data, "message"))
+    return None
+
+
+def framed(framing: streams.Framing, event: Event) -> bytes:
+    name, data = event
+    return framing.build(data.encode() if isinstance(data, str) else to_json(data), name)

@@ -1,0 +1,200 @@
+"""OpenAI Chat Completions, and the many services that copy it."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from retape.base.json_values import Json, at, dropping
+from retape.protocols.dialects.answers import (
+    Answer,
+    Event,
+    Finish,
+    ToolCall,
+    ToolResult,
+    deltas,
+    extend,
+    finish_of,
+    latest,
+    tokens,
+    word_for,
+)
+from retape.protocols.dialects.dialect import Dialect
+from retape.protocols.dialects.equivalence import CallIds, as_string, each, parsed_arguments, results_in_order, within
+from retape.protocols.exchange import Request, Response, retry_after
+from retape.protocols.failures import Failure, json_response
+
+_SERVER_ERROR = ("server_error", None, "The server had an error while processing your request.")
+_ERRORS: dict[int | str | None, tuple[str, str | None, str]] = {
+    401: ("invalid_request_error", "invalid_api_key", "Incorrect API key provided."),
+    429: ("requests", "rate_limit_exceeded", "Rate limit reached for requests. Please try again later."),
+    503: ("service_unavailable_error", "server_is_overloaded", "The server is overloaded."),
+    "quota": ("insufficient_quota", "insufficient_quota", "You exceeded your current quota."),
+    "context_overflow": (
+        "invalid_request_error",
+        "context_length_exceeded",
+        "This model's maximum context length is 128000 tokens. However, your messages resulted in 131072 tokens.",
+    ),
+}
+_FINISHES: dict[str, Finish] = {
+    "stop": "stop",
+    "tool_calls": "tool_calls",
+    "length": "length",
+    "content_filter": "refusal",
+}
+CREATED = 1767225600  # when every mocked answer says it was made: 1 January 2026
+_TEXTS = ("reasoning", "reasoning_content", "content", "refusal")
+CANNOT_CHANGE_THE_ANSWER = ("prompt_cache_key", "prompt_cache_retention", "safety_identifier")
+
+
+def takes_temperature(model: str | None) -> bool:
+    """OpenAI's reasoning models reject one."""
+    return not re.match(r"o\d|gpt-5(-mini|-nano|-pro)?(-\d|$)", model or "")
+
+
+def equivalent_messages(messages: Any) -> Any:
+    ids = CallIds()
+
+    def call(given: Json) -> Json:
+        return within(ids.define(given, "id"), "function", parsed_arguments)
+
+    def message(given: Json) -> Json:
+        plain = {key: value for key, value in given.items() if value is not None}
+        if "content" in plain:
+            plain["content"] = as_string(plain["content"])
+        if "tool_calls" in plain:
+            plain["tool_calls"] = each(plain["tool_calls"], call)
+        return ids.refer(plain, "tool_call_id")
+
+    def call_of(item: Any) -> Any:
+        return item.get("tool_call_id") or item.get("tool_name") if at(item, "role") == "tool" else None
+
+    return results_in_order(each(messages, message), call_of)
+
+
+def openai_error(failure: Failure) -> Response:
+    usual = _SERVER_ERROR if failure.status >= 500 else ("invalid_request_error", None, failure.phrase)
+    kind, code, message = _ERRORS.get(failure.problem) or _ERRORS.get(failure.status, usual)
+    error = {"message": failure.message or message, "type": kind, "param": None, "code": code}
+    headers = retry_after(failure.retry_after)
+    if failure.retry_after is not None:
+        headers += (
+            ("x-ratelimit-remaining-requests", "0"),
+            ("x-ratelimit-reset-requests", f"{failure.retry_after:g}s"),
+        )
+    return json_response(failure.status, {"error": error}, headers)
+
+
+def results_among(messages: Any) -> Iterator[ToolResult]:
+    for message in latest(messages, lambda message: message.get("role") == "assistant"):
+        if message.get("role") == "tool":
+            name = message.get("tool_name") or message.get("name")
+            yield ToolResult(as_string(message.get("content")), message.get("tool_call_id"), name)
+
+
+def calls_in(message: Json) -> tuple[ToolCall, ...]:
+    calls = message.get("tool_calls") or []
+    return tuple(ToolCall.of(at(c, "function", "name"), at(c, "function", "arguments"), c.get("id")) for c in calls)
+
+
+class OpenAIChat(Dialect):
+    name = "openai-chat"
+    conversation_path = re.compile(r"/chat/completions$")
+    history = "messages"
+    sampling = {"temperature": ("temperature",), "seed": ("seed",)}
+    textual_arguments = True
+    other_model_calls = re.compile(r"/(completions|embeddings|moderations|rerank|audio/\w+|images/\w+)$")
+
+    def converses(self, request: Request) -> bool:
+        return bool(self.conversation_path.search(request.path))
+
+    def equivalent(self, body: Json) -> Json:
+        return within(dropping(body, CANNOT_CHANGE_THE_ANSWER), "messages", equivalent_messages)
+
+    def accepts(self, setting: str, request: Request) -> bool:
+        return setting != "temperature" or takes_temperature(self.model(request))
+
+    def error(self, failure: Failure) -> Response:
+        return openai_error(failure)
+
+    def is_last(self, name: str, payload: bytes) -> bool:
+        return payload == b"[DONE]"
+
+    def error_event(self, position: int) -> Event:
+        return "", self.error(Failure(503)).json
+
+    def _results(self, body: Json) -> Iterator[ToolResult]:
+        return results_among(body["messages"])
+
+    def _gather(self, events: list[Event]) -> Json:
+        whole: Json = {}
+        choices: dict[int, Json] = {}
+        for _, chunk in events:
+            extend(whole, dropping(chunk, ("choices", "obfuscation")))
+            for part in chunk.get("choices") or []:
+                choice = choices.setdefault(part.get("index", 0), {"message": {}})
+                delta, message = part.get("delta") or {}, choice["message"]
+                extend(choice, dropping(part, ("delta", "logprobs")))
+                extend(message, dropping(delta, ("tool_calls",)), *_TEXTS, "reasoning_details")
+                for piece in delta.get("tool_calls") or []:
+                    calls = message.setdefault("tool_calls", [])
+                    call = next((c for c in calls if "index" in piece and c.get("index") == piece["index"]), None)
+                    if call is None:
+                        calls.append(call := {"function": {}})
+                    extend(call, {key: value for key, value in piece.items() if key != "function" and value != ""})
+                    extend(call["function"], piece.get("function") or {}, "name", "arguments")
+        return {**whole, "object": "chat.completion", "choices": list(choices.values())}
+
+    def _events(self, whole: Json, request: Request) -> Iterator[Event]:
+        head = {**dropping(whole, ("choices", "usage")), "object": "chat.completion.chunk"}
+        for number, choice in enumerate(whole["choices"]):
+            message = choice["message"]
+            parts: list[Json] = [{"role": "assistant", **dropping(message, (*_TEXTS, "tool_calls"))}]
+            parts += [{key: delta} for key in _TEXTS for delta in deltas(message.get(key) or "")]
+            for index, call in enumerate(message.get("tool_calls") or []):
+                functions = ({"arguments": delta} for delta in deltas(call["function"]["arguments"]))
+                opening = {**call, "index": index, "function": {**call["function"], "arguments": ""}}
+                parts += [{"tool_calls": [c]} for c in [opening, *({"index": index, "function": f} for f in functions)]]
+            for delta in [*parts, {}]:
+                finish = None if delta else choice.get("finish_reason")
+                yield "", {**head, "choices": [{"index": number, "delta": delta, "finish_reason": finish}]}
+        if whole.get("usage") and at(request.json, "stream_options", "include_usage"):
+            yield "", {**head, "choices": [], "usage": whole["usage"]}
+        yield "", "[DONE]"
+
+    def _read(self, whole: Json) -> Answer:
+        message = at(whole, "choices", 0, "message") or {}
+        calls, text = calls_in(message), as_string(message.get("content")) or message.get("refusal")
+        word = "content_filter" if message.get("refusal") else at(whole, "choices", 0, "finish_reason")
+        return Answer(
+            model=whole.get("model"),
+            text=text if isinstance(text, str) else "",
+            tool_calls=calls,
+            finish=finish_of(word, _FINISHES, calls),
+            input_tokens=tokens(at(whole, "usage", "prompt_tokens")),
+            output_tokens=tokens(at(whole, "usage", "completion_tokens")),
+        )
+
+    def _write(self, whole: Json, answer: Answer) -> Json:
+        choice, *others = whole["choices"]
+        earlier, refused = choice["message"].get("tool_calls") or [], answer.finish == "refusal"
+        calls = [
+            (at(earlier, n) or {})
+            | {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.as_text}}
+            for n, c in enumerate(answer.tool_calls)
+        ]
+        message = dropping(choice["message"], ("tool_calls",)) | ({"tool_calls": calls} if calls else {})
+        message["content"] = None if refused or (calls and not answer.text) else answer.text
+        message["refusal"] = answer.text if refused else None
+        finish = word_for("stop" if refused else answer.finish, _FINISHES)
+        return {**whole, "choices": [{**choice, "message": message, "finish_reason": finish}, *others]}
+
+    def _blank(self, answer: Answer, id: str) -> Json:
+        usage = {"prompt_tokens": answer.input_tokens, "completion_tokens": answer.output_tokens}
+        return {
+            "id": f"chatcmpl-{id}",
+            "object": "chat.completion",
+            "created": CREATED,
+            "model": answer.model,
+            "choices": [{"index": 0, "message": {"role": "assistant"}}],
+            "usage": {**usage, "total_tokens": tokens(*usage.values())},
+        }

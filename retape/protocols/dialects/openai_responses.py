@@ -1,0 +1,189 @@
+"""OpenAI Responses."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from retape.base.json_values import Json, at, dropping
+from retape.protocols.dialects.answers import (
+    Answer,
+    Event,
+    Finish,
+    ToolCall,
+    ToolResult,
+    deltas,
+    extend,
+    finish_of,
+    latest,
+    spliced,
+    tokens,
+)
+from retape.protocols.dialects.dialect import Dialect
+from retape.protocols.dialects.equivalence import CallIds, as_string, each, parsed_arguments, results_in_order, within
+from retape.protocols.dialects.openai_chat import CANNOT_CHANGE_THE_ANSWER, CREATED, openai_error, takes_temperature
+from retape.protocols.exchange import Request, Response
+from retape.protocols.failures import Failure
+
+_FINISHES: dict[str, Finish] = {"completed": "stop", "max_output_tokens": "length", "content_filter": "refusal"}
+_EMPTIED: dict[str, Json] = {"message": {"content": []}, "function_call": {"arguments": ""}}
+
+
+def _text_of(item: Json) -> str | None:
+    parts = item.get("content") or []
+    return (
+        "".join(part.get("text") or part.get("refusal") or "" for part in parts) if item["type"] == "message" else None
+    )
+
+
+def _is_call(item: Json) -> bool:
+    return item.get("type") in ("function_call", "custom_tool_call")
+
+
+def _item_events(item: Json) -> Iterator[tuple[str, Json]]:
+    where = {"item_id": item.get("id")}
+    emptied = _EMPTIED.get(item["type"], {})
+    yield "output_item.added", {"item": item | emptied | ({"status": "in_progress"} if emptied else {})}
+    if item["type"] == "function_call":
+        yield from (("function_call_arguments.delta", {**where, "delta": d}) for d in deltas(item["arguments"]))
+        yield "function_call_arguments.done", {**where, "name": item["name"], "arguments": item["arguments"]}
+    for index, part in enumerate(item["content"] if item["type"] == "message" else []):
+        kind, key = (part["type"], "refusal") if part["type"] == "refusal" else (part["type"], "text")
+        inner: Json = {**where, "content_index": index}
+        logprobs: Json = {"logprobs": []} if key == "text" else {}
+        yield "content_part.added", {**inner, "part": {**part, key: ""}}
+        yield from ((f"{kind}.delta", {**inner, "delta": delta, **logprobs}) for delta in deltas(part[key]))
+        yield f"{kind}.done", {**inner, key: part[key], **logprobs}
+        yield "content_part.done", {**inner, "part": part}
+    yield "output_item.done", {"item": item}
+
+
+class OpenAIResponses(Dialect):
+    name = "openai-responses"
+    conversation_path = re.compile(r"/responses$")
+    history = "input"
+    sampling = {"temperature": ("temperature",)}
+    textual_arguments = True
+    other_model_calls = re.compile(r"/responses/(input_tokens|compact)$")
+
+    def converses(self, request: Request) -> bool:
+        # A survey tool has /responses too.
+        named = request.upstream == "openai" or "model" in request.fields
+        return named and bool(self.conversation_path.search(request.path))
+
+    def equivalent(self, body: Json) -> Json:
+        ids = CallIds()
+
+        def item(given: Json) -> Any:
+            kind = str(given.get("type", "message"))
+            if kind == "message":
+                return within(dropping(given, ("type",)), "content", as_string)
+            if kind.endswith("_call") and "call_id" in given:  # its `id` only names the same call again
+                return parsed_arguments(ids.define(dropping(given, ("id",)), "call_id"))
+            return within(ids.refer(given, "call_id"), "output", as_string)
+
+        def call_of(given: Any) -> Any:
+            return at(given, "call_id") if str(at(given, "type")).endswith("_output") else None
+
+        def items(given: Any) -> Any:
+            ordered, text = results_in_order(each(given, item), call_of), as_string(at(given, 0, "content"))
+            return text if isinstance(text, str) and ordered == [{"role": "user", "content": text}] else ordered
+
+        return within(dropping(body, CANNOT_CHANGE_THE_ANSWER), "input", items)
+
+    def accepts(self, setting: str, request: Request) -> bool:
+        return takes_temperature(self.model(request))
+
+    def error(self, failure: Failure) -> Response:
+        return openai_error(failure)
+
+    def is_last(self, name: str, payload: bytes) -> bool:
+        return bool(re.search(rb'"type":\s*"response\.(completed|incomplete|failed)"', payload))
+
+    def error_event(self, position: int) -> Event:
+        # Nested, as real traffic has it. Python's SDK would not raise at the flat form that the docs show.
+        return "error", {"type": "error", "sequence_number": position, **self.error(Failure(503)).json}
+
+    def _results(self, body: Json) -> Iterator[ToolResult]:
+        for item in latest(body["input"], lambda item: _is_call(item) or item.get("role") == "assistant"):
+            if str(item.get("type")).endswith("_call_output"):
+                yield ToolResult(as_string(item.get("output")), item.get("call_id"))
+
+    def _gather(self, events: list[Event]) -> Json:
+        whole: Json = {}
+        items: dict[int, Json] = {}
+        for _, event in events:
+            kind, index = event.get("type", ""), event.get("output_index", 0)
+            whole = event.get("response", whole)
+            if kind.startswith("response.output_item."):
+                items[index] = event["item"]
+            elif kind == "response.function_call_arguments.delta":
+                extend(items[index], {"arguments": event["delta"]}, "arguments")
+            elif kind == "response.output_text.delta":
+                item = items.setdefault(index, {"type": "message"})
+                item["content"] = [{"type": "output_text", "text": f"{_text_of(item)}{event['delta']}"}]
+        return {**whole, "output": whole.get("output") or list(items.values())}
+
+    def _events(self, whole: Json, request: Request) -> Iterator[Event]:
+        opening: Json = {**whole, "status": "in_progress", "incomplete_details": None, "output": [], "usage": None}
+        events: list[tuple[str, Json]] = [(kind, {"response": opening}) for kind in ("created", "in_progress")]
+        for index, item in enumerate(whole["output"]):
+            events += [(kind, {"output_index": index, **fields}) for kind, fields in _item_events(item)]
+        for number, (kind, fields) in enumerate([*events, (whole["status"], {"response": whole})]):
+            yield f"response.{kind}", {"type": f"response.{kind}", "sequence_number": number, **fields}
+
+    def _read(self, whole: Json) -> Answer:
+        output = whole.get("output") or []
+        calls = tuple(
+            ToolCall.of(item["name"], item.get("arguments", item.get("input")), item.get("call_id"))
+            for item in filter(_is_call, output)
+        )
+        word = at(whole, "incomplete_details", "reason") or whole.get("status")
+        if any(at(item, "content", 0, "type") == "refusal" for item in output):
+            word = "content_filter"
+        return Answer(
+            model=whole.get("model"),
+            text="".join(_text_of(item) or "" for item in output),
+            tool_calls=calls,
+            finish=None if word in ("in_progress", "queued") else finish_of(word, _FINISHES, calls),
+            input_tokens=tokens(at(whole, "usage", "input_tokens")),
+            output_tokens=tokens(at(whole, "usage", "output_tokens")),
+        )
+
+    def _write(self, whole: Json, answer: Answer) -> Json:
+        cut = answer.finish == "length"
+        status = "incomplete" if cut else "completed"
+        part: Json = {"type": "output_text", "text": answer.text, "annotations": []}
+        if answer.finish == "refusal":
+            part = {"type": "refusal", "refusal": answer.text}
+        message = {"type": "message", "id": str(whole.get("id")).replace("resp_", "msg_"), "role": "assistant"}
+
+        def call_block(item: Json, call: ToolCall) -> Json:
+            fresh = {"type": "function_call", "id": f"fc_{call.id}", "call_id": call.id, "status": status}
+            return fresh | item | {"name": call.name, "input" if "input" in item else "arguments": call.as_text}
+
+        output = spliced(
+            whole["output"],
+            answer,
+            text_of=_text_of,
+            is_call=_is_call,
+            text_block=lambda item: message | item | {"status": status, "content": [part]},
+            call_block=call_block,
+        )
+        details = {"reason": "max_output_tokens"} if cut else None
+        return {**whole, "output": output, "status": status, "incomplete_details": details}
+
+    def _blank(self, answer: Answer, id: str) -> Json:
+        usage = {"input_tokens": answer.input_tokens, "output_tokens": answer.output_tokens}
+        details = {"input_tokens_details": {"cached_tokens": 0}, "output_tokens_details": {"reasoning_tokens": 0}}
+        return {
+            "id": f"resp_{id}",
+            "object": "response",
+            "created_at": CREATED,
+            "model": answer.model,
+            "output": [],
+            "error": None,
+            "parallel_tool_calls": True,
+            "tool_choice": "auto",
+            "tools": [],
+            "usage": {**usage, **details, "total_tokens": tokens(*usage.values())},
+        }

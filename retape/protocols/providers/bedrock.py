@@ -1,0 +1,177 @@
+"""Amazon Bedrock Converse."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote, unquote
+
+from retape.base.json_values import Json, at, compact, dropping, parse_json
+from retape.protocols.dialects.answers import (
+    Answer,
+    Event,
+    Finish,
+    ToolCall,
+    ToolResult,
+    deltas,
+    extend,
+    finish_of,
+    latest,
+    spliced,
+    tokens,
+    word_for,
+)
+from retape.protocols.dialects.dialect import Dialect
+from retape.protocols.dialects.equivalence import CallIds, as_string, each, results_in_order, within
+from retape.protocols.exchange import Request, Response
+from retape.protocols.failures import Failure, json_response
+from retape.protocols.wire import streams
+
+_ERRORS: dict[int | str | None, tuple[str, str]] = {
+    403: ("AccessDeniedException", "You don't have access to the model with the specified model ID."),
+    404: ("ResourceNotFoundException", "Could not resolve the model from the provided identifier."),
+    408: ("ModelTimeoutException", "The model took too long to respond."),
+    424: ("ModelErrorException", "The model encountered an error."),
+    429: ("ThrottlingException", "Too many requests, please wait before trying again."),
+    503: ("ServiceUnavailableException", "Bedrock is unable to process your request."),
+    "quota": ("ThrottlingException", "Too many tokens per day, please wait before trying again."),
+    "context_overflow": ("ValidationException", "Input is too long for requested model."),
+}
+_FINISHES: dict[str, Finish] = {
+    "end_turn": "stop",
+    "stop_sequence": "stop",
+    "tool_use": "tool_calls",
+    "max_tokens": "length",
+    "content_filtered": "refusal",
+    "guardrail_intervened": "refusal",
+}
+
+
+def _is_call(block: Json) -> bool:
+    return "toolUse" in block
+
+
+def _block_events(block: Json) -> Iterator[tuple[str, Json]]:
+    parts: list[Json] = [{"text": delta} for delta in deltas(block.get("text", ""))]
+    if use := block.get("toolUse"):
+        yield "Start", {"start": {"toolUse": dropping(use, ("input",))}}
+        parts = [{"toolUse": {"input": delta}} for delta in deltas(compact(use["input"]))]
+    if reasoning := at(block, "reasoningContent", "reasoningText"):
+        parts = [{"reasoningContent": {key: value}} for key, value in reasoning.items()]
+    yield from (("Delta", {"delta": part}) for part in parts)
+    yield "Stop", {}
+
+
+class Bedrock(Dialect):
+    name = "bedrock"
+    conversation_path = re.compile(r"/model/.+/converse(-stream)?$")
+    history = "messages"
+    sampling = {"temperature": ("inferenceConfig", "temperature")}
+    foreign_models = re.compile(r"gpt-|o\d|claude-|gemini-")  # its own names begin with the vendor
+    framing = streams.AWS_FRAMES
+    other_model_calls = re.compile(r"/model/.+/(invoke|invoke-with-response-stream|count-tokens)$")
+
+    def model(self, request: Request) -> str | None:
+        found = re.search(r"/model/(.+)/[\w-]+$", request.path)
+        return unquote(found[1]) if found else None
+
+    def equivalent(self, body: Json) -> Json:
+        ids = CallIds()
+
+        def block(given: Json) -> Json:
+            for key, rename in (("toolUse", ids.define), ("toolResult", ids.refer)):
+                if isinstance(given.get(key), dict):
+                    return {**given, key: rename(given[key], "toolUseId")}
+            return given
+
+        def content(blocks: Any) -> Any:
+            if isinstance(blocks, list):
+                blocks = [given for given in blocks if at(given, "cachePoint") is None]
+            return results_in_order(each(blocks, block), lambda given: at(given, "toolResult", "toolUseId"))
+
+        body = within(dropping(body, ("requestMetadata",)), "system", content)
+        return within(body, "messages", lambda messages: each(messages, lambda m: within(m, "content", content)))
+
+    def path_with_model(self, path: str, model: str) -> str:
+        return re.sub(r"(?<=/model/).+(?=/[\w-]+$)", quote(model, safe=""), path)
+
+    def accepts(self, setting: str, request: Request) -> bool:
+        return at(request.json, "additionalModelRequestFields", "thinking", "type") in (None, "disabled")
+
+    def error(self, failure: Failure) -> Response:
+        status = 403 if failure.problem == "unauthorized" else failure.status
+        usual = "InternalServerException" if status >= 500 else "ValidationException"
+        name, message = _ERRORS.get(failure.problem) or _ERRORS.get(status, (usual, failure.phrase))
+        body = {"message": failure.message or message}
+        return json_response(status, body, (("x-amzn-ErrorType", name),))
+
+    def is_last(self, name: str, payload: bytes) -> bool:
+        return name == "metadata" or b"invocationMetrics" in payload
+
+    def error_event(self, position: int) -> Event:
+        return "throttlingException", self.error(Failure(429)).json
+
+    def wants_stream(self, request: Request) -> bool:
+        return request.path.endswith("-stream")
+
+    def _results(self, body: Json) -> Iterator[ToolResult]:
+        for message in latest(body["messages"], lambda message: message.get("role") == "assistant"):
+            for result in filter(None, (block.get("toolResult") for block in message["content"])):
+                blocks = result.get("content")
+                only_json = at(blocks, 0, "json") if at(blocks, 1) is None else None
+                yield ToolResult(as_string(blocks) if only_json is None else only_json, result.get("toolUseId"))
+
+    def _gather(self, events: list[Event]) -> Json:
+        whole: Json = {}
+        blocks: dict[int, Json] = {}
+        for name, event in events:
+            if name in ("messageStop", "metadata"):
+                extend(whole, dropping(event, ("p",)))  # "p" is padding
+            elif part := event.get("start") or event.get("delta"):
+                block = blocks.setdefault(event["contentBlockIndex"], {})
+                if "toolUse" in part:
+                    extend(block.setdefault("toolUse", {}), part["toolUse"], "input")
+                elif "reasoningContent" in part:
+                    reasoning = block.setdefault("reasoningContent", {"reasoningText": {}})["reasoningText"]
+                    extend(reasoning, part["reasoningContent"], "text", "signature")
+                else:
+                    extend(block, part, "text")
+        for use in (block["toolUse"] for block in filter(_is_call, blocks.values())):
+            parsed = parse_json(use.get("input") or "{}", as_written=True)
+            use["input"] = use["input"] if parsed is None else parsed
+        return {**whole, "output": {"message": {"role": "assistant", "content": list(blocks.values())}}}
+
+    def _events(self, whole: Json, request: Request) -> Iterator[Event]:
+        yield "messageStart", {"role": "assistant"}
+        for index, block in enumerate(whole["output"]["message"]["content"]):
+            for kind, fields in _block_events(block):
+                yield f"contentBlock{kind}", {"contentBlockIndex": index, **fields}
+        yield "messageStop", {"stopReason": whole["stopReason"]}
+        yield "metadata", dropping(whole, ("output", "stopReason"))
+
+    def _read(self, whole: Json) -> Answer:
+        blocks, usage = at(whole, "output", "message", "content") or [], whole.get("usage") or {}
+        uses = (block["toolUse"] for block in filter(_is_call, blocks))
+        calls = tuple(ToolCall.of(use.get("name"), use.get("input"), use.get("toolUseId")) for use in uses)
+        return Answer(
+            text="".join(block.get("text", "") for block in blocks),
+            tool_calls=calls,
+            finish=finish_of(whole.get("stopReason"), _FINISHES, calls),
+            input_tokens=tokens(*map(usage.get, ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"))),
+            output_tokens=tokens(usage.get("outputTokens")),
+        )
+
+    def _write(self, whole: Json, answer: Answer) -> Json:
+        content = spliced(
+            at(whole, "output", "message", "content") or [],
+            answer,
+            text_of=lambda block: block.get("text"),
+            is_call=_is_call,
+            text_block=lambda _: {"text": answer.text},
+            call_block=lambda _, c: {"toolUse": {"toolUseId": c.id, "name": c.name, "input": c.as_object}},
+        )
+        output = {"message": {"role": "assistant", "content": content}}
+        return {**whole, "output": output, "stopReason": word_for(answer.finish, _FINISHES)}
+
+    def _blank(self, answer: Answer, id: str) -> Json:
+        usage = {"inputTokens": answer.input_tokens, "outputTokens": answer.output_tokens}
+        return {"usage": {**usage, "totalTokens": tokens(*usage.values())}, "metrics": {"latencyMs": 0}}

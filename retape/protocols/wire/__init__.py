@@ -1,0 +1,1 @@
+"""How a body is laid out in bytes: forms, compression and stream framing."""

@@ -1,0 +1,149 @@
+"""The control API, described in docs/openapi.yaml."""
+
+import asyncio
+import hmac
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import UNSET, Meta, UnsetType
+
+from retape.base import documents
+from retape.base.documents import InvalidError, Strict
+from retape.errors import RetapeError, suggest
+from retape.fault_profiles import profiles
+from retape.fault_profiles.profiles import Profile
+from retape.protocols.exchange import Request, Response
+from retape.protocols.failures import json_response
+from retape.protocols.wire.bodies import last_values
+from retape.proxy.pipeline import Pipeline
+from retape.proxy.process import environment
+from retape.proxy.runs import Runs, TooManyRunsError
+from retape.sandbox import tracing
+from retape.sandbox.modes import Modes
+from retape.sandbox.outcome import BAD_INPUT, Outcome, verdict
+from retape.sandbox.run import Run
+from retape.sandbox.settings import Settings
+from retape.traces import findings
+
+RUNS = "/_retape/runs"
+
+
+class NewRun(Strict, frozen=True):
+    cassette: Annotated[str, Meta(min_length=1, max_length=1000)] | None = None
+    mode: str | list[str] | dict[str, str] | None = None
+    faults: str | Profile | UnsetType | None = UNSET
+    seed: int | None = None
+    pace: float | None = None
+    labels: dict[str, str] = {}
+    fail_on: list[str] | None = None
+    default: bool = False
+
+
+def _error(status: int, message: str, field: str | None = None) -> Response:
+    challenge = (("WWW-Authenticate", "Bearer"),) if status == 401 else ()
+    return json_response(status, {"error": {"code": status, "message": message, "field": field}}, challenge)
+
+
+class Control:
+    def __init__(self, runs: Runs, own: Run, token: str, report: Callable[[Run, Outcome], None]) -> None:
+        """`own` is the server's run, whose settings the others start from."""
+        self._runs, self._own, self._report = runs, own, report
+        self._authorization = f"bearer {token}".encode(errors="surrogateescape")
+
+    def admits(self, authorization: str) -> bool:
+        scheme, _, token = authorization.partition(" ")
+        return hmac.compare_digest(f"{scheme.lower()} {token}".encode(errors="surrogateescape"), self._authorization)
+
+    async def handle(self, request: Request, base: str) -> Response:
+        """`base` is the address to hand out."""
+        if not self.admits(request.header("authorization")):
+            return _error(401, "send `Authorization: Bearer TOKEN`, with RETAPE_TOKEN or the token shown at start")
+        collection, _, id = request.path.rpartition("/")
+        if request.path == RUNS:
+            return await self._start(request, base) if request.method == "POST" else _error(405, "use POST")
+        if collection != RUNS:
+            return _error(404, f"there is only {RUNS}")
+        if (pipeline := self._runs.default if id == "default" else self._runs.open.get(id)) is None:
+            return _error(404, "there is no such run; it may have ended or expired")
+        pipeline.touch()
+        if request.method == "GET":
+            return json_response(200, tracing.of(pipeline.run, verdict(pipeline.run)))
+        if request.method != "DELETE":
+            return _error(405, "use GET or DELETE")
+        if pipeline.run is self._own:
+            return _error(409, "the server's own run ends with the server")
+        return await self._end(
+            pipeline, succeeded=last_values(request.query).get("failed", "false").lower() in ("false", "0")
+        )
+
+    async def _start(self, request: Request, base: str) -> Response:
+        try:
+            given = documents.convert(documents.parse_json(request.body or b"{}"), NewRun)
+            settings = self._settings(given)
+            pipeline = await self._runs.start(settings, default=given.default)
+        except InvalidError as error:
+            return _error(400, str(error), str(error.place[0]) if error.place else None)
+        except documents.NotJsonError as error:
+            return _error(400, f"the body is not JSON: {error}")
+        except TooManyRunsError as error:
+            return _error(429, str(error))
+        except RetapeError as error:
+            field = "mode" if str(error).startswith("--mode") else "cassette"
+            return _error(409 if "already recording" in str(error) else 400, f"{field}: {error}", field)
+        # An agent under test can leave its run's prefix off, and reach the server's own.
+        self._own.hide_recording = pipeline.run.hide_recording = True
+        url = f"{base}/_run/{pipeline.run.id}"
+        return json_response(201, {"id": pipeline.run.id, "url": url, "env": environment.for_agent(pipeline, url, {})})
+
+    async def _end(self, pipeline: Pipeline, *, succeeded: bool) -> Response:
+        outcome = await self._runs.end(pipeline, succeeded=succeeded)
+        self._report(pipeline.run, outcome)
+        if outcome.status == BAD_INPUT:
+            return _error(500, outcome.lines[-1])
+        return json_response(200, pipeline.final_trace or await asyncio.to_thread(tracing.of, pipeline.run, outcome))
+
+    def _settings(self, given: NewRun) -> Settings:
+        own = self._own.settings
+        changes: dict[str, Any] = {"labels": own.labels | given.labels, "invocation": (), "awaits_first_request": False}
+        changes |= {name: value for name in ("seed", "pace") if (value := getattr(given, name)) is not None}
+        changes["prune"] = False  # one run of many says nothing about what the others need
+        if given.cassette is not None:
+            with documents.invalid_at("cassette"):
+                changes |= {"cassette": _inside_folder(given.cassette), "cassette_optional": False}
+        if given.mode is not None:
+            with documents.invalid_at("mode"):
+                changes["modes"] = Modes(own.modes.default).with_options(given.mode)
+        if given.faults is not UNSET:
+            with documents.invalid_at("faults"):
+                changes |= _faults(given.faults)
+        if given.fail_on is not None:
+            with documents.invalid_at("fail_on"):
+                changes["fail_on"] = findings.kinds(given.fail_on)
+        with documents.invalid_at("pace"):
+            settings = replace(own, **changes)
+        return replace(settings, held_already=settings.modes.any("record") and self._may_lend(settings.cassette))
+
+    def _may_lend(self, cassette: Path) -> bool:
+        """The server's own run holds its cassette from the start, in case it gets any request at all."""
+        recording = (each.run for each in self._runs.open.values() if each.run.settings.modes.any("record"))
+        same = [run for run in recording if run.cassette.path.resolve() == cassette.resolve()]
+        return same == [self._own] and not self._own.steps.sources
+
+
+def _inside_folder(name: str) -> Path:
+    with suppress(ValueError, OSError, RuntimeError):
+        path = Path(name).resolve().relative_to(Path.cwd().resolve())
+        if not path.is_dir():
+            return path
+    raise ValueError("it must be a file inside the server's folder")
+
+
+def _faults(given: str | Profile | None) -> dict[str, Any]:
+    """Only built-in profiles by name: a caller may not have the server read its files."""
+    profile = given if isinstance(given, Profile) else Profile(extend=given or ())
+    for name in set(profile.bases) - set(known := profiles.built_in()):
+        raise ValueError(f"`{name}` is no built-in profile; give your own inline. {suggest(name, known)}")
+    return {"faults": "inline" if isinstance(given, Profile) else given, "profile": profiles.extended(profile)}

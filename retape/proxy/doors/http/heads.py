@@ -1,0 +1,82 @@
+"""What the head of an HTTP request says, and how its body is read."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from aiohttp import HttpVersion11, web
+
+from retape.protocols.addresses import Route, Upstreams, with_cookie_prefixes
+from retape.protocols.exchange import Headers, Request
+from retape.protocols.failures import Failure, plain_error
+from retape.protocols.wire import codings
+from retape.proxy.fetch.connections import end_to_end
+from retape.sandbox.call import Door
+from retape.sandbox.refusals import misses
+from retape.sandbox.run import Run
+
+HOST = re.compile(
+    r"([A-Za-z0-9_.-]+|\[[0-9A-Fa-f:.]+\])(:([1-5]?\d{1,4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5]))?"
+)
+
+
+class RefusedError(Exception):
+    def __init__(self, status: int, message: str, headers: Headers = ()) -> None:
+        response = plain_error(Failure(status, f"retape: {message}"))
+        self.response = response.but(headers=response.headers + headers)
+
+
+class Head(NamedTuple):
+    """Where a request is bound. A client tends to send the same head again, so its connection keeps the last."""
+
+    written: object  # all that the rest follows from
+    named_run: str | None
+    run: str  # the one that it got
+    route: Route
+    door: Door
+    query: str
+    headers: Headers
+
+    def request(self, method: str, body: bytes) -> Request:
+        route = self.route
+        return Request(
+            upstream=route.upstream, method=method, path=route.path, query=self.query, headers=self.headers, body=body
+        )
+
+
+def headers_of(request: web.BaseRequest) -> Headers:
+    own = b"x-retape-"
+    return with_cookie_prefixes(end_to_end(pair for pair in request.raw_headers if not pair[0].lower().startswith(own)))
+
+
+def route_of(path: str, upstreams: Upstreams) -> Route:
+    name, slash, rest = path[1:].partition("/")
+    if name not in ("http", "https"):
+        return upstreams.by_name(name, slash + rest) or Route(name, "/" + rest, "", "")
+    if not HOST.fullmatch(rest.partition("/")[0]):
+        raise RefusedError(400, f"address an origin as /{name}/HOST[:PORT]/PATH")
+    return upstreams.by_url(f"{name}://{rest}")
+
+
+def refuse_other_protocols(headers: Mapping[str, str], run: Run) -> None:
+    if "websocket" in headers.get("upgrade", "").lower():
+        run.summary.warn("a WebSocket was refused with 426. Clients that can fall back to HTTP will have.")
+        raise RefusedError(426, "WebSockets are not supported; use HTTP")
+    if re.match(r"application/grpc(?!-web)", headers.get("content-type", "")):
+        run.block(misses.GRPC)
+        message = "gRPC is not supported; use the service's REST transport"
+        raise RefusedError(501, message, (("grpc-status", "12"), ("grpc-message", f"retape: {message}")))
+
+
+async def body_of(request: web.BaseRequest) -> bytes:
+    if (request.content_length or 0) > codings.MAX_BODY:
+        raise codings.TooLargeError
+    if request.version >= HttpVersion11 and request.headers.get("expect", "").lower() == "100-continue":
+        await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        request.writer.output_size = 0
+    whole = bytearray()
+    async for chunk in request.content.iter_any():
+        whole += chunk
+        if len(whole) > codings.MAX_BODY:
+            raise codings.TooLargeError
+    return bytes(whole)

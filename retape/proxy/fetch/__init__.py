@@ -1,0 +1,1 @@
+"""Getting the real answer, and passing it on as it arrives."""

@@ -1,0 +1,1 @@
+"""The agent's process: its variables, its start and its end."""

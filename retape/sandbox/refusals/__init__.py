@@ -1,0 +1,1 @@
+"""What a run turns away, and what it says about that."""

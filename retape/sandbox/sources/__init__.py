@@ -1,0 +1,1 @@
+"""The ways to answer a call without the network."""

@@ -1,0 +1,111 @@
+"""`mocks`: answers written in retape.yaml."""
+
+import re
+from collections import Counter
+from typing import Any
+from urllib.parse import unquote
+
+import msgspec
+from msgspec import UNSET
+
+from retape.base.dice import Dice
+from retape.base.fakes import Fakes
+from retape.base.json_values import compact, parse_json
+from retape.config import Mock, Reply
+from retape.protocols.dialects.answers import Answer, ToolCall
+from retape.protocols.exchange import CONNECTION_HEADERS, Response, without
+from retape.protocols.failures import Failure, json_response
+from retape.protocols.wire import bodies
+from retape.sandbox.call import Call
+
+
+class Mocks:
+    """One run's place in each mock's replies."""
+
+    def __init__(self, mocks: tuple[Mock, ...], seed: int, fakes: Fakes) -> None:
+        self._mocks, self._seed, self._fakes = mocks, seed, fakes
+        self._given: Counter[int] = Counter()
+        self._asked: Counter[str] = Counter()
+
+    def answer(self, call: Call) -> Response | None:
+        """The reply of the first mock that matches. `call.found` must be known."""
+        for index, mock in enumerate(self._mocks):
+            reply = mock.replies[min(self._given[index], len(mock.replies) - 1)]
+            if mock.when.matches(call.request, call.api) and _suits(reply, call):
+                self._given[index] += 1
+                return self._response(reply, call)
+        return None
+
+    def _response(self, reply: Reply, call: Call) -> Response:
+        assert call.found is not None
+        request, api = call.found.keyed.loose, call.api
+        # Reading the same thing again shows the same world. Each write or model call is a new event.
+        self._asked[request] += call.sent.method not in ("GET", "HEAD")
+        dice = Dice(self._seed, "mock", request, self._asked[request])
+        if "{{" in repr(reply):
+            reply = self._filled(reply, call, dice)
+        status = reply.status or 200
+        if api.mcp and status == 200:
+            response = api.mcp.tool_result(reply.text or "" if reply.json is UNSET else reply.json)
+        elif reply.json is not UNSET:
+            response = json_response(status, reply.json)
+        elif status >= 400 and (api.dialect or api.mcp or reply.text is None):
+            response = api.error(Failure(status, reply.text or ""))
+        elif api.dialect and api.conversation and status == 200:
+            response = api.dialect.respond(_answer(reply, call, dice), call.sent, f"{dice.integer('id'):012x}")
+        else:
+            kind = (("Content-Type", "text/plain; charset=utf-8"),) if reply.text else ()
+            response = Response(status=status, headers=kind, body=(reply.text or "").encode())
+        own = tuple((name, re.sub(r"[\x00-\x1f\x7f]", " ", str(value))) for name, value in reply.headers.items())
+        usual = without(response.headers, {name.lower() for name, _ in own})
+        return response.but(headers=usual + without(own, CONNECTION_HEADERS))
+
+    def _filled(self, reply: Reply, call: Call, dice: Dice) -> Reply:
+        from retape.sandbox.sources import templates
+
+        names = {"request": _view(call), "fake": self._fakes.lazily(dice), "seed": self._seed}
+        filled = templates.fill(msgspec.to_builtins(reply), names)
+        if not isinstance(filled.get("text", ""), str):
+            filled["text"] = compact(filled["text"])
+        try:
+            return msgspec.convert(filled, Reply)
+        except msgspec.ValidationError as error:
+            raise templates.TemplateError(f"a template gave a value of the wrong type: {error}") from error
+
+
+def _suits(reply: Reply, call: Call) -> bool:
+    """What a model says is no answer to a request for embeddings, and a tool call none to a tool."""
+    if call.api.mcp and not call.api.mcp.tool:
+        return False
+    if reply.calls:
+        return call.api.conversation
+    return call.api.conversation or not call.api.dialect or reply.json is not UNSET or reply.status is not None
+
+
+def _answer(reply: Reply, call: Call, dice: Dice) -> Answer:
+    assert call.api.dialect is not None
+    calls = tuple(
+        ToolCall(each.tool, each.arguments, f"call_{dice.integer(f'call {number}'):012x}")
+        for number, each in enumerate(reply.calls)
+    )
+    model = call.api.dialect.model(call.sent) or "mock"
+    answer = Answer(model=model, text=reply.text or "", tool_calls=calls, finish="tool_calls" if calls else "stop")
+    return answer.with_estimated_usage(call.request.json)
+
+
+def _view(call: Call) -> dict[str, Any]:
+    """`request`, as a template sees it."""
+    request, dialect = call.sent, call.api.dialect
+    results = [result.content for result in dialect.tool_results(request)] if dialect else []
+    return {
+        "method": request.method,
+        "path": request.path,
+        "segments": [unquote(segment) for segment in request.path.split("/")[1:]],
+        "query": bodies.last_values(request.query),
+        "headers": {name.lower(): value for name, value in request.headers},
+        "json": parse_json(request.body, as_written=True),
+        "form": bodies.last_values(request.body.decode(errors="replace")) if request.media_type == bodies.FORM else {},
+        "text": request.body.decode(errors="replace"),
+        "model": dialect and dialect.model(request),
+        "tool_results": [(isinstance(each, str) and parse_json(each, as_written=True)) or each for each in results],
+    }

@@ -12,15 +12,27 @@ from msgspec import inspect
 
 from retape.base import files
 from retape.base.json_values import is_too_deep
+from retape.base.registry import missing_plugins
 from retape.base.safe_yaml import MAX_DEPTH, TOO_DEEP, each_document
 from retape.errors import RetapeError, suggest
 
 T = TypeVar("T")
+S = TypeVar("S", bound=msgspec.Struct)
 Place = tuple[str | int, ...]
 
 
 class Strict(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """Base of every struct that users write: a key that it does not know is an error."""
+
+
+def with_fields(kind: type[S], **fields: tuple[Any, Any]) -> type[S]:
+    """A subclass that adds or retypes fields, each given as a type and a default. Plug-ins decide those types."""
+    described = [(name, annotation, default) for name, (annotation, default) in fields.items()]
+    namespace = {"__doc__": kind.__doc__}
+    made = msgspec.defstruct(
+        kind.__name__, described, bases=(kind,), module=kind.__module__, namespace=namespace, kw_only=True
+    )
+    return cast(type[S], made)
 
 
 class InvalidError(ValueError):
@@ -122,7 +134,7 @@ def _descend_struct(value: dict[Any, Any], info: inspect.StructType, place: Plac
         if key in fields:
             _check(item, fields[key], (*place, key))
         elif key != info.tag_field:
-            raise InvalidError((*place, str(key)), f"unknown key. {suggest(str(key), fields)}")
+            raise InvalidError((*place, str(key)), f"unknown key. {suggest(str(key), fields)}{missing_plugins()}")
 
 
 def _check(value: Any, info: inspect.Type, place: Place) -> None:
@@ -143,7 +155,7 @@ def _members(value: Any, union: inspect.UnionType, place: Place) -> list[inspect
         raise InvalidError(place, f"`{field}` is missing. {suggest('', tagged)}")
     name = str(value[field])
     if name not in tagged:
-        raise InvalidError((*place, field), f"unknown {field} `{name}`. {suggest(name, tagged)}")
+        raise InvalidError((*place, field), f"unknown {field} `{name}`. {suggest(name, tagged)}{missing_plugins()}")
     return [tagged[name]]
 
 

@@ -1,6 +1,7 @@
 """Faker, on a fixed clock and seeded by dice. Its output changes between versions, so runs note the version."""
 
 import re
+import threading
 from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import cache
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from faker import Faker
 
 NOW = datetime(2026, 1, 1, 12, tzinfo=UTC)
+_thread = threading.local()
 
 
 @cache
@@ -44,8 +46,15 @@ class _Day(date, metaclass=_StandsIn):
         return NOW.date()
 
 
-@cache
 def _shared() -> "Faker":
+    """Each thread has its own, because a caller seeds it and then uses it."""
+    if not hasattr(_thread, "faker"):
+        _thread.faker = _new_faker()
+    faker: Faker = _thread.faker
+    return faker
+
+
+def _new_faker() -> "Faker":
     from faker import Faker
 
     # A private copy of Faker's date provider gets the fixed clock, so a Faker of the user's keeps the real one.

@@ -3,6 +3,7 @@
 Only an equal key is ever a hit. Nearness serves to explain a miss, and to recognise a secret.
 """
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -17,7 +18,7 @@ from retape.cassettes.matching.suggestions import Rule
 from retape.cassettes.scrubbing import placeholders
 from retape.cassettes.scrubbing.scrubber import Scrubber
 from retape.cassettes.storage.index import Entry
-from retape.protocols.exchange import Identity, Request, Response
+from retape.protocols.exchange import Exchange, Identity, Request, Response
 from retape.protocols.text import rewriting
 
 _CLOSELY_COMPARED = 5
@@ -46,15 +47,35 @@ class Playback:
         self.cassette, self._keys, self._scrubber = cassette, cassette.keys, scrubber
         self.used: set[Identity] = set()
         self.bindings = Bindings()
+        self._latest: Found | None = None  # what `find` last returned, while that still holds
         self._passed: WeakKeyDictionary[Neighbours, int] = WeakKeyDictionary()  # how many at the start are used
 
     def find(self, request: Request, clean: Request, exact_match: Entry | None) -> Found:
         """Look up `request`, whose scrubbed form is `clean`. Nothing is used up or bound until `take`."""
         if exact_match:
-            found = self._answers(Keyed(exact_match.row.key, exact_match.row.loose, exact_match.row.values, {}))
+            row = exact_match.row
+            found = self._answers(Keyed(row.key, row.loose, row.values, {}))
         else:
             found = self._find(request, clean)
-        # Where several credentials asked this, each has its own answers. Any others take them all in order.
+        self._latest = self._for_asker(found, request)
+        return self._latest
+
+    def may_need_search(self, found: Found, request: Request) -> bool:
+        """Whether `search` could find what `find` did not."""
+        return not found.answers and request.upstream in self.cassette.tagged
+
+    def search(self, found: Found, request: Request) -> Found:
+        """Compare the request closely with recordings that hold secrets. It takes as long as explaining a miss."""
+        return self._for_asker(self._with_recognised_secrets(request) or found, request)
+
+    def again(self, keyed: Keyed, request: Request) -> Found:
+        """What there is now for a request that was looked up before."""
+        if (latest := self._latest) and latest.keyed is keyed:
+            return latest
+        return self._for_asker(self._answers(keyed), request)
+
+    def _for_asker(self, found: Found, request: Request) -> Found:
+        """If several credentials asked this, each has its own answers. Any other credential takes them all in order."""
         if len(found.answers) > 1 and all(entry.row.asker for entry in found.answers):
             asker = self._scrubber.asker(request)
             if own := [entry for entry in found.answers if entry.row.asker == asker]:
@@ -63,18 +84,23 @@ class Playback:
 
     def _find(self, request: Request, clean: Request) -> Found:
         found = self._lookup(clean)
-        if found.answers or not self.cassette.entries:
+        if found.answers or not self.cassette.entries or (clean.body, clean.target) == (request.body, request.target):
             return found
-        # The recording may predate what this run knows: today's dummy key can be an ordinary word there.
-        if (clean.body, clean.target) != (request.body, request.target):
-            plainly = self._lookup(self._keys.stored(request))
-            if plainly.answers:
-                return plainly
-        return self._with_recognised_secrets(request) or found
+        # The recording may be older than what this run knows. Today's dummy key can be an ordinary word in it.
+        plainly = self._lookup(self._keys.stored(request))
+        return plainly if plainly.answers else found
+
+    def take_in(self, borrowed: Iterable[Exchange]) -> None:
+        """Add what the cassette's file has gained, and what other runs have fetched but not saved yet."""
+        self._latest = None
+        self.cassette.catch_up()
+        for exchange in borrowed:
+            self.cassette.add(exchange)
 
     def take(self, entry: Entry, keyed: Keyed) -> Response:
         """Use up `entry` as the answer to the request. Return its response, in today's values."""
         self.used.add(entry.identity)
+        self._latest = None
         if not keyed.values and not self._keys.volatile.kinds:
             return entry.response
         pairs = self.bindings.bind(keyed.loose, entry.row.values, keyed.values)

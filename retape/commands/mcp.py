@@ -17,6 +17,7 @@ from retape.proxy.doors.stdio import rendezvous
 from retape.proxy.doors.stdio.shim import Shim
 from retape.proxy.process import launch
 from retape.proxy.runs import Runs
+from retape.sandbox.modes import REPLAY
 
 
 @click.command()
@@ -60,7 +61,7 @@ async def _stand_alone(name: str, given: dict[str, Any]) -> int:
     # Clients send SIGTERM soon after they close stdin. The cassette must still be saved.
     with launch.stopping(lambda: None):
         async with Gateway(listen("127.0.0.1", 0), runs) as gateway:
-            pipeline = await runs.start(options.settings("replay", given), default=True)
+            pipeline = await runs.start(options.settings(REPLAY, given), default=True)
             await _converse(f"{gateway.url}/{name}", given["command"])
         outcome = await runs.end(pipeline, succeeded=True)
     report(pipeline.run, outcome, given["trace"])

@@ -7,6 +7,7 @@ import click
 from retape.commands.support import options
 from retape.commands.support.wrapping import WRAPS_COMMAND, command_argument, wrap
 from retape.proxy import loop
+from retape.sandbox.modes import RECORD
 
 
 @click.command(context_settings=WRAPS_COMMAND)
@@ -16,4 +17,4 @@ from retape.proxy import loop
 @command_argument
 def record(command: tuple[str, ...], **given: Any) -> None:
     """Run COMMAND, recording its model and tool calls."""
-    raise SystemExit(loop.run(wrap(command, "record", given)))
+    raise SystemExit(loop.run(wrap(command, RECORD, given)))

@@ -7,6 +7,7 @@ import click
 from retape.commands.support import options
 from retape.commands.support.wrapping import WRAPS_COMMAND, command_argument, wrap
 from retape.proxy import loop
+from retape.sandbox.modes import REPLAY
 
 
 @click.command(context_settings=WRAPS_COMMAND)
@@ -16,4 +17,4 @@ from retape.proxy import loop
 @command_argument
 def replay(command: tuple[str, ...], **given: Any) -> None:
     """Run COMMAND offline, answering it from the cassette."""
-    raise SystemExit(loop.run(wrap(command, "replay", given)))
+    raise SystemExit(loop.run(wrap(command, REPLAY, given)))

@@ -23,9 +23,10 @@ from retape.proxy.doors.http.gateway import Gateway, listen
 from retape.proxy.process import environment, launch, tuning
 from retape.proxy.runs import Runs
 from retape.sandbox import provider_env
-from retape.sandbox.outcome import BAD_INPUT, Outcome
+from retape.sandbox.modes import REPLAY
 from retape.sandbox.run import Run
 from retape.sandbox.settings import Settings
+from retape.traces.summary import BAD_INPUT, Outcome
 
 
 @click.command()
@@ -56,7 +57,7 @@ def serve(context: click.Context, /, host: str, port: int, **given: Any) -> None
     own = re.compile(rf"[/@](localhost|127\.0\.0\.1|\[::1\]|{re.escape(host)}):{port}(/|$)")
     environ = {name: value for name, value in provider_env.environment().items() if not own.search(value)}
     settings = replace(
-        options.settings("replay", given, environ),
+        options.settings(REPLAY, given, environ),
         cassette_optional=context.get_parameter_source("cassette") is ParameterSource.DEFAULT,
         exposed=not ipaddress.ip_address(address).is_loopback,
         awaits_first_request=True,
@@ -79,14 +80,16 @@ async def _serve(listener: socket.socket, settings: Settings, given: dict[str, A
             raise
         tuning.for_serving()
         run = own.run
-        run.summary.on_new_refusal = lambda refusal: say(f"refused {refusal.subject} ({refusal.kind})")
+        run.events.on_new_refusal = lambda refusal: say(f"refused {refusal.subject} ({refusal.kind})")
         gateway.control = Control(runs, run, token, _report_run)
         async with gateway:
-            addresses = environment.main_addresses(run, public_url or gateway.url)
+            addresses = own.environment.main_addresses(public_url or gateway.url)
             if settings.intercept:
-                addresses |= dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), public_url or gateway.url) | own.trust
+                addresses |= (
+                    dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), public_url or gateway.url) | own.environment.trust
+                )
                 addresses |= environment.no_proxy({})
-            heading = f"serving on {gateway.url} in {run.settings.modes.default} mode, with {run.cassette.path}"
+            heading = f"serving on {gateway.url} in {settings.modes.default.name} mode, with {settings.cassette}"
             say("\n".join([heading, *(f"{name}={value}" for name, value in addresses.items()), *shown]))
             expiry = asyncio.create_task(runs.expire(given["expire_after"], own, _report_run))
             await stop.wait()

@@ -24,7 +24,7 @@ def shrink(**given: Any) -> None:
     plan, everything = prepare(given)
     if len(tasks := loading.select(everything, given["ids"], (), None)) != 1:
         raise RetapeError("name the one scenario that fails with --id")
-    if plan.base.modes.any("record"):
+    if plan.base.modes.some.replaces:
         raise RetapeError("shrinking would replace the recording. Use --mode auto to add what it lacks.")
     task, faulted = tasks[0], bool(given["faults"])
     trial = Trial(task, given["seed"], clean=not faulted)

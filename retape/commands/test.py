@@ -62,7 +62,7 @@ def test(**given: Any) -> None:
                 bar.update(1)
 
             async with sweep.on_cluster(plan, cluster) if cluster else sweep.here(plan) as performer:
-                await sweep.sweep(trials, performer, jobs, take, recording=plan.base.modes.any("record", "auto"))
+                await sweep.sweep(trials, performer, jobs, take, recording=plan.base.modes.some.stores)
 
     report.interrupted = interruptibly(main())
     report.seconds = round(time.monotonic() - started, 3)

@@ -1,6 +1,5 @@
 """Aligns the steps of two runs, and says what differs once volatile noise is set aside."""
 
-from base64 import b64decode
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from hashlib import sha256
@@ -9,15 +8,14 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import structs
 
-from retape.base.json_values import digest, to_json
+from retape.base.json_values import digest
 from retape.base.wording import plural
 from retape.cassettes.matching.differences import Difference, differences
 from retape.cassettes.matching.keys import Keys
-from retape.compare.sources import Trace
 from retape.config import Config
-from retape.protocols import mcp
 from retape.protocols.addresses import Upstreams
-from retape.protocols.exchange import Request, Response, ungrouped
+from retape.protocols.recognition import recognise
+from retape.traces.trace import Trace, TracedStep
 
 _NOISE = ("uuid", "timestamp", "date", "tmp_path")
 
@@ -37,34 +35,25 @@ class Row(NamedTuple):
     changes: list[Difference]  # those that no earlier row has shown; a changed message recurs in every later turn
 
 
-def _body(message: dict[str, Any]) -> bytes:
-    if message.get("encoding") == "base64":
-        return b64decode(message["body"])
-    return message["body"].encode() if isinstance(message["body"], str) else to_json(message["body"])
-
-
-def _side(number: int, step: dict[str, Any], keys: Keys) -> Side:
-    line = {part: step[part] for part in ("upstream", "method", "path", "query")}
-    asked = keys.of(Request(**line, headers=ungrouped(step["request"]["headers"]), body=_body(step["request"]))).blanked
-    answer: Any = step["response"]["body"]
-    if (llm := step["llm"]) and (llm["finish"] or llm["text"] or llm["tool_calls"] or llm.get("error")):
-        calls = [{"name": call["name"], "arguments": call["arguments"]} for call in llm["tool_calls"]]
-        answer = {"model": llm["model"], "text": llm["text"], "tool_calls": calls, "finish": llm["finish"]}
-        answer["error"] = llm.get("error")
-    elif step.get("mcp"):
-        answer = mcp.result_of(
-            Response(status=200, headers=ungrouped(step["response"]["headers"]), body=_body(step["response"]))
-        )
-    elif step["response"].get("encoding") == "base64":
-        answer = {"sha256": sha256(_body(step["response"])).hexdigest()}
-    facts = {**asked, "status": step["status"], "fault": step["fault"] and step["fault"]["kind"]}
-    facts |= {"answer": keys.volatile.blank(answer, []), "broken": bool(step["response"].get("broken"))}
-    name = f"{step['method']} {step['upstream']} {asked['path']} {step.get('tool') or ''}".strip()
-    return Side(number, name, step["method"] in ("GET", "HEAD"), facts, digest(asked))
+def _side(number: int, step: TracedStep, keys: Keys) -> Side:
+    request = step.as_request()
+    asked = keys.of(request).blanked
+    answer: Any = step.response.body
+    if (llm := step.llm) and llm.understood:
+        calls = [{"name": call.name, "arguments": call.arguments} for call in llm.tool_calls]
+        answer = {"model": llm.model, "text": llm.text, "tool_calls": calls, "finish": llm.finish, "error": llm.error}
+    elif step.operation:
+        answer = recognise(request).result(step.as_response())
+    elif step.response.encoding:
+        answer = {"sha256": sha256(step.response.content).hexdigest()}
+    facts = {**asked, "status": step.status, "fault": step.fault and step.fault.kind}
+    facts |= {"answer": keys.volatile.blank(answer, []), "broken": step.response.broken}
+    name = f"{step.method} {step.upstream} {asked['path']} {step.tool or ''}".strip()
+    return Side(number, name, step.method in ("GET", "HEAD"), facts, digest(asked))
 
 
 def _sides(trace: Trace, keys: Keys) -> list[Side]:
-    sides = [_side(number, step, keys) for number, step in enumerate(trace["steps"])]
+    sides = [_side(number, step, keys) for number, step in enumerate(trace.steps)]
     # Reads that are made side by side arrive in any order.
     runs = groupby(sides, key=lambda side: side.reads)
     return [side for reads, run in runs for side in (sorted(run, key=lambda s: (s.line, s.key)) if reads else run)]

@@ -41,11 +41,11 @@ def plan(recording: Recording, settings: Settings, *, writes: bool, dry: bool) -
     latest = {exchange.id: (number, exchange) for number, exchange in numbered}
     probes, skips = [], []
     for number, exchange in sorted(latest.values(), key=lambda pair: pair[0]):
-        request, api = exchange.request, recognise(exchange.request)
+        request, protocol = exchange.request, recognise(exchange.request)
         route = upstreams.by_name(request.upstream, request.path)
-        writing = request.method not in ("GET", "HEAD", "OPTIONS") and not api.model_call
+        writing = request.method not in ("GET", "HEAD", "OPTIONS") and not protocol.model_call
         reasons = {
-            "MCP needs a session": api.mcp,
+            protocol.cannot_resend: protocol.cannot_resend,
             "it was only ever recorded failing": exchange.response.transient,
             "its recorded answer is incomplete": exchange.response.broken,
             "its upstream has `writes: block`": writing

@@ -9,7 +9,7 @@ from retape.base import json_paths
 from retape.base.json_values import parse_json
 from retape.protocols.dialects.dialect import error_in_stream
 from retape.protocols.exchange import Response
-from retape.protocols.recognition import Api
+from retape.protocols.protocol import Protocol
 
 _TYPES = {
     dict: "object",
@@ -46,22 +46,22 @@ def _shape(value: Any, opaque: tuple[str, ...]) -> Shape:
     return shape
 
 
-def _data(response: Response, api: Api) -> Any:
-    if api.dialect and api.answer(response):
-        return api.dialect.whole(response)
+def _data(response: Response, protocol: Protocol) -> Any:
+    if protocol.dialect and protocol.answer(response):
+        return protocol.dialect.whole(response)
     if framing := response.framing:
         return [parse_json(framing.payload(event)) for event in response.pieces()]
     return response.json
 
 
-def changes(recorded: Response, today: Response, api: Api) -> Iterator[Change]:
+def changes(recorded: Response, today: Response, protocol: Protocol) -> Iterator[Change]:
     if recorded.status != today.status:
         yield Change("status", f"{recorded.status} became {today.status}")
         return
     if recorded.media_type and recorded.media_type != today.media_type:
         yield Change("type", f"{recorded.media_type} became {today.media_type or 'no Content-Type'}")
         return
-    if (before := api.answer(recorded)) and (now := api.answer(today)):
+    if (before := protocol.answer(recorded)) and (now := protocol.answer(today)):
         if before.finish and not now.finish:
             yield Change("unfinished", error_in_stream(today) or "the answer ends without a finish reason")
             return
@@ -70,7 +70,9 @@ def changes(recorded: Response, today: Response, api: Api) -> Iterator[Change]:
         chosen = [", ".join(sorted({call.name for call in each.tool_calls})) or "no tool" for each in (before, now)]
         if chosen[0] != chosen[1]:
             yield Change("tool", f"the model chose {chosen[1]}, not {chosen[0]}")
-    old, new = (_shape(_data(each, api), _MODELS_CHOICE if api.model_call else ()) for each in (recorded, today))
+    old, new = (
+        _shape(_data(each, protocol), _MODELS_CHOICE if protocol.model_call else ()) for each in (recorded, today)
+    )
     for place in sorted(old.keys() | new.keys()):
         path = "$" + "".join(place)
         if place in old and place in new:

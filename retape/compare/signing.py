@@ -10,9 +10,9 @@ from retape.cassettes.scrubbing import credentials, placeholders
 from retape.cassettes.scrubbing.credentials import Name
 from retape.errors import RetapeError
 from retape.protocols.exchange import Request
+from retape.protocols.providers import PROVIDERS
 from retape.protocols.recognition import recognise
 from retape.protocols.text import edits
-from retape.sandbox.provider_env import PROVIDERS
 
 
 def _variable(*words: str) -> str:
@@ -21,7 +21,8 @@ def _variable(*words: str) -> str:
 
 def with_credentials(request: Request, environ: Mapping[str, str]) -> Request:
     name = request.upstream.rpartition("/")[2]
-    usual = [key for key in (PROVIDERS[name].keys if name in PROVIDERS else ()) if "SECRET_ACCESS" not in key]
+    provider = PROVIDERS.all().get(name)
+    usual = [key for key in provider.keys if key not in provider.signing_keys] if provider else []
     general = list(dict.fromkeys([*usual, _variable(name, "api_key"), _variable(name, "token")]))
 
     def value(placeholder: str, variables: list[str]) -> str:

@@ -1,7 +1,7 @@
 """What every fault is: a rule whose fields are its settings, and one method that does the damage."""
 
 from collections.abc import Callable
-from enum import Enum
+from enum import Enum, auto
 from functools import cached_property
 from typing import Annotated, ClassVar, NamedTuple
 
@@ -11,7 +11,7 @@ from retape.base.dice import Dice
 from retape.base.documents import Strict
 from retape.base.json_values import to_sorted_json
 from retape.protocols.exchange import Request, Response
-from retape.protocols.recognition import Api
+from retape.protocols.protocol import Protocol
 from retape.protocols.selector import When
 
 MAX_SECONDS = 86400
@@ -20,14 +20,38 @@ Ordinal = Annotated[int, Meta(ge=1)]
 NO_RESPONSE = Response(status=0, broken=True)
 
 
-class Effect(Enum):
-    """Whether the upstream is reached, and what the next identical request gets."""
+class Retry(Enum):
+    """When the next identical request gets the answer that the fault kept from this one."""
 
-    DELAYS = "Adds to whatever else happens."
-    REPLACES = "The upstream is not reached. The next identical request gets the answer that this one would have had."
-    BREAKS = "The upstream is reached and the whole answer is stored. The next identical request gets that same answer."
-    SLOWS = "The whole answer arrives in the end. If the client gives up first, its next identical request gets it."
-    ALTERS = "The upstream is reached. The next identical request gets the next answer, so a write runs again."
+    NEVER = auto()
+    ALWAYS = auto()
+    IF_CLIENT_LEFT = auto()
+
+
+class Effect(Enum):
+    """What a fault means for the rest of the run. The pipeline goes by these columns alone."""
+
+    # Each row: whether the fault needs the true answer, whether it cuts a stream, and who gets that answer.
+    DELAYS = (False, False, Retry.NEVER, "Adds to whatever else happens.")
+    REPLACES = (
+        *(False, False, Retry.ALWAYS),
+        "The upstream is not reached. The next identical request gets the answer that this one would have had.",
+    )
+    BREAKS = (
+        *(True, True, Retry.ALWAYS),
+        "The upstream is reached and the whole answer is stored. The next identical request gets that same answer.",
+    )
+    SLOWS = (
+        *(True, False, Retry.IF_CLIENT_LEFT),
+        "The whole answer arrives in the end. If the client gives up first, its next identical request gets it.",
+    )
+    ALTERS = (
+        *(True, False, Retry.NEVER),
+        "The upstream is reached. The next identical request gets the next answer, so a write runs again.",
+    )
+
+    def __init__(self, needs_answer: bool, cuts: bool, retry: Retry, meaning: str) -> None:
+        self.needs_answer, self.cuts, self.retry, self.meaning = needs_answer, cuts, retry, meaning
 
 
 class Damage(NamedTuple):
@@ -41,7 +65,7 @@ class Scene(NamedTuple):
     """What a fault works on."""
 
     request: Request
-    api: Api
+    protocol: Protocol
     dice: Dice
     response: Response = NO_RESPONSE  # the true answer, for a fault that needs it
     scrub: Callable[[Response], Response] = lambda response: response
@@ -66,7 +90,7 @@ class Fault(Strict, frozen=True, kw_only=True, tag_field="fault", dict=True):
         when = to_sorted_json(self.when).decode()
         return self.name or (self.kind if when == "{}" else f"{self.kind} {when}")
 
-    def may_apply(self, request: Request, api: Api) -> bool:
+    def may_apply(self, request: Request, protocol: Protocol) -> bool:
         """Rule out what the request alone can, so that a live stream is not held back for nothing."""
         return True
 

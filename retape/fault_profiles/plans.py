@@ -1,70 +1,99 @@
-"""Which rules fire for which request.
+"""The `FaultPlan` seam: which rules fire for which request.
 
-Invariant: a draw depends on the seed, the rule, the request's id and how often that request has
-arrived. Only `calls` depends on the order of different requests.
+A draw depends only on the seed, the rule, the request's id and how often that request has arrived.
+The one exception is a rule's `calls`, which depends on the order of different requests.
 """
 
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from retape.base.dice import Dice
 from retape.fault_profiles.fault import Fault, Scene
 from retape.protocols.exchange import Request
-from retape.protocols.recognition import Api
+from retape.protocols.protocol import Protocol
 
 
-class Ticket(NamedTuple):
-    """One rule's draw for one arrival of one request."""
+class Place(NamedTuple):
+    """Where a fault can strike: one rule, at one arrival of one request."""
 
-    rule: int  # its position
+    rule: int  # its position in the profile
     request: str
     attempt: int
-
-
-class Only(NamedTuple):
-    """Lets nothing fire but these tickets, and the first `fixed` rules."""
-
-    tickets: frozenset[Ticket]
-    fixed: int
 
 
 class Fired(NamedTuple):
     fault: Fault
     scene: Scene
-    ticket: Ticket
-    call: int  # which of the rule's matching calls this is
+    place: Place
+    call: int  # how many calls the rule has matched, this one included
 
 
-class Schedule:
-    """One run's counters."""
+class FaultPlan(ABC):
+    """One run's choice of faults."""
 
-    def __init__(self, rules: Sequence[Fault], seed: int, only: Only | None = None) -> None:
-        self.rules, self._seed, self._only = rules, seed, only
+    def __init__(self, rules: Sequence[Fault], seed: int) -> None:
+        self.rules, self._seed = rules, seed
         self._arrivals: Counter[str] = Counter()
         self._matched = [0] * len(rules)
+        self._eligible: list[set[str]] = [set() for _ in rules]  # for each rule, the requests that it could strike
 
-    def draw(self, request_id: str, request: Request, api: Api) -> list[Fired]:
+    @abstractmethod
+    def chooses(self, candidate: Fired) -> bool:
+        """Whether the fault fires at this place, where it could."""
+
+    def draw(self, request_id: str, request: Request, protocol: Protocol) -> list[Fired]:
         """Count this arrival, and return the rules that fire for it, in the profile's order."""
         self._arrivals[request_id] += 1
         attempt = self._arrivals[request_id]
-        fired = []
+        candidates = []
         for position, fault in enumerate(self.rules):
-            if not fault.when.matches(request, api):
+            if not fault.when.matches(request, protocol):
                 continue
             self._matched[position] += 1
-            ticket = Ticket(position, request_id, attempt)
-            dice = Dice(self._seed, fault.rule, request_id, attempt)
-            if (
-                (fault.calls is None or self._matched[position] in fault.calls)
-                and (fault.attempts is None or attempt <= fault.attempts)
-                and dice.fraction("rate") < fault.rate
-                and fault.may_apply(request, api)
-                and (self._only is None or position < self._only.fixed or ticket in self._only.tickets)
-            ):
-                fired.append(Fired(fault, Scene(request, api, dice), ticket, self._matched[position]))
-        return fired
+            if fault.may_apply(request, protocol):
+                self._eligible[position].add(request_id)
+                scene = Scene(request, protocol, Dice(self._seed, fault.rule, request_id, attempt))
+                candidates.append(Fired(fault, scene, Place(position, request_id, attempt), self._matched[position]))
+        return list(filter(self.chooses, candidates))
+
+    def places(self) -> Iterator[Place]:
+        """Each place so far where a fault could have struck, whether or not it was chosen."""
+        for request, arrivals in self._arrivals.items():
+            for attempt in range(1, arrivals + 1):
+                yield from (Place(rule, request, attempt) for rule, ids in enumerate(self._eligible) if request in ids)
 
     def idle_rules(self) -> list[str]:
-        """Those whose `when` has matched no request."""
+        """The rules whose `when` has matched no request."""
         return [fault.rule for fault, matched in zip(self.rules, self._matched, strict=True) if not matched]
+
+
+class SeededPlan(FaultPlan):
+    """The seed chooses, at each rule's `rate`."""
+
+    def chooses(self, candidate: Fired) -> bool:
+        fault = candidate.fault
+        return (
+            (fault.calls is None or candidate.call in fault.calls)
+            and (fault.attempts is None or candidate.place.attempt <= fault.attempts)
+            and candidate.scene.dice.fraction("rate") < fault.rate
+        )
+
+
+class Exactly(NamedTuple):
+    places: frozenset[Place]
+    seeded: int  # this many rules at the start are a scenario's own, and still follow the seed
+
+
+class ExactPlan(SeededPlan):
+    """Faults fire at the given places and nowhere else. The seed still makes the choices within each fault."""
+
+    def __init__(self, rules: Sequence[Fault], seed: int, exactly: Exactly) -> None:
+        super().__init__(rules, seed)
+        self._exactly = exactly
+
+    def chooses(self, candidate: Fired) -> bool:
+        if candidate.place.rule < self._exactly.seeded:
+            return super().chooses(candidate)
+        return candidate.place in self._exactly.places

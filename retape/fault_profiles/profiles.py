@@ -1,52 +1,41 @@
 """Fault profiles: the built-in ones by name, and users' own by file."""
 
+from functools import cache, reduce
+from operator import or_
 from pathlib import Path
+from typing import Any
 
 from retape.base import documents
 from retape.base.documents import Strict
 from retape.errors import RetapeError, suggest
-from retape.fault_profiles.faults import broken_streams, model_output, network, provider_errors, tool_data, tool_errors
-
-# A new fault is registered here.
-AnyFault = (
-    network.Latency
-    | network.Timeout
-    | network.Reset
-    | network.LostResponse
-    | provider_errors.Error
-    | provider_errors.RateLimit
-    | provider_errors.Overloaded
-    | provider_errors.Quota
-    | provider_errors.Unauthorized
-    | provider_errors.ContextOverflow
-    | provider_errors.BadGateway
-    | broken_streams.StreamCut
-    | broken_streams.StreamError
-    | broken_streams.StreamStall
-    | broken_streams.Slow
-    | tool_data.Empty
-    | tool_data.Malformed
-    | tool_data.DropField
-    | tool_data.WrongType
-    | tool_data.WrongValue
-    | tool_data.Inject
-    | tool_errors.ToolError
-    | model_output.BadArguments
-    | model_output.UnknownTool
-    | model_output.Truncated
-    | model_output.Refusal
+from retape.fault_profiles.fault import Fault
+from retape.fault_profiles.faults import (
+    FAULTS,
 )
 
 _BUILT_IN = Path(__file__).with_name("builtin")
 
 
 class Profile(Strict, frozen=True):
-    rules: tuple[AnyFault, ...] = ()
+    """Rules that say which faults strike where, and the profiles whose rules follow them."""
+
+    rules: tuple[Fault, ...] = ()
     extend: str | tuple[str, ...] = ()
 
     @property
     def bases(self) -> tuple[str, ...]:
         return (self.extend,) if isinstance(self.extend, str) else self.extend
+
+
+def profile_type() -> type[Profile]:
+    """The type to read a profile as. Its rules may be any fault that is registered."""
+    return _profile_of(tuple(FAULTS.all().values()))
+
+
+@cache
+def _profile_of(faults: tuple[type[Fault], ...]) -> type[Profile]:
+    any_fault: Any = reduce(or_, faults)
+    return documents.with_fields(Profile, rules=(tuple[any_fault, ...], ()))
 
 
 def built_in() -> dict[str, Path]:
@@ -62,7 +51,7 @@ def load(name: str, within: tuple[Path, ...] = ()) -> Profile:
         raise RetapeError(f"{source}: there is no such file, and no such built-in profile. {suggest(name, known)}")
     if file.resolve() in map(Path.resolve, within):
         raise RetapeError(f"{source}: these profiles extend each other in a circle")
-    return extended(documents.load(file, Profile), (*within, file))
+    return extended(documents.load(file, profile_type()), (*within, file))
 
 
 def extended(profile: Profile, within: tuple[Path, ...] = ()) -> Profile:

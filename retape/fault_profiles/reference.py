@@ -1,19 +1,21 @@
 """The catalogue of profiles and faults, generated from their definitions."""
 
 import json
+import re
 from collections.abc import Iterator
 from inspect import cleandoc, getmodule
 from itertools import groupby
-from typing import get_args
 
+import msgspec
 from msgspec import structs
 
 from retape.fault_profiles.fault import Effect, Fault
-from retape.fault_profiles.profiles import AnyFault, built_in
+from retape.fault_profiles.faults import FAULTS
+from retape.fault_profiles.profiles import built_in
 
 
 def faults() -> dict[str, type[Fault]]:
-    return {fault.__struct_config__.tag: fault for fault in get_args(AnyFault)}
+    return dict(FAULTS.all())
 
 
 def profiles() -> dict[str, str]:
@@ -28,14 +30,21 @@ def summary(fault: type[Fault]) -> str:
 def settings(fault: type[Fault]) -> dict[str, str | None]:
     """The fault's own keys, each with its default as YAML; None where the seed chooses."""
     own = (field for field in structs.fields(fault) if field.name not in Fault.__struct_fields__)
-    return {field.name: None if field.default is None else json.dumps(field.default) for field in own}
+    return {field.encode_name: _default(field) for field in own}
+
+
+def _default(field: structs.FieldInfo) -> str | None:
+    if field.required:
+        return "REQUIRED"
+    value = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
+    return None if value is None else json.dumps(msgspec.to_builtins(value))
 
 
 def example(name: str) -> str:
     fault = faults()[name]
     own = settings(fault).items()
     keys = (f"    {key}: {value}" if value else f"    # {key}: the seed chooses" for key, value in own)
-    comments = [f"# {summary(fault)}", f"# {fault.effect.value}"]
+    comments = [f"# {summary(fault)}", f"# {fault.effect.meaning}"]
     return "\n".join([*comments, "rules:", f"  - fault: {name}", *keys])
 
 
@@ -49,10 +58,10 @@ def _markdown() -> Iterator[str]:
     yield "## Profiles\n\n| Profile | Brings |\n|---|---|"
     yield from (f"| `{name}` | {purpose} |" for name, purpose in profiles().items())
     for family, members in groupby(faults().items(), key=lambda item: getmodule(item[1])):
-        heading = (family.__doc__ or "").partition("\n")[0].partition(".")[0].partition(":")[0].partition(",")[0]
+        heading = re.split(r"[\n.:,]", family.__doc__ or "Faults of a plug-in")[0]
         yield f"\n## {heading}\n\n| Fault | Does | Settings and defaults | Effect |\n|---|---|---|---|"
         for name, fault in members:
             keys = (f"`{key}: {value}`" if value else f"`{key}` (by seed)" for key, value in settings(fault).items())
             yield f"| `{name}` | {summary(fault)} | {', '.join(keys)} | {fault.effect.name.lower()} |"
     yield "\n## Effects\n\n| Effect | Meaning |\n|---|---|"
-    yield from (f"| {effect.name.lower()} | {effect.value} |" for effect in Effect)
+    yield from (f"| {effect.name.lower()} | {effect.meaning} |" for effect in Effect)

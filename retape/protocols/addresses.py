@@ -6,24 +6,13 @@ from typing import NamedTuple
 from urllib.parse import urljoin, urlsplit, urlunsplit
 
 from retape.protocols.exchange import Headers, Request, Response
+from retape.protocols.providers import PROVIDERS
 from retape.protocols.text.edits import Edit, occurrences, through_escapes
 from retape.protocols.text.rewriting import M, edit_message
 
 PLACEHOLDER_HOST = "retape.invalid"
 PLACEHOLDER = f"http://{PLACEHOLDER_HOST}"
 
-PUBLIC_URLS = {
-    "openai": "https://api.openai.com/v1",
-    "anthropic": "https://api.anthropic.com",
-    "gemini": "https://generativelanguage.googleapis.com",
-    "bedrock": "https://bedrock-runtime.us-east-1.amazonaws.com",
-    "ollama": "http://127.0.0.1:11434",
-}
-_ALSO_PUBLIC = {
-    "bedrock": re.compile(r"https://bedrock-runtime(-fips)?\.[a-z0-9-]+\.amazonaws\.com"),
-    "ollama": re.compile(r"http://localhost:11434"),
-}
-_OPTIONAL_V1 = ("openai", "anthropic")
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
 
@@ -50,8 +39,17 @@ def _below(path: str, prefix: str) -> str | None:
     return path[len(prefix) :] if path == prefix or path.startswith(prefix + "/") else None
 
 
+def public_urls() -> dict[str, str]:
+    return {name: provider.url.rstrip("/") for name, provider in PROVIDERS.all().items()}
+
+
+def _has_optional_v1(upstream: str) -> bool:
+    provider = PROVIDERS.all().get(upstream)
+    return provider is not None and provider.optional_v1
+
+
 def _stored_path(upstream: str, path: str) -> str:
-    below = _below(path, "/v1") if upstream in _OPTIONAL_V1 else None
+    below = _below(path, "/v1") if _has_optional_v1(upstream) else None
     return (path if below is None else below) or "/"
 
 
@@ -59,12 +57,12 @@ class Upstreams:
     """Upstream URLs by name."""
 
     def __init__(self, urls: Mapping[str, str]) -> None:
-        self.urls = {name: normal(url).rstrip("/") for name, url in {**PUBLIC_URLS, **urls}.items()}
+        self.urls = {name: normal(url).rstrip("/") for name, url in {**public_urls(), **urls}.items()}
         # The longest URL that covers a request wins; among equals, one that was given beats a built-in one.
         named = (name for name in self.urls if not is_origin(name))
         ordered = sorted(named, key=lambda name: (-len(self.urls[name]), name not in urls, name))
         # A provider's public URL is that provider's, wherever its upstream is today.
-        self._by_length = [*((name, self.urls[name]) for name in ordered), *PUBLIC_URLS.items()]
+        self._by_length = [*((name, self.urls[name]) for name in ordered), *public_urls().items()]
 
     def by_name(self, name: str, path: str) -> Route | None:
         """The route of `/NAME` + `path`."""
@@ -72,11 +70,8 @@ class Upstreams:
         if base is None:
             return None
         stored = _stored_path(name, path)
-        if name == "anthropic" and not base.endswith("/v1"):
-            return Route(name, stored, base, f"{base}/v1{stored}")
-        if name in _OPTIONAL_V1 and base.count("/") > 2:  # the URL has a path, which stands for /v1
-            return Route(name, stored, base, base + stored)
-        return Route(name, stored, base, base + path)
+        provider = PROVIDERS.all().get(name)
+        return Route(name, stored, base, provider.real_url(base, path, stored) if provider else base + path)
 
     def by_url(self, url: str) -> Route:
         """The route of a real URL: through the named upstream that covers it, else through its origin."""
@@ -86,8 +81,8 @@ class Upstreams:
                 return Route(name, _stored_path(name, path), base, url)
         parts = urlsplit(url)
         origin = f"{parts.scheme}://{parts.netloc}"
-        for name, pattern in _ALSO_PUBLIC.items():
-            if pattern.fullmatch(origin):
+        for name, provider in PROVIDERS.all().items():
+            if provider.serves(origin):
                 return Route(name, parts.path or "/", origin, url)
         return Route(f"{parts.scheme}/{parts.netloc}", parts.path or "/", origin, url)
 
@@ -148,7 +143,7 @@ def _scoped_cookie(cookie: str, route: Route, prefix: str) -> str:
         name, _, value = attribute.strip().partition("=")
         if name.lower() == "path":
             below = _below(value.rstrip("/"), urlsplit(route.base).path) or ""
-            kept.append(f" {name}={prefix}{'' if route.upstream in _OPTIONAL_V1 else below}")
+            kept.append(f" {name}={prefix}{'' if _has_optional_v1(route.upstream) else below}")
         elif name.lower() not in ("domain", "secure"):
             kept.append(attribute)
     return ";".join(kept)

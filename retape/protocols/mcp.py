@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 from retape.base.json_values import Json, at, compact, dropping, parse_json, to_json
 from retape.protocols.exchange import Request, Response, retry_after
 from retape.protocols.failures import Failure, json_response
+from retape.protocols.protocol import Operation, Protocol, ResultEdit
 
 _PREFIX = "io.modelcontextprotocol/"
 SUBSCRIPTION = f"{_PREFIX}subscriptionId"
@@ -19,10 +20,28 @@ _METHOD_NOT_FOUND = -32601
 _OUR_ERRORS = 40000  # plus the status: JSON-RPC keeps -32768 to -32000 for itself
 
 
-class Mcp(NamedTuple):
+class Mcp(Protocol):
     """What one HTTP request says: a message, a batch of them, or none for the GET stream and DELETE."""
 
-    messages: list[Json]
+    has_error_format = True
+    may_issue_tokens = False
+    leaving_cancels = True
+    cannot_resend = "MCP needs a session"
+
+    def __init__(self, messages: list[Json]) -> None:
+        self.messages = messages
+
+    @classmethod
+    def recognise(cls, request: Request) -> Self | None:
+        in_session = request.header("mcp-protocol-version") or request.header("mcp-session-id")
+        if request.method != "POST":
+            return cls([]) if in_session and request.method in ("GET", "DELETE") else None
+        messages = request.json if isinstance(request.json, list) else [request.json]
+        if not messages or not all(at(message, "jsonrpc") == "2.0" for message in messages):
+            return None
+        # Keys must not depend on the session header. Only an answer to the server's own request needs it.
+        method = messages[0].get("method")
+        return cls(messages) if (_METHOD.fullmatch(str(method)) if method else in_session) else None
 
     @property
     def first(self) -> Json:
@@ -37,54 +56,60 @@ class Mcp(NamedTuple):
         return str(at(self.first, "params", "name")) if self.method == "tools/call" else None
 
     @property
-    def housekeeping(self) -> bool:
-        """The protocol's own business, as opposed to something that the agent asked for."""
+    def background(self) -> bool:
         return self.method not in _CALLS
 
     @property
-    def repeatable(self) -> bool:
-        return all(message.get("method") != "tools/call" for message in self.messages)
+    def mockable(self) -> bool:
+        return self.tool is not None
 
     @property
     def opens_session(self) -> bool:
-        """A live server must see these for itself, or it refuses all that follows.
-
-        So too an answer to its own request, for which it would wait for ever.
-        """
+        """An answer to the server's own request counts too, because the server would wait for it for ever."""
         return self.method in ("initialize", "notifications/initialized") or not self.method
 
-    def equivalent(self) -> Any:
+    def describe(self, request: Request) -> str:
+        return f"{request.upstream} {self.method} {self.tool or ''}".strip() if self.method else str(request)
+
+    def equivalent(self, body: Any) -> Any:
         """The messages without what differs from one connection to the next."""
-        plain = [_equivalent(message) for message in self.messages]
+        plain = [_equivalent(message) for message in (body if isinstance(body, list) else [body])]
         return plain[0] if len(plain) == 1 else plain
+
+    def repeatable(self, request: Request) -> bool:
+        """How often a client lists, pings or connects is up to the client. Only a tool call may have an effect."""
+        return self.background or all(message.get("method") != "tools/call" for message in self.messages)
 
     def error(self, failure: Failure) -> Response:
         message = error_message(self.first.get("id"), failure.message or failure.phrase, _OUR_ERRORS + failure.status)
         return json_response(failure.status, message, retry_after(failure.retry_after))
 
-    def result(self, result: Json) -> Response:
+    def _returning(self, result: Json) -> Response:
         if at(self.first, "params", "_meta", f"{_PREFIX}protocolVersion"):  # 2026-07-28 and later
             result = {**result, "resultType": "complete"}
         return json_response(200, {"jsonrpc": "2.0", "id": self.first.get("id"), "result": result})
 
-    def tool_result(self, value: Any, *, is_error: bool = False) -> Response:
+    def tool_result(self, value: Any, *, is_error: bool = False) -> Response | None:
+        if self.tool is None:
+            return None
         content = [{"type": "text", "text": value if isinstance(value, str) else compact(value)}]
         # A client that knows of an output schema insists on structured content.
         structured = {} if is_error else {"structuredContent": value if isinstance(value, dict) else {"result": value}}
-        return self.result({"content": content, **structured, "isError": is_error})
+        return self._returning({"content": content, **structured, "isError": is_error})
 
     def usual_answer(self) -> Response | None:
-        """What any server may say to this, for when there is no recording."""
         if not self.messages:
             return Response(status=405, headers=(("Allow", "POST"),))
         if all("method" in message and "id" not in message for message in self.messages):
             return Response(status=202)
         if self.method == "server/discover":  # the client then falls back to `initialize`
             return json_response(200, error_message(self.first.get("id"), "Method not found", _METHOD_NOT_FOUND))
-        return self.result({}) if self.method == "ping" else None
+        return self._returning({}) if self.method == "ping" else None
 
-    def readdressed(self, response: Response, recorded: "Mcp") -> Response:
-        """The response to `recorded`, under this request's ids. A client waits for ever on a wrong one."""
+    def readdressed(self, response: Response, earlier: Callable[[], Request]) -> Response:
+        """Put this request's ids in the response. A client waits for ever if an id is wrong."""
+        if (recorded := Mcp.recognise(earlier())) is None:
+            return response
         pairs = list(zip(recorded.messages, self.messages, strict=False))
         ids = {compact(old["id"]): new.get("id") for old, new in pairs if "id" in old}
         tokens = {compact(_progress_token(old)): _progress_token(new) for old, new in pairs}
@@ -105,17 +130,22 @@ class Mcp(NamedTuple):
 
         return edit_messages(response, change)
 
+    def with_result_edited(self, response: Response, edit: ResultEdit) -> Response | None:
+        if (changed := _edited_result(result_of(response), edit)) is None:
+            return None
+        return edit_messages(
+            response, lambda message: {**message, "result": changed} if is_response(message) else message
+        )
 
-def recognise(request: Request) -> Mcp | None:
-    in_session = request.header("mcp-protocol-version") or request.header("mcp-session-id")
-    if request.method != "POST":
-        return Mcp([]) if in_session and request.method in ("GET", "DELETE") else None
-    messages = request.json if isinstance(request.json, list) else [request.json]
-    if not messages or not all(at(message, "jsonrpc") == "2.0" for message in messages):
-        return None
-    # An answer to the server's own request is all that needs the header: keys must not depend on it.
-    method = messages[0].get("method")
-    return Mcp(messages) if (_METHOD.fullmatch(str(method)) if method else in_session) else None
+    def is_last(self, name: str, payload: bytes) -> bool:
+        return is_response(parse_json(payload))
+
+    def result(self, response: Response) -> Any:
+        return result_of(response)
+
+    def operation(self, response: Response) -> Operation:
+        result = result_of(response) if self.tool else None
+        return Operation(self.method or None, at(self.first, "params", "arguments"), result)
 
 
 def error_message(id: Any, text: str, code: int = _OUR_ERRORS + 502) -> Json:
@@ -173,3 +203,31 @@ def edit_messages(response: Response, change: Callable[[Json], Json | None]) -> 
             others = b"".join(line + b"\n" for line in event.splitlines() if line and not line.startswith(b"data:"))
             events.append(event if new is payload else others + framing.build(new))
     return response.but(body=b"".join(events))
+
+
+def _edited_result(result: Any, edit: ResultEdit) -> Json | None:
+    if not isinstance(at(result, "content"), list) or result.get("isError"):
+        return None
+    texts = [block["text"] for block in result["content"] if at(block, "type") == "text" and "text" in block]
+    structured = result.get("structuredContent")
+    # A result says the same thing twice, as text and as structure. The agent may read either, so both must change.
+    wraps_text = len(texts) == 1 and structured == {"result": texts[0]}
+    as_text = structured is None or wraps_text or (len(texts) == 1 and parse_json(texts[0]) == structured)
+    if as_text and not texts:
+        return None
+    body = str(texts[0]).encode() if as_text else to_json(structured)
+    kind = "text/plain" if parse_json(body) is None else "application/json"
+    if (edited := edit(Response(status=200, headers=(("Content-Type", kind),), body=body))) is None:
+        return None
+
+    text = edited.body.decode()
+    others = [block for block in result["content"] if at(block, "type") != "text"]
+    said = [text, *texts[1:]] if as_text else [*(each for each in texts if parse_json(each) is None), text]
+    before, after = at(structured, "result"), at(parse_json(text, as_written=True), "result")
+    if not as_text and isinstance(before, list) and len(before) == len(texts) and isinstance(after, list):
+        said = [item if isinstance(item, str) else compact(item) for item in after]  # a block for each item
+    changed: Json = {**result, "content": [*({"type": "text", "text": each} for each in said), *others]}
+    if structured is not None:
+        spoilt = {"result": text} if wraps_text else parse_json(text, as_written=True)
+        changed["structuredContent"] = structured if spoilt is None else spoilt
+    return changed

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from retape.base.json_values import compact, parse_json, to_json
 from retape.protocols.exchange import Request
-from retape.protocols.recognition import Api, Kind
+from retape.protocols.protocol import Kind, Protocol
 
 
 class When(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -30,24 +30,24 @@ class When(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
         Meta(description="Strings that must all be in the tool results of a model call's last turn."),
     ] = ()
 
-    def matches(self, request: Request, api: Api) -> bool:
+    def matches(self, request: Request, protocol: Protocol) -> bool:
         return (
             _glob(self.upstream, request.upstream)
-            and self.kind in (None, api.kind)
+            and self.kind in (None, protocol.kind)
             and (self.method is None or self.method.upper() == request.method)
             and (_glob(self.path, request.path) or _glob(self.path, unquote(request.path)))
-            and (self.model is None or _glob(self.model, api.dialect.model(request) if api.dialect else None))
-            and _glob(self.tool, api.mcp.tool if api.mcp else None)
+            and (self.model is None or _glob(self.model, protocol.dialect.model(request) if protocol.dialect else None))
+            and _glob(self.tool, protocol.tool)
             and (
                 not self.prompt_contains
                 or _contains(request.json or request.body.decode(errors="replace"), self.prompt_contains)
             )
-            and (not self.tool_result_contains or _contains(_results(request, api), self.tool_result_contains))
+            and (not self.tool_result_contains or _contains(_results(request, protocol), self.tool_result_contains))
         )
 
 
-def _results(request: Request, api: Api) -> list[Any]:
-    contents = [result.content for result in api.dialect.tool_results(request)] if api.dialect else []
+def _results(request: Request, protocol: Protocol) -> list[Any]:
+    contents = [result.content for result in protocol.dialect.tool_results(request)] if protocol.dialect else []
     return [[content, compact(content)] for content in contents]  # a structured result's keys count too
 
 

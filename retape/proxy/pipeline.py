@@ -2,70 +2,120 @@
 
 import asyncio
 import time
-from typing import Any
+from collections.abc import Sequence
+from functools import partial
 
-from retape.base import files
-from retape.cassettes.scrubbing import tokens
-from retape.fault_profiles.fault import Effect
+from retape.fault_profiles.fault import Retry
 from retape.fault_profiles.plans import Fired
 from retape.protocols.addresses import Route
-from retape.protocols.exchange import Request, without
-from retape.protocols.wire import codings
-from retape.proxy.client import Client, Nobody
-from retape.proxy.fetch.connections import UpstreamClient
-from retape.proxy.fetch.relay import relay
-from retape.proxy.redirects import Redirects
-from retape.sandbox.call import Call, Door
+from retape.protocols.exchange import Request
+from retape.proxy.client import Client
+from retape.proxy.fetch.fetcher import Fetcher
+from retape.proxy.fetch.fetching import Fetching
+from retape.proxy.fetch.relay import Relay
+from retape.proxy.process.environment import AgentEnvironment
+from retape.proxy.worker import LARGE, Worker
+from retape.sandbox.call import UNANSWERED, Call, Door, Served
+from retape.sandbox.faults import NO_FAULTS, Draw
 from retape.sandbox.run import Run
+from retape.sandbox.tracing import is_as_recorded
+from retape.traces.summary import Outcome
+from retape.traces.trace import Trace
 
 _GRACE_SECONDS = 5
-_POLL_SECONDS = 0.02
 
 
 class Pipeline:
-    """One run's requests."""
+    """One run's requests. The run decides, and the pipeline waits and sends.
 
-    def __init__(self, run: Run, network: UpstreamClient) -> None:
-        self.run, self._network = run, network
-        self.trust: dict[str, str] = {}  # the variables that make clients trust the interceptor
-        self.final_trace: dict[str, Any] | None = None  # if the history has had it made already
-        self._redirects = Redirects()
+    While a run is open, everything that uses it goes through `worker`.
+    """
+
+    def __init__(self, run: Run, environment: AgentEnvironment) -> None:
+        self.run, self.environment = run, environment
+        self.final_trace: Trace | None = None  # once the run has ended, if the history needed it
+        self.worker, self._explainer = Worker(), Worker()
+        new_relay = partial(
+            Relay, worker=self.worker, upstreams=run.upstreams, events=run.events, scrub=run.scrubber.scrub_text
+        )
+        self._fetching = Fetching(run.guards, run.recording, run.answer, new_relay, self.worker)
         self._under_way: set[asyncio.Task[object]] = set()
         self.touch()
 
-    async def handle(self, wire: Request, route: Route, door: Door, client: Client) -> None:
+    async def _serve(self, wire: Request, route: Route, door: Door, client: Client, fetcher: Fetcher) -> None:
+        run, do = self.run, self.worker.do
+        call = await self._admit(wire, route, door)
+        draw, served = NO_FAULTS, None
+        try:
+            if not (served := await do(run.budget.check, call)):
+                draw = await do(run.faults.draw, call)
+            if draw.latency and not await client.wait(draw.latency):
+                return
+            if draw.instead:
+                served = await self._strike(call, draw.instead, UNANSWERED)
+            if not served:
+                served = await do(run.answer, call, slow=len(call.sent.body) > LARGE)
+            if not served and not call.mode.fetches:
+                served = await self._explainer.do(run.misses.explain, call, slow=True)
+            if not served or served.stale:
+                fetch = self._fetching.whole if draw.afterwards else self._fetching.passing_on
+                stale, served = served, None
+                served = await fetch(call, stale, fetcher, client)
+            if draw.afterwards and not served.strike:
+                served = await self._strike(call, draw.afterwards, served) or served
+            if not served.sent:
+                await self._send(call, served, client)
+        finally:
+            await self._finish(call, draw, served or UNANSWERED)
+
+    async def _admit(self, wire: Request, route: Route, door: Door) -> Call:
+        admit, do = self.run.admission.admit, self.worker.do
+        slow = len(wire.body) > LARGE or bool(wire.header("content-encoding"))
+        call = await do(admit, wire, route, door, slow, slow=slow) or await do(
+            admit, wire, route, door, True, slow=True
+        )
+        assert call is not None
+        if self.run.recording.holds_secret:
+            await do(self.run.recording.purge, slow=True)
+        return call
+
+    async def _strike(self, call: Call, candidates: Sequence[Fired], served: Served) -> Served | None:
+        # Work on a true answer can be slow even if it is small: the first fake value has to load Faker.
+        return await self.worker.do(self.run.faults.strike, call, candidates, served, slow=served is not UNANSWERED)
+
+    async def _send(self, call: Call, served: Served, client: Client) -> None:
+        shown, strike = call.shown(served.response, self.run.upstreams), served.strike
+        if not strike or strike.fault.effect.retry is not Retry.IF_CLIENT_LEFT:
+            await client.play(shown)
+            return
+        # It is held first, because the retry of a client that gives up may be handled before `play` returns.
+        await self.worker.do(self.run.withheld.hold, call, strike.unharmed, client.left.done)
+        if await client.play(shown):
+            await self.worker.do(self.run.withheld.delivered, call)
+
+    async def _finish(self, call: Call, draw: Draw, served: Served) -> None:
+        response = served.strike.unharmed.response if served.strike else served.response
+        to_scrub = not is_as_recorded(served) and (len(response.body) > LARGE or (served.fetched and response.framing))
+        await self.worker.do(self.run.finish, call, draw, served, slow=bool(to_scrub) or len(call.sent.body) > LARGE)
+        if self.run.recording.holds_secret:
+            await self.worker.do(self.run.recording.purge, slow=True)
+
+    async def handle(self, wire: Request, route: Route, door: Door, client: Client, fetcher: Fetcher) -> None:
         """`wire` is the request as it came in, perhaps compressed."""
-        plain = _decompressed(wire := self._redirects.arriving(wire))
-        plain.check_depth()
-        call = self.run.admit(plain, route, door)
-        if call.sent is not plain:  # it was pinned
-            wire = call.sent
         task = asyncio.current_task()
         assert task is not None
         self._under_way.add(task)
         try:
-            if not self.run.within_limits(call):
-                await client.play(call.response)
-                return
-            fired = self.run.draw(call)
-            self.run.chaos.delay(call, fired)
-            if call.latency and not await client.wait(call.latency):
-                return
-            strikes = [each for each in fired if each.fault.effect is not Effect.DELAYS]
-            if strikes:
-                await self._answer_with_faults(call, strikes, wire, client)
-            elif not self.run.answer(call) and await self._fetch(call, wire, client):
-                return  # it was relayed as it arrived
-            slowed = call.fault is not None and call.fault.effect is Effect.SLOWS
-            if slowed:  # beforehand, since the retry of a client that gives up may be handled before this wakes
-                self.run.chaos.withhold(call, once=client.left.done)
-            if await client.play(self.run.shown(call, call.response)) and slowed:
-                self.run.chaos.delivered(call)
+            await self._serve(wire, route, door, client, fetcher)
         finally:
-            self._redirects.leaving(call, self.run.upstreams)
-            self.run.finish(call)
             self._under_way.discard(task)
             self.touch()
+
+    async def trace(self, outcome: Outcome | None = None) -> Trace:
+        """The trace of a run that has ended with this `outcome`, or else of the run so far."""
+        if outcome and self.final_trace:
+            return self.final_trace
+        return await self.worker.do(lambda: self.run.trace(outcome or self.run.verdict()), slow=True)
 
     def touch(self) -> None:
         self._used = time.monotonic()
@@ -73,42 +123,18 @@ class Pipeline:
     def idle_for(self) -> float:
         return 0 if self._under_way else time.monotonic() - self._used
 
-    async def _answer_with_faults(self, call: Call, strikes: list[Fired], wire: Request, client: Client) -> None:
-        """The first fault that applies wins. The true answer is sought, whole, only once a fault needs it."""
-        for fired in strikes:
-            if fired.fault.effect is not Effect.REPLACES and call.source == "fault":
-                if not self.run.answer(call) and await self._fetch(call, wire, Nobody(client.left)):
-                    # The time to fetch it has passed already.
-                    call.response = call.response.but(wait=0, gaps=(), sizes=())
-                if call.refusal:
-                    return
-            if self.run.chaos.strike(call, fired):
-                return
-
-    async def _fetch(self, call: Call, wire: Request, client: Client) -> bool:
-        """Return False if the client has yet to be sent `call.response`."""
-        wire = tokens.without_stale_cookies(wire)
-        if call.mode != "auto" or call.renews:
-            return await relay(self.run, call, wire, self._network, client)
-        # Of the runs that lack this answer, in any process, one fetches it and the others wait for it.
-        with self.run.tape.fetching(call) as lock:
-            while True:
-                with files.locked(lock, wait=False) as mine:
-                    if mine:
-                        self.run.tape.catch_up(call)
-                        return not self.run.answer(call) and await relay(self.run, call, wire, self._network, client)
-                await asyncio.sleep(_POLL_SECONDS)
-
     async def drain(self) -> None:
-        """Give what is under way a moment to finish, then stop it. What had arrived stays recorded."""
-        for patient in (True, False):
-            if tasks := list(self._under_way):
-                for task in [] if patient else tasks:
-                    task.cancel()
-                await asyncio.wait(tasks, timeout=_GRACE_SECONDS)
+        """Give the calls under way a moment to finish, then stop them. What had arrived stays recorded."""
+        if self._under_way:
+            await asyncio.wait(self._under_way, timeout=_GRACE_SECONDS)
+        await self._work_done()  # only a call that waits for the network or a timer is stopped
+        if tasks := list(self._under_way):
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+        await self._work_done()
+        self._explainer.close()
 
-
-def _decompressed(wire: Request) -> Request:
-    coding = wire.header("content-encoding")
-    body = codings.decompress(wire.body, coding) if coding else None
-    return wire if body is None else wire.but(body=body, headers=without(wire.headers, {"content-encoding"}))
+    async def _work_done(self) -> None:
+        while self.worker.pending or self._explainer.pending:
+            await asyncio.sleep(0.005)

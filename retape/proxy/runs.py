@@ -11,11 +11,13 @@ from retape.errors import RetapeError
 from retape.proxy.doors.mitm.interceptor import Interceptor
 from retape.proxy.fetch.connections import UpstreamClient
 from retape.proxy.pipeline import Pipeline
-from retape.sandbox import tracing
-from retape.sandbox.outcome import Outcome, conclude
-from retape.sandbox.refusals import misses
+from retape.proxy.process.environment import AgentEnvironment
+from retape.sandbox.refusals import unsupported
 from retape.sandbox.run import Run, open_cassette
 from retape.sandbox.settings import Settings
+from retape.traces import history
+from retape.traces.history_tables import About
+from retape.traces.summary import Outcome
 
 MAX_OPEN = 10_000
 _IDLE_CASSETTES = 8  # kept in memory for the next run
@@ -49,7 +51,8 @@ class Runs:
 
         def distrusted(run: str, authority: str) -> None:
             if pipeline := self.open.get(run):
-                loop.call_soon_threadsafe(pipeline.run.block, misses.distrusted(authority))
+                refusal = unsupported.distrusted(authority)
+                loop.call_soon_threadsafe(lambda: pipeline.worker.soon(pipeline.run.tracer.block, refusal))
 
         async with self._intercepting:
             self._interceptor = self._interceptor or await asyncio.to_thread(Interceptor, self.url, distrusted)
@@ -60,19 +63,16 @@ class Runs:
         if self._interceptor:
             await self._interceptor.stop()
 
-    def _add(self, run: Run, *, default: bool = False) -> Pipeline:
-        pipeline = self.open[run.id] = Pipeline(run, self.network)
-        if default:
-            self._defaults.append(pipeline)
-        return pipeline
-
     async def start(self, settings: Settings, *, default: bool = False) -> Pipeline:
         if len(self.open) >= MAX_OPEN:
             raise TooManyRunsError(f"{MAX_OPEN:,} runs are open already. End each run once it is done.")
         cassette = await self._cassette(settings)
         trust = (await self.interceptor()).variables(settings.environ) if settings.intercept else {}
-        pipeline = self._add(Run(settings, cassette), default=default)
-        pipeline.trust = trust
+        run = Run(settings, cassette)
+        environment = AgentEnvironment(run.id, settings, run.upstreams.urls, run.variables, trust)
+        pipeline = self.open[run.id] = Pipeline(run, environment)
+        if default:
+            self._defaults.append(pipeline)
         return pipeline
 
     async def end(self, pipeline: Pipeline, *, succeeded: bool, expects_traffic: bool = False) -> Outcome:
@@ -82,11 +82,18 @@ class Runs:
         await pipeline.drain()
 
         def finish() -> Outcome:
-            outcome = conclude(pipeline.run, succeeded=succeeded, expects_traffic=expects_traffic)
-            pipeline.final_trace = tracing.remember(pipeline.run, outcome)
+            run = pipeline.run
+            outcome = run.conclude(succeeded=succeeded, expects_traffic=expects_traffic)
+            if 0 < len(run.steps) <= history.MAX_STEPS and run.steps.body_bytes <= history.MAX_ITEM_BYTES:
+                pipeline.final_trace, trial = run.trace(outcome), run.settings.trial
+                about = About(*trial, succeeded=None) if trial else About(None, run.settings.seed, succeeded)
+                history.keep_run(pipeline.final_trace, about)
             return outcome
 
-        return await asyncio.to_thread(finish)  # saving a large cassette must not stall the other runs
+        try:
+            return await pipeline.worker.do(finish, slow=True)
+        finally:
+            pipeline.worker.close()
 
     async def expire(self, seconds: float, spared: Pipeline, report: Callable[[Run, Outcome], None]) -> None:
         """For ever: end the runs that nobody has used for that long. Nobody says that they succeeded."""
@@ -98,7 +105,7 @@ class Runs:
 
     async def _cassette(self, settings: Settings) -> Cassette:
         """Runs that only read a cassette share one copy. One that adds to it must not show them that."""
-        if settings.modes.any("auto", "record") or not settings.cassette.exists():
+        if settings.modes.some.stores or not settings.cassette.exists():
             return await asyncio.to_thread(open_cassette, settings)
         key = (settings.cassette.absolute(), settings.keys.fingerprint)
         async with self._loading:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -12,10 +13,9 @@ from retape.fault_profiles import profiles
 from retape.proxy import background
 from retape.proxy.doors.control import RUNS
 from retape.proxy.fetch import connections
-from retape.proxy.process import environment
-from retape.sandbox import tracing
-from retape.sandbox.outcome import BAD_INPUT, Outcome, verdict
 from retape.sandbox.settings import Settings
+from retape.traces.summary import Outcome
+from retape.traces.trace import Ending
 
 
 class Session(ABC):
@@ -37,7 +37,7 @@ class Session(ABC):
 
     async def complaint(self) -> str:
         """The summary, if the run has failed."""
-        status, lines = await self._outcome()
+        status, lines, _ = await self._outcome()
         return "\n".join(lines) if status else ""
 
     async def end(self, *, succeeded: bool) -> str:
@@ -57,19 +57,23 @@ class LocalSession(Session):
         self._pipeline = await gateway.runs.start(self._settings(), default=self._default)
         run = self.run = self._pipeline.run
         url = gateway.url if self._default else f"{gateway.url}/_run/{run.id}"
-        self.env = environment.for_agent(self._pipeline, url, run.settings.environ)
+        self.env = self._pipeline.environment.for_agent(url, run.settings.environ)
 
     async def trace(self) -> dict[str, Any]:
-        return tracing.of(self.run, await self._outcome())
+        trace = await self._pipeline.trace(await self._outcome())
+        as_json: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(trace))
+        return as_json
 
     async def _outcome(self) -> Outcome:
-        return self.final or verdict(self.run, expects_traffic=self.expects_traffic)
+        return self.final or await self._pipeline.worker.do(
+            partial(self.run.verdict, expects_traffic=self.expects_traffic)
+        )
 
     async def _end(self, *, succeeded: bool) -> None:
         runs = self._gateway.runs
         self.final = await runs.end(self._pipeline, succeeded=succeeded, expects_traffic=self.expects_traffic)
-        if self.final.status == BAD_INPUT:
-            raise RetapeError(self.final.lines[-1].removeprefix("error: "))
+        if self.final.error:
+            raise RetapeError(self.final.error)
 
 
 class RemoteSession(Session):
@@ -88,8 +92,8 @@ class RemoteSession(Session):
         return self._final or await self._ask("GET", self._url)
 
     async def _outcome(self) -> Outcome:
-        outcome = (await self.trace())["outcome"]
-        return Outcome(outcome["status"], outcome["summary"])
+        ending = msgspec.convert((await self.trace())["outcome"], Ending)
+        return Outcome(ending.status, ending.summary)
 
     async def _end(self, *, succeeded: bool) -> None:
         self._final = await self._ask("DELETE", self._url + ("" if succeeded else "?failed=true"))

@@ -1,10 +1,16 @@
-"""The pytest plugin's entry. In a project that does not use retape, this is all of it that loads."""
+"""The pytest plugin's entry. In a project that does not use retape, this is all of it that loads.
+
+pytest imports this file wherever retape is installed. So it must work on versions that the rest does not.
+"""
+
+from __future__ import annotations
 
 import os
 import re
 import time
 from collections.abc import Generator, Iterator
 from contextlib import nullcontext, suppress
+from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +20,8 @@ if TYPE_CHECKING:
     from retape.api import Run
     from retape.pytest_plugin.hooks import Plugin
 
-_PLUGIN = pytest.StashKey["Plugin"]()
+_HOOKS = "retape-hooks"
+_SUPPORTED = hasattr(pytest, "StashKey") and "wrapper" in signature(pytest.hookimpl).parameters
 _STARTED = time.time_ns() // 1000
 _USES_RETAPE = re.compile(rb"mark\.retape\b|def \w+\([^)]*\bretape\b")
 _NOT_TESTS = re.compile(r"\..*|node_modules|venv|build|dist|site-packages|__pycache__")
@@ -36,12 +43,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
 
 
-@pytest.hookimpl(wrapper=True)
+@pytest.hookimpl(hookwrapper=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
     """A client that is built on import reads its base URL before any marker can be seen."""
-    used = early_config.getini("retape_on_import") and any(map(_uses_retape, _test_files(early_config)))
+    used = _SUPPORTED and early_config.getini("retape_on_import") and any(map(_uses_retape, _test_files(early_config)))
     with _plugin(early_config).importing() if used else nullcontext():
-        return (yield)
+        yield
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -62,7 +69,7 @@ def pytest_configure_node(node: Any) -> None:
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     own_fixture = getattr(metafunc, "_arg2fixturedefs", {}).get("retape", ())
     wanted = bool(own_fixture) and own_fixture[-1].func.__module__ == __name__  # a project may have its own
-    if wanted or metafunc.definition.get_closest_marker("retape"):
+    if _SUPPORTED and (wanted or metafunc.definition.get_closest_marker("retape")):
         _plugin(metafunc.config).adopt(metafunc)
 
 
@@ -72,18 +79,22 @@ def pytest_itemcollected(item: pytest.Item) -> None:
 
 
 @pytest.fixture
-def retape(request: pytest.FixtureRequest) -> "Run":
+def retape(request: pytest.FixtureRequest) -> Run:
     """This test's run: `url`, `env` and `trace`."""
     return _plugin(request.config).run_of(request.node)
 
 
-def _plugin(config: pytest.Config) -> "Plugin":
-    if _PLUGIN not in config.stash:
-        from retape.pytest_plugin.hooks import Plugin
+def _plugin(config: pytest.Config) -> Plugin:
+    if not _SUPPORTED:  # a test that was meant to be replayed must not run live
+        raise pytest.UsageError(
+            "retape: a test uses retape, which needs pytest 7 and pluggy 1.2 or later: pip install -U pytest pluggy"
+        )
+    from retape.pytest_plugin.hooks import Plugin
 
-        config.stash[_PLUGIN] = Plugin(config, _STARTED)
-        config.pluginmanager.register(config.stash[_PLUGIN], "retape-hooks")
-    return config.stash[_PLUGIN]
+    plugin = config.pluginmanager.get_plugin(_HOOKS)
+    if not isinstance(plugin, Plugin):
+        config.pluginmanager.register(plugin := Plugin(config, _STARTED), _HOOKS)
+    return plugin
 
 
 def _test_files(config: pytest.Config) -> Iterator[Path]:

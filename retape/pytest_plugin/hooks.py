@@ -20,10 +20,11 @@ from retape.proxy.doors.stdio import rendezvous
 from retape.proxy.process import environment
 from retape.proxy.sessions import LocalSession
 from retape.sandbox import settings
-from retape.sandbox.settings import Settings
+from retape.sandbox.settings import Caller, Settings
 
 _OPTIONS = ("faults", "seed", "seeds", "cassette", "upstreams", "fail_on", "pace", "intercept", "base_urls")
 _SEED = "retape_seed"
+_CALLER = Caller("--retape-mode", "Make it with `pytest --retape-mode record`.")
 
 
 @dataclass
@@ -89,7 +90,7 @@ class Plugin:
         try:
             self._start(item)
         except RetapeError as error:
-            item.stash[_PROBLEM] = f"retape: {_in_pytests_words(str(error))}"
+            item.stash[_PROBLEM] = f"retape: {error}"
         return (yield)
 
     @pytest.hookimpl(wrapper=True)
@@ -171,21 +172,22 @@ class Plugin:
         except RetapeError as error:
             pytest.fail(f"retape: {error}", pytrace=False)
         ended = test.session.run
-        if test.passed and not ended.steps.sources and ended.settings.modes.any("record", "auto"):
+        if test.passed and not ended.steps and ended.settings.modes.some.stores:
             # Replay needs a file, even if there is nothing in it.
-            with store.changing(ended.cassette.path):
+            with store.changing(ended.settings.cassette):
                 item.warn(pytest.PytestWarning("retape: no request reached retape, so nothing was recorded"))
         if test.session.final:
-            item.add_report_section("teardown", "retape", _in_pytests_words("\n".join(test.session.final.lines)))
+            item.add_report_section("teardown", "retape", "\n".join(test.session.final.lines))
         if complaint and not test.complained:
-            pytest.fail(f"retape: {_in_pytests_words(complaint)}", pytrace=False)
+            pytest.fail(f"retape: {complaint}", pytrace=False)
 
     def _settings(self, options: dict[str, Any]) -> Settings:
         modes = getattr(self._config.option, "retape_mode", None) or self._config.known_args_namespace.retape_mode
         file = self._config.rootpath / retape_config.DEFAULT_FILE
         given = {name: value for name, value in options.items() if name not in ("seeds", "upstreams")}
         upstream = dict(options.get("upstreams") or {}).items()
-        return settings.build(**given, upstream=upstream, mode=modes, config_file=file if file.exists() else None)
+        config_file = file if file.exists() else None
+        return settings.build(**given, upstream=upstream, mode=modes, config_file=config_file, caller=_CALLER)
 
 
 _PROBLEM = pytest.StashKey[str]()
@@ -201,9 +203,4 @@ def _options(node: pytest.Item) -> dict[str, Any]:
 def _complaint(test: _Test) -> str:
     complaint = background.shared().submit(test.session.complaint()).result()
     test.complained = bool(complaint)
-    return complaint and f"retape: {_in_pytests_words(complaint)}"
-
-
-def _in_pytests_words(message: str) -> str:
-    message = message.replace("`retape record`, or name another with -c", "`pytest --retape-mode record`")
-    return message.replace("--mode ", "--retape-mode ")
+    return complaint and f"retape: {complaint}"

@@ -1,20 +1,19 @@
-"""One request on its way through a run."""
+"""The two values that pass between the pipeline's stages: a request, and what it is answered with."""
 
-import time
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from retape.cassettes.matching.volatile import MOMENTS
-from retape.cassettes.playback import Found
+from msgspec import Struct, structs
+
+from retape.cassettes.matching.keys import Keyed
 from retape.cassettes.storage.index import Entry
 from retape.fault_profiles.fault import NO_RESPONSE, Damage, Fault
-from retape.protocols.addresses import OwnAddress, Route
-from retape.protocols.exchange import Exchange, Request, Response
-from retape.protocols.recognition import Api
+from retape.protocols.addresses import OwnAddress, Route, Upstreams
+from retape.protocols.exchange import Request, Response
+from retape.protocols.failures import Failure
+from retape.protocols.protocol import Protocol
 from retape.sandbox.modes import Mode
-
-Source = Literal["replayed", "recorded", "live", "mocked", "missed", "blocked", "fault"]
+from retape.traces.events import Refusal
+from retape.traces.trace import Origin
 
 
 class Door(NamedTuple):
@@ -22,49 +21,82 @@ class Door(NamedTuple):
 
     address: OwnAddress
     proxied: bool = False  # the client believes that it is talking to the real host
-    socket: Path | None = None  # where the upstream listens, if it is a stdio server
 
 
-@dataclass(slots=True)
-class Call:
+class Call(Struct, frozen=True, kw_only=True):
+    """One request, as it was admitted."""
+
     number: int  # in order of arrival, from 0
-    at: int
+    at: int  # microseconds since 1970
+    started: float  # by time.monotonic()
     route: Route
-    mode: Mode
-    api: Api
-    sent: Request  # as the agent sent it; only an upstream may see this
-    request: Request  # the same, with a placeholder for retape's address
-    clean: Request  # and scrubbed. With a `exact_match` the body is as it was: it says only what the cassette does.
-    exact_match: Entry | None
     door: Door
+    mode: Mode
+    protocol: Protocol
+
+    wire: Request  # as it came in, perhaps compressed. Only an upstream may see this or `sent`.
+    sent: Request  # decompressed
+    request: Request  # with a placeholder in place of retape's address
+    clean: Request  # and scrubbed. The body of an exact match is left alone, since the cassette has it already.
+
+    key: Keyed
+    id: str  # faults are drawn from this
+    recorded: bool  # the cassette had an answer to it when it arrived
+    exact_match: Entry | None  # a recording whose request equals this one as JSON
     dropped: bool  # by `hosts.drop`
-    started: float = field(default_factory=time.monotonic)
+    background: bool  # telemetry, or a protocol's own business. No fault or mock is meant for it.
+    hide_recording: bool  # the agent is under test, so a miss must not show it what was recorded
 
-    # Filled in as the pipeline proceeds, so that a call that is cut short is traced as far as it got.
-    found: Found | None = None  # what the cassette had for it, when last asked
-    source: Source = "fault"
-    response: Response = NO_RESPONSE
-    entry: Entry | None = None  # the recording that answered
-    fetched: Response | None = None  # as the upstream sent it
-    kept: tuple[Response, Exchange] | None = None  # what the recorder was last given of it
-    renews: Entry | None = None  # the recording whose token must be fetched afresh
-    refusal: str = ""  # if the response is retape's own explanation, which no fault may hide: all of it
-    given_up: bool = False  # the answer was still arriving when nobody waited for it any more
-    fault: Fault | None = None
-    damage: Damage | None = None
-    unharmed: Response = NO_RESPONSE  # the answer before the fault
-    latency: int = 0  # milliseconds
-
-    @property
-    def background(self) -> bool:
-        """Telemetry, or MCP's own business: not what the agent asked for, so no fault or mock is meant for it."""
-        return self.dropped or bool(self.api.mcp and self.api.mcp.housekeeping)
+    def __str__(self) -> str:
+        line = self.protocol.describe(self.clean)
+        return line if len(line) <= 200 else line[:199] + "…"
 
     @property
     def subject(self) -> str:
-        """The same for identical requests: those that differ at most in the time of asking."""
-        assert self.found is not None
-        keyed = self.found.keyed
-        if not keyed.values:
-            return keyed.loose
-        return "\n".join([keyed.loose, *(value.text for value in keyed.values if value.kind not in MOMENTS)])
+        return self.key.subject
+
+    def shown(self, response: Response, upstreams: Upstreams) -> Response:
+        """The response as the client must see it. Its links lead back in through this call's door."""
+        if not self.door.proxied:
+            return self.door.address.restore(response, self.route)
+        return self.door.address.restore(response.but(headers=upstreams.unlinked(response.headers)), None)
+
+
+class Strike(NamedTuple):
+    """What a fault did to an answer."""
+
+    fault: Fault
+    damage: Damage
+    unharmed: "Served"
+
+
+class Served(Struct, frozen=True):
+    """What a call is answered with, and where that came from."""
+
+    source: Origin
+    response: Response
+    entry: Entry | None = None  # the recording that answered
+    stale: bool = False  # that recording hands out a token or a session which must be fetched afresh
+    fetched: Response | None = None  # as the upstream sent it, with its timing
+    sent: bool = False  # the client has had it already
+    explanation: str = ""  # the whole text, if the response is retape's own error. No fault may hide that.
+    refusal: Refusal | None = None  # if that error fails the run
+    strike: Strike | None = None
+
+    def but(self, **changes: Any) -> Self:
+        return structs.replace(self, **changes)
+
+
+UNANSWERED = Served("fault", NO_RESPONSE)
+
+
+def refused(call: Call, refusal: Refusal) -> Served:
+    """The status is 400 because every SDK raises that at once. Some print nothing but the message."""
+    message, blocked = str(refusal), refusal.kind == "blocked"
+    if call.hide_recording and refusal.unrecorded and not blocked:
+        where = f" at {', '.join(refusal.places)}" if refusal.places else ""
+        message = f"{refusal.subject} has no recorded answer ({refusal.kind}{where}). The run's trace says why."
+    response = call.protocol.error(Failure(400, f"retape: {message}"))
+    mark = () if blocked else (("x-retape-miss", refusal.kind),)
+    response = response.but(headers=(*response.headers, ("x-should-retry", "false"), *mark))
+    return Served("blocked" if blocked else "missed", response, explanation=str(refusal), refusal=refusal)

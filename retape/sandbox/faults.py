@@ -1,88 +1,92 @@
-"""A run's faults: drawing them, and remembering what they did."""
+"""A run's faults: drawing them, applying them, and remembering what they did."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from retape.base.fakes import Fakes
-from retape.cassettes.scrubbing.scrubber import Scrubber
-from retape.fault_profiles.fault import Effect
-from retape.fault_profiles.plans import Fired, Schedule, Ticket
-from retape.sandbox.call import Call
-from retape.sandbox.refusals.misses import subject
-from retape.sandbox.settings import Settings
+from retape.fault_profiles.fault import Effect, Fault, Retry
+from retape.fault_profiles.plans import FaultPlan, Fired, Place
+from retape.protocols.exchange import Response
+from retape.sandbox.call import UNANSWERED, Call, Served, Strike
+from retape.sandbox.sources.withheld import Withheld
+from retape.traces.events import FieldNotFound, IdleRules, Notice
 
 
-class Chaos:
-    def __init__(self, settings: Settings, fakes: Fakes, scrubber: Scrubber) -> None:
-        self.schedule = Schedule(settings.profile.rules, settings.seed, settings.only)
-        self.struck: dict[Ticket, int] = {}  # each fault that took effect, with its number among its rule's calls
-        self.recent: deque[str] = deque(maxlen=3)  # the latest faults, which a miss may be due to
-        self._fakes, self._scrubber = fakes, scrubber
+class Draw(NamedTuple):
+    """The faults that fire for one call. Delays add up. Of the others, the first that applies wins."""
+
+    delay: Fault | None = None  # the first of the delays
+    latency: int = 0  # all the delays, in milliseconds
+    instead: Sequence[Fired] = ()  # these come first, and answer without the true answer
+    afterwards: Sequence[Fired] = ()  # the rest, from the first that needs the true answer
+
+
+NO_FAULTS = Draw()
+
+
+class Faults:
+    def __init__(
+        self, plan: FaultPlan, withheld: Withheld, fakes: Fakes, scrub: Callable[[Response], Response]
+    ) -> None:
+        self._plan, self._withheld, self._fakes, self._scrub = plan, withheld, fakes, scrub
+        self.struck: dict[Place, int] = {}  # where faults took effect, and which of its rule's calls each was
+        self.recent: deque[str] = deque(maxlen=3)  # the latest faults, which may have led to a miss
         self._tried: set[str] = set()
         self._applied: set[str] = set()
-        self._struck: set[str] = set()  # the requests whose latest answer was a fault
-        # Answers that a fault kept from the agent, by subject and call number, each with whether it is due yet.
-        self._withheld: dict[str, dict[int, tuple[Call, Callable[[], bool]]]] = {}
+        self._awaiting_retry: set[str] = set()  # the requests whose latest answer was a fault
 
-    def delay(self, call: Call, fired: list[Fired]) -> None:
-        for fault, scene, ticket, number in fired:
-            if fault.effect is Effect.DELAYS and (damage := fault.apply(scene)):
-                call.fault = call.fault or fault
-                self.struck[ticket] = number
-                call.latency += damage.response.wait
+    def draw(self, call: Call) -> Draw:
+        if not self._plan.rules or call.background:
+            return NO_FAULTS
+        delay, latency, others = None, 0, []
+        for fired in self._plan.draw(call.id, call.clean, call.protocol):
+            if fired.fault.effect is not Effect.DELAYS:
+                others.append(fired)
+            elif damage := fired.fault.apply(fired.scene):
+                delay, latency = delay or fired.fault, latency + damage.response.wait
+                self.struck[fired.place] = fired.call
+        first = next((n for n, fired in enumerate(others) if fired.fault.effect.needs_answer), len(others))
+        return Draw(delay, latency, others[:first], others[first:])
 
-    def strike(self, call: Call, fired: Fired) -> bool:
-        """Apply the fault to the call's answer, or to the lack of one. False if it does not apply."""
-        fault, scene, ticket, number = fired
-        self._tried.add(fault.rule)
-        if (damage := fault.apply(scene._replace(response=call.response, scrub=self._scrubber.scrub))) is None:
-            return False
-        call.fault, call.damage, call.unharmed = fault, damage, call.response
-        if fault.effect is Effect.BREAKS or (fault.effect is Effect.REPLACES and call.source != "fault"):
-            self.withhold(call)
-        if fault.effect is Effect.REPLACES:
-            call.source = "recorded" if call.source == "recorded" else "live" if call.source == "live" else "fault"
-        call.response = damage.response
+    def strike(self, call: Call, candidates: Sequence[Fired], served: Served) -> Served | None:
+        """What the first fault that applies makes of `served`. None if no fault applies."""
+        if served.explanation or served.sent:
+            return None
+        for fault, scene, place, number in candidates:
+            self._tried.add(fault.rule)
+            if damage := fault.apply(scene._replace(response=served.response, scrub=self._scrub)):
+                self.struck[place] = number
+                return self._struck(call, Strike(fault, damage, served))
+        return None
+
+    def _struck(self, call: Call, strike: Strike) -> Served:
+        fault, damage, unharmed = strike
+        if fault.effect.retry is Retry.ALWAYS and unharmed is not UNANSWERED:
+            self._withheld.hold(call, unharmed)
         self._fakes.used |= damage.faked
-        self.struck[ticket] = number
         self._applied.add(fault.rule)
-        self._struck.add(call.subject)
-        if (told := f"`{fault.kind}` on {subject(call)}") not in self.recent:
+        self._awaiting_retry.add(call.subject)
+        if (told := f"`{fault.kind}` on {call}") not in self.recent:
             self.recent.append(told)
-        return True
-
-    def warnings(self) -> Iterator[str]:
-        """A slip in a rule must not pass for a fault that the agent survived."""
-        if idle := self.schedule.idle_rules():
-            yield f"{'these fault rules' if idle[1:] else 'this fault rule'} matched nothing: {'; '.join(idle)}"
-        for fault in self.schedule.rules:
-            if (field := getattr(fault, "field", None)) and fault.rule in self._tried - self._applied:
-                yield f"the fault rule {fault.rule} found nothing to work on at {field}"
-
-    def withhold(self, call: Call, *, once: Callable[[], bool] = lambda: True) -> None:
-        """Keep the call's true answer for the next identical request that comes `once` that holds."""
-        self._withheld.setdefault(call.subject, {})[call.number] = replace(call, response=call.unharmed), once
-
-    def delivered(self, call: Call) -> None:
-        """The answer got through after all."""
-        self._withheld[call.subject].pop(call.number, None)
-
-    def release(self, call: Call) -> bool:
-        """Give the call the answer that was withheld from an identical one, if there is any."""
-        waiting = self._withheld.get(call.subject) if self._withheld else None
-        if not waiting or (earlier := next((each for each, due in waiting.values() if due()), None)) is None:
-            return False
-        del waiting[earlier.number]
-        call.response, call.entry = earlier.response, earlier.entry
-        if call.api.mcp and earlier.api.mcp:
-            call.response = call.api.mcp.readdressed(call.response, earlier.api.mcp)
-        call.source = "mocked" if earlier.source == "mocked" else "replayed"
-        return True
+        # A step that reached the upstream says so, even if the agent got nothing of its answer.
+        keeps_source = fault.effect.needs_answer or unharmed.source in ("recorded", "live")
+        return unharmed.but(
+            source=unharmed.source if keeps_source else "fault", response=damage.response, strike=strike
+        )
 
     def is_retry(self, call: Call) -> bool:
-        """Whether the last identical request met a fault. Ask once for each call that is to be answered."""
-        if not self._struck or call.subject not in self._struck:
-            return False
-        self._struck.remove(call.subject)
-        return True
+        """Whether the last identical request met a fault."""
+        return call.subject in self._awaiting_retry
+
+    def retried(self, call: Call) -> None:
+        if self._awaiting_retry:
+            self._awaiting_retry.discard(call.subject)
+
+    def notices(self) -> Iterator[Notice]:
+        """A slip in a rule must not pass for a fault that the agent survived."""
+        if idle := self._plan.idle_rules():
+            yield IdleRules(tuple(idle))
+        for fault in self._plan.rules:
+            if (field := getattr(fault, "field", None)) and fault.rule in self._tried - self._applied:
+                yield FieldNotFound(fault.rule, str(field))

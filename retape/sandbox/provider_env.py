@@ -3,38 +3,15 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from retape.base import files
 from retape.cassettes.scrubbing.scrubber import Scrubber
 from retape.config import Config, check_upstream
 from retape.errors import RetapeError
-
-DUMMY_KEY = "retape-dummy-key"
-
-
-class Provider(NamedTuple):
-    variables: dict[str, str]  # the SDK's own first, then frameworks'; each with the path that it must end in
-    keys: tuple[str, ...] = ()  # any one of these lets the SDK send
-
-
-PROVIDERS = {
-    "openai": Provider({"OPENAI_BASE_URL": "", "OPENAI_API_BASE": ""}, ("OPENAI_API_KEY",)),
-    "anthropic": Provider(
-        {"ANTHROPIC_BASE_URL": "", "ANTHROPIC_API_BASE": "", "ANTHROPIC_API_URL": ""},
-        ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
-    ),
-    "gemini": Provider(
-        {"GOOGLE_GEMINI_BASE_URL": "", "GEMINI_BASE_URL": "", "GEMINI_API_BASE": "/v1beta"},
-        ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-    ),
-    "bedrock": Provider(
-        {"AWS_ENDPOINT_URL_BEDROCK_RUNTIME": "", "AWS_BEDROCK_RUNTIME_ENDPOINT": "", "BEDROCK_BASE_URL": ""},
-        ("AWS_SECRET_ACCESS_KEY", "AWS_BEARER_TOKEN_BEDROCK"),
-    ),
-    "ollama": Provider({"OLLAMA_HOST": "", "OLLAMA_API_BASE": "", "OLLAMA_BASE_URL": ""}),
-}
+from retape.protocols.providers import PROVIDERS
+from retape.protocols.providers.provider import DUMMY_KEY
 
 
 def environment() -> dict[str, str]:
@@ -51,13 +28,14 @@ def environment() -> dict[str, str]:
 
 def scrubber(config: Config, environ: Mapping[str, str]) -> Scrubber:
     """One that knows the providers' keys before any request has carried them."""
-    keys = (environ.get(key) for provider in PROVIDERS.values() for key in provider.keys)
+    keys = (environ.get(key) for provider in PROVIDERS.all().values() for key in provider.keys)
     return Scrubber(config, environ, [DUMMY_KEY, *filter(None, keys)])
 
 
 def variables(name: str, env: str | None) -> dict[str, str]:
     """The variables that carry this upstream's address, each with the path that it must end in."""
-    usual = PROVIDERS[name].variables if name in PROVIDERS else {}
+    provider = PROVIDERS.all().get(name)
+    usual = provider.variables if provider else {}
     if env is None and usual:
         return usual
     return {env or re.sub(r"\W", "_", name).upper() + "_BASE_URL": ""} | usual
@@ -89,22 +67,36 @@ def inherited(config: Config, environ: Mapping[str, str], given: Iterable[str]) 
     Were they ignored, a private gateway's key would go to the provider's public API.
     """
     urls = {}
-    envs = dict.fromkeys(PROVIDERS) | {name: u.env for name, u in config.declared_upstreams().items()}
+    providers = PROVIDERS.all()
+    envs = dict.fromkeys(providers) | {name: u.env for name, u in config.declared_upstreams().items()}
     for name in envs.keys() - set(given):
         for variable, suffix in variables(name, envs[name]).items():
             if url := environ.get(variable, "").strip().rstrip("/"):
-                if name == "ollama" and "://" not in url:
-                    url = f"http://{url}" if ":" in url else f"http://{url}:11434"
-                url = re.sub(r"/v1(beta|alpha)?$", "", url) if suffix else url
+                url = providers[name].base_url(url) if name in providers else url
+                url = re.sub(rf"({re.escape(suffix)}|/v1(beta|alpha)?)$", "", url) if suffix else url
                 urls[name] = _checked(variable, name, url.replace("http://:", "http://127.0.0.1:"))
                 break
     return urls
 
 
 def regional(environ: Mapping[str, str]) -> dict[str, str]:
-    region = environ.get("AWS_DEFAULT_REGION") or environ.get("AWS_REGION", "")
-    known = re.fullmatch(r"[a-z0-9-]+", region)
-    return {"bedrock": f"https://bedrock-runtime.{region}.amazonaws.com"} if known else {}
+    return {name: url for name, provider in PROVIDERS.all().items() if (url := provider.regional_url(environ))}
+
+
+def dummy_keys(replayed: Iterable[str], environ: Mapping[str, str]) -> dict[str, str]:
+    """Keys for the `replayed` providers that the agent has none for. SDKs refuse to send without one."""
+    dummies: dict[str, str] = {}
+    for provider in map(PROVIDERS.all().__getitem__, replayed):
+        # Without `environ`, the agent is on another machine, and the files here are not its own.
+        if environ.keys().isdisjoint(provider.keys) and not (environ and any(map(_exists, provider.key_files))):
+            dummies |= provider.dummy_keys(environ)
+    return dummies
+
+
+def _exists(file: str) -> bool:
+    with suppress(OSError, RuntimeError):  # the home folder is another user's, or there is none
+        return Path(file).expanduser().exists()
+    return False
 
 
 def _checked(source: str, name: str, url: str) -> str:

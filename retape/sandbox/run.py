@@ -1,41 +1,47 @@
-"""One execution of one agent: every decision about its requests, and no network."""
+"""One execution of one agent. A run builds its parts, and gives each of them only what it needs.
+
+Nothing here touches the network. Nothing is safe to call from two threads at once, except `misses`.
+"""
 
 import secrets
-import time
 from datetime import UTC, datetime
 from itertools import count
 
 from retape.base.fakes import Fakes
 from retape.cassettes.cassette import Cassette
-from retape.config import Pin
+from retape.cassettes.playback import Playback
+from retape.cassettes.storage import recovery
 from retape.errors import RetapeError
-from retape.fault_profiles.fault import Effect
-from retape.fault_profiles.plans import Fired
-from retape.protocols import recognition
-from retape.protocols.addresses import Route, Upstreams
-from retape.protocols.exchange import Request, Response
-from retape.sandbox import pins, provider_env
-from retape.sandbox.call import Call, Door, Source
-from retape.sandbox.faults import Chaos
+from retape.protocols.addresses import Upstreams
+from retape.sandbox import provider_env
+from retape.sandbox.admission.admission import Admission
+from retape.sandbox.call import Call, Served
+from retape.sandbox.faults import Draw, Faults
 from retape.sandbox.limits import Budget
-from retape.sandbox.recording import Tape
-from retape.sandbox.refusals import guards, hosts, misses
-from retape.sandbox.refusals.misses import Refusal
+from retape.sandbox.manifest import manifest_of
+from retape.sandbox.recording import Recording
+from retape.sandbox.refusals.escapes import Escapes
+from retape.sandbox.refusals.guards import Guards
+from retape.sandbox.refusals.misses import Misses
 from retape.sandbox.settings import Settings
+from retape.sandbox.sources.cassette import Recordings
+from retape.sandbox.sources.defaults import Defaults
 from retape.sandbox.sources.mocks import Mocks
 from retape.sandbox.sources.rest import RestApi
+from retape.sandbox.sources.source import Source
 from retape.sandbox.sources.state import State
-from retape.traces import findings
-from retape.traces.findings.detector import Finding
-from retape.traces.steps import Step, Steps
-from retape.traces.summary import Summary, unsaved
+from retape.sandbox.sources.withheld import Withheld
+from retape.sandbox.tracing import Tracer
+from retape.traces.events import Events, NothingReplayed, Notice, NoTraffic, SecretNotSet
+from retape.traces.summary import BAD_INPUT, Outcome, Summary
+from retape.traces.trace import FORMAT, Counts, Ending, Tables, Trace
 
 
 def open_cassette(settings: Settings) -> Cassette:
     path, config = settings.cassette, settings.config
     optional = settings.cassette_optional or config.mocks or config.state
     if settings.modes.need_cassette and not optional and not path.exists():
-        remedy = unsaved(path) or "Make it with `retape record`, or name another with -c."
+        remedy = recovery.unsaved_advice(path) or settings.caller.how_to_record
         raise RetapeError(f"there is no cassette at {path}. {remedy}")
     return Cassette(path, settings.keys, settings.renewal.replaces if settings.renewal else None)
 
@@ -43,191 +49,99 @@ def open_cassette(settings: Settings) -> Cassette:
 class Run:
     def __init__(self, settings: Settings, cassette: Cassette) -> None:
         self.id = secrets.token_hex(12)  # whoever knows it can use the run
-        self.settings, self.cassette, self.cassette_sha256 = settings, cassette, cassette.sha256
-        self.started, self._clock = datetime.now(UTC), time.monotonic()
-        self.hide_recording = False  # the agent is under test, so a miss must not show it the recording
-        config, header = settings.config, cassette.header
-        self.upstreams = Upstreams(
-            provider_env.regional(settings.environ) | settings.fallback_urls | header.upstreams | settings.urls
-        )
-        self.variables = provider_env.names(config, self.upstreams.urls, header.variables)
+        self.settings, self._cassette = settings, cassette
+        self._started, self._cassette_sha256 = datetime.now(UTC), cassette.sha256
+        config, modes, header, numbers = settings.config, settings.modes, cassette.header, count()
+
+        urls = provider_env.regional(settings.environ) | settings.fallback_urls | header.upstreams | settings.urls
+        upstreams = self.upstreams = Upstreams(urls)
+        variables = self.variables = provider_env.names(config, upstreams.urls, header.variables)
         if not settings.unchecked_modes:
-            settings.modes.check(self.variables)
+            modes.check(variables, settings.caller.mode_option)
+        scrubber = self.scrubber = provider_env.scrubber(config, settings.environ)
+        events = self.events = Events()
+        fakes = self._fakes = Fakes()
+        playback = self.playback = Playback(cassette, scrubber)
 
-        self.scrubber = provider_env.scrubber(config, settings.environ)
-        self.summary, self.steps, self.fakes = Summary(settings), Steps(), Fakes()
-        self.chaos = Chaos(settings, self.fakes, self.scrubber)
-        self.budget = Budget(config.limits, running=not settings.awaits_first_request)
-        self.state = State(config.state, settings.seed, self.fakes) if config.state else None
-        self._rest = RestApi(self.state) if self.state else None
-        self._mocks = Mocks(config.mocks, settings.seed, self.fakes) if config.mocks else None
-        self._pin = config.pin if config.pin != Pin() else None
-        self._rejected = False  # some credentials have been
-        self._findings: tuple[int, list[Finding]] = (0, [])  # as of that many steps
-        self._numbers = count()
-        self.tape = Tape(self.id, settings, cassette, self.upstreams, self.scrubber, self.summary)
-        if settings.modes.any("record", "auto"):
-            unset = [name for name in config.redact.env if name not in settings.environ]
-            self.summary.warn(*(f"redact.env names {name}, which is not set, so it hid nothing." for name in unset))
+        self.admission = Admission(modes, config.pin, config.hosts, playback, scrubber, numbers)
+        self.budget = Budget(config.limits, events, running=not settings.awaits_first_request)
+        self.withheld = Withheld()
+        self.faults = Faults(settings.plan(), self.withheld, fakes, scrubber.scrub)
+        self._state = State(config.state, settings.seed, fakes) if config.state else None
+        # In the order in which they are asked. A new source is registered here.
+        sources = [
+            self.withheld,
+            Mocks(config.mocks, settings.seed, fakes, scrubber.scrub_text) if config.mocks else None,
+            RestApi(self._state) if self._state else None,
+            Recordings(playback, modes, settings.pace, self.faults.is_retry, events),
+            Defaults(),
+        ]
+        self._sources: list[Source] = list(filter(None, sources))
+        self.misses = Misses(playback, variables, self.faults.recent, fakes, settings.caller.mode_option)
+        self.guards = Guards(settings, upstreams, variables, scrubber, events)
+        self.tracer = Tracer(scrubber, events, numbers)
+        self.steps = self.tracer.steps
+        self.escapes = Escapes(settings, upstreams, self.tracer, events)
+        self.summary = Summary(events, settings.fail_on, config.match, settings.invocation)
+        self.recording = Recording(self.id, settings, playback, upstreams, variables, scrubber, fakes, events)
+        for name in config.redact.env if modes.some.stores else ():
+            if name not in settings.environ:
+                events.add(SecretNotSet(name))
 
-    def admit(self, sent: Request, route: Route, door: Door) -> Call:
-        api = recognition.recognise(sent)
-        if self._pin:
-            sent, route = pins.pinned(sent, route, api, self._pin)
-        request = door.address.conceal(sent)
-        mode = "live" if hosts.passes(route, self.settings) else self.settings.modes.of(route.upstream)
-        exact_match = self.cassette.exact_match(request) if mode in ("replay", "auto") else None
-        clean = self.scrubber.scrub_head(request) if exact_match else self.scrubber.scrub(request)
-        self.tape.purge()
-        number, at, dropped = next(self._numbers), self.cassette.next_moment(), hosts.drops(route, self.settings)
-        return Call(number, at, route, mode, api, sent, request, clean, exact_match, door, dropped)
+    def answer(self, call: Call) -> Served | None:
+        """The answer of the first source that has one."""
+        served = None
+        for source in self._sources:
+            if served := source.answer(call):
+                break
+        self.faults.retried(call)
+        return served
 
-    def within_limits(self, call: Call) -> bool:
-        if self.budget.unlimited:
-            return True
-        if self.settings.config.limits.retries is not None:
-            self.tape.find(call)
-        if not self.budget.allows(call):
-            self._refuse(call, misses.over_limit(call, self.budget.passed or ""), reported=False)
-        return not call.refusal
+    def finish(self, call: Call, draw: Draw, served: Served) -> None:
+        self.admission.redirects.leaving(call, served.response, self.upstreams)
+        self.budget.spend(self.tracer.add(call, draw, served))
 
-    def draw(self, call: Call) -> list[Fired]:
-        if not self.settings.profile.rules or call.background:
-            return []
-        return self.chaos.schedule.draw(self.tape.find(call).id, call.clean, call.api)
+    def tables(self) -> Tables:
+        return self._state.as_json() if self._state else {}
 
-    def answer(self, call: Call) -> bool:
-        """Answer the call without the network, if its mode allows. False: it must be fetched."""
-        retrying = not call.background and self.chaos.is_retry(call)
-        if not call.background and (self.chaos.release(call) or self._mock(call)):
-            return True
-        if call.mode in ("replay", "auto") and self.tape.play(call, retrying=retrying):
-            return True
-        usual = call.api.mcp.usual_answer() if call.api.mcp and call.mode == "replay" else None
-        if response := (hosts.EMPTY if call.dropped else usual):
-            call.source, call.response = "mocked", response
-        elif not call.route.base:
-            self._refuse(call, misses.unaddressed(call, list(self.variables)))
-        elif (
-            call.mode == "replay"
-            and call.door.proxied
-            and call.route.upstream not in self.variables
-            and call.route.upstream not in self.cassette.by_upstream
-        ):
-            self._refuse(call, misses.unrecorded_host(call, hosts.advice(call.route.base)))
-        elif call.found and call.mode == "replay" and not call.renews:
-            miss = self.tape.playback.explain(call.found)
-            context = misses.context(self.chaos.recent, self.fakes.version, self.cassette)
-            self._refuse(call, misses.unrecorded(call, call.found, miss, self.cassette)._replace(context=context))
-        elif refusal := guards.objection(call, self.settings, self.upstreams, self.summary):
-            self._refuse(call, refusal)
-        else:
-            return False
-        return True
+    def counts(self) -> Counts:
+        by_source = {source: number for source, number in self.steps.sources.items() if source != "fault"}
+        return Counts(**by_source, faults=self.steps.faults, unused=len(self.recording.unused()))
 
-    def _mock(self, call: Call) -> bool:
-        response = None
-        if self._mocks:
-            try:
-                self.tape.find(call)
-                response = self._mocks.answer(call)
-            except ValueError as error:
-                self._refuse(call, misses.broken_mock(call, self.scrubber.scrub_text(str(error))))
-                return True
-        if response is None and self._rest:
-            response = self._rest.answer(call.sent)
-        if response is not None:
-            call.source, call.response = "mocked", response
-        return response is not None
+    def verdict(self, *, expects_traffic: bool = False) -> Outcome:
+        """What retape makes of the run so far."""
+        closing: list[Notice] = list(self.faults.notices()) if self.steps else []
+        if expects_traffic and not self.steps:
+            replaying = not self.settings.modes.default.fetches and self._cassette.entries
+            closing.append(NothingReplayed() if replaying else NoTraffic())
+        return self.summary.outcome(self.counts(), self.tracer.findings(), closing)
 
-    def _refuse(self, call: Call, refusal: Refusal, *, reported: bool = True) -> None:
-        call.source = "blocked" if refusal.kind == "blocked" else "missed"
-        call.refusal, call.response = str(refusal), refusal.response(call, hide_recording=self.hide_recording)
-        if reported:
-            self.summary.refused(refusal)
+    def conclude(self, *, succeeded: bool, expects_traffic: bool = False) -> Outcome:
+        """Save what was recorded. That replaces nothing unless the agent `succeeded` and retape has no complaint."""
+        status, (*problems, counts), error = self.verdict(expects_traffic=expects_traffic)
+        try:
+            lines = [*problems, *self.recording.save(succeeded=succeeded and not status), counts]
+        except RetapeError as unsaved:
+            status, lines, error = BAD_INPUT, [*problems, counts, f"error: {unsaved}"], str(unsaved)
+        return Outcome(status, list(map(self.scrubber.scrub_text, lines)), self.scrubber.scrub_text(error))
 
-    def shown(self, call: Call, response: Response) -> Response:
-        """The response as the client must see it: its links lead back in by the door that the call came through."""
-        if not call.door.proxied:
-            return call.door.address.restore(response, call.route)
-        return call.door.address.restore(response.but(headers=self.upstreams.unlinked(response.headers)), None)
-
-    def block(self, refusal: Refusal, request: Request | None = None) -> None:
-        """Count what was turned away at the door."""
-        request = request or Request(upstream="", method="", path="")
-        self.count(request, "blocked", Response(status=403), str(refusal))
-        self.summary.refused(refusal)
-
-    def count(self, request: Request, source: Source, response: Response, refusal: str = "") -> None:
-        """Trace something that never became a call."""
-        number, now = next(self._numbers), time.monotonic() - self._clock
-        step = Step(
-            number=number,
-            kind="tool",
-            source=source,
-            subject=str(number),
-            refusal=refusal,
-            started=now,
-            request=self.scrubber.scrub(request),
-            response=response,
+    def trace(self, outcome: Outcome) -> Trace:
+        steps = list(self.tracer.traced_steps())
+        manifest = manifest_of(
+            self.settings,
+            steps,
+            started=self._started,
+            cassette_sha256=self._cassette_sha256,
+            faker=self._fakes.version,
+            labels=self.tracer.scrubbed_json(self.settings.labels),
         )
-        self.steps.add(step)
-
-    def fetched(self, call: Call, response: Response, *, abandoned: bool, final: bool) -> None:
-        """Take the upstream's response. Until `final`, more of it may follow."""
-        call.response = call.fetched = response
-        self.tape.keep(
-            call, self.variables.get(call.route.upstream), faker=self.fakes.version, abandoned=abandoned, final=final
+        return Trace(
+            format=FORMAT,
+            run=self.id,
+            manifest=manifest,
+            outcome=Ending(outcome.status, self.events.limit, list(map(self.scrubber.scrub_text, outcome.lines))),
+            counts=self.counts(),
+            steps=steps,
+            findings=self.tracer.findings(),
+            state=self.tracer.scrubbed_json(self.tables()) if self._state else {},
         )
-
-    def finish(self, call: Call) -> None:
-        found = call.found or self.tape.find(call)
-        if call.damage and call.source == "fault" and call.mode == "replay" and not found.answers:
-            self.summary.warn(f"{misses.subject(call)} is not in the cassette; a fault answered it.")
-        entry = call.entry if call.entry and call.entry.response.body is call.response.body else None
-        response = call.response if entry else self._scrubbed(call.response, call)
-        self.tape.purge()
-        self._rejected |= response.status in (400, 401, 403) and call.source != "missed"
-        broke = bool(call.fault and call.fault.effect is Effect.BREAKS)
-        whole = call.api.answer(self._scrubbed(call.unharmed, call)) if broke else None
-        timed = call.entry.response if call.entry else call.fetched
-        step = Step(
-            number=call.number,
-            kind=call.api.kind,
-            source=call.source,
-            subject=call.subject,
-            asker=self.scrubber.asker(call.request) if self._rejected else "",
-            fault={"kind": call.fault.kind, "rule": call.fault.rule} if call.fault else None,
-            fault_detail=self.scrubber.scrub_text(call.damage.detail) if call.damage else "",
-            refusal=call.refusal,
-            canary=call.damage.canary if call.damage else "",
-            cut=broke or (response.broken and response.status > 0),
-            uncut=(whole.text, *(each.as_text for each in whole.tool_calls)) if whole else (),
-            started=call.started - self._clock,
-            seconds=time.monotonic() - call.started,
-            first_byte=timed.wait / 1000 if timed else None,
-            upstream_seconds=(timed.wait + sum(timed.gaps)) / 1000 if timed else None,
-            latency=call.latency / 1000,
-            request=call.clean,
-            response=response,
-        )
-        if not self.budget.unlimited:
-            self.budget.spend(step)
-        self.steps.add(step, call.exact_match, entry)
-
-    def _scrubbed(self, response: Response, call: Call) -> Response:
-        return self.scrubber.scrub(call.door.address.conceal(response))
-
-    def findings(self) -> list[Finding]:
-        if (steps := self.steps.sources.total()) != self._findings[0]:
-            self._findings = steps, findings.find(self.steps)
-            for finding in self._findings[1]:
-                finding.message = self.scrubber.scrub_text(finding.message)
-        return self._findings[1]
-
-    def counts(self) -> dict[str, int]:
-        sources = ("replayed", "recorded", "live", "mocked", "missed", "blocked")
-        return {name: self.steps.sources[name] for name in sources} | {
-            "faults": self.steps.faults,
-            "unused": len(self.tape.unused()),
-        }

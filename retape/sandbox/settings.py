@@ -13,15 +13,22 @@ from retape.cassettes.matching.keys import Keys
 from retape.config import Config
 from retape.errors import RetapeError
 from retape.fault_profiles import profiles
-from retape.fault_profiles.plans import Only
+from retape.fault_profiles.plans import Exactly, ExactPlan, FaultPlan, SeededPlan
 from retape.fault_profiles.profiles import Profile
 from retape.protocols.addresses import Upstreams
 from retape.sandbox import provider_env
-from retape.sandbox.modes import Mode, Modes
+from retape.sandbox.modes import AUTO, REPLAY, Mode, Modes
 from retape.sandbox.sources import checks
 from retape.traces import findings
 
 DEFAULT_CASSETTE = Path("cassettes/default.yaml")
+
+
+class Caller(NamedTuple):
+    """How messages spell the options of whatever started the run."""
+
+    mode_option: str = "--mode"
+    how_to_record: str = "Make it with `retape record`, or name another with -c."
 
 
 class Renewal(NamedTuple):
@@ -29,7 +36,7 @@ class Renewal(NamedTuple):
     modes: Modes
 
     def replaces(self, upstream: str, at: int) -> bool:
-        return at < self.since and self.modes.of(upstream) == "record"
+        return at < self.since and self.modes.of(upstream).replaces
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,8 +51,9 @@ class Settings:
     unchecked_modes: bool = False  # they may name upstreams that only other runs have
     faults: str | None = None  # the profile's name or file
     profile: Profile = field(default_factory=lambda: Profile(()))
-    only: Only | None = None
+    exactly: Exactly | None = None  # the places where faults strike, if not wherever the seed says
     seed: int = 0
+    trial: tuple[str, int] | None = None  # a scenario's id, and the seed as the user typed it
     pace: float = 0
     prune: bool = False
     fail_on: frozenset[str] = frozenset()  # kinds of finding
@@ -57,6 +65,7 @@ class Settings:
     held_already: bool = False  # this process has the recorder's hold on the cassette
     renewal: Renewal | None = None
     invocation: tuple[str, ...] = ()  # the command line, for messages that offer a changed one
+    caller: Caller = field(default_factory=Caller)
 
     def __post_init__(self) -> None:
         if not self.base_urls and not self.intercept:
@@ -68,15 +77,19 @@ class Settings:
     def keys(self) -> Keys:
         return Keys(self.config, Upstreams(self.urls), self.environ)
 
+    def plan(self) -> FaultPlan:
+        rules = self.profile.rules
+        return ExactPlan(rules, self.seed, self.exactly) if self.exactly else SeededPlan(rules, self.seed)
+
     def recording_together(self, since: int) -> "Settings":
         """These settings for one of several runs, begun after `since`, that record one cassette between them.
 
         Each `record` would replace what the last had recorded. So they share in `auto`, blind to what is older.
         """
-        if not self.modes.any("record"):
+        if not self.modes.some.replaces:
             return self
-        named: dict[str, Mode] = {name: "auto" if mode == "record" else mode for name, mode in self.modes.named.items()}
-        modes = Modes("auto" if self.modes.default == "record" else self.modes.default, named)
+        named = {name: AUTO if mode.replaces else mode for name, mode in self.modes.named.items()}
+        modes = Modes(AUTO if self.modes.default.replaces else self.modes.default, named)
         return replace(self, modes=modes, renewal=Renewal(since, self.modes))
 
     @property
@@ -92,7 +105,7 @@ def build(
     upstream: Iterable[str | tuple[str, str]] = (),
     config_file: Path | None = None,
     mode: str | Iterable[str] | Mapping[str, str] = (),
-    default_mode: Mode = "replay",
+    default_mode: Mode = REPLAY,
     faults: str | Mapping[str, Any] | None = None,
     fail_on: Iterable[str] = (),
     environ: dict[str, str] | None = None,
@@ -119,6 +132,6 @@ def profile_of(faults: str | Mapping[str, Any] | None) -> Profile:
     if isinstance(faults, str | None):
         return profiles.load(faults) if faults else Profile()
     try:
-        return profiles.extended(documents.convert(faults, Profile))
+        return profiles.extended(documents.convert(faults, profiles.profile_type()))
     except documents.InvalidError as error:
         raise RetapeError(f"faults: {error}") from error

@@ -1,141 +1,121 @@
-"""A run as JSON: what happened, step by step."""
+"""Turns each finished call into a scrubbed step."""
 
-from base64 import b64encode
+import time
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
-from retape import __version__
-from retape.base.json_values import at, digest, parse_json, to_json
-from retape.protocols import mcp
-from retape.protocols.dialects.answers import Answer
-from retape.protocols.dialects.dialect import error_in_stream
-from retape.protocols.exchange import Message, Response, grouped
-from retape.protocols.wire import bodies
-from retape.sandbox.outcome import Outcome
-from retape.sandbox.run import Run
-from retape.traces import history
-from retape.traces.steps import Step
-
-FORMAT = 1
+from retape.base.json_values import to_json
+from retape.cassettes.scrubbing.scrubber import Scrubber
+from retape.protocols.exchange import Request, Response
+from retape.protocols.wire.codings import TooLargeError
+from retape.sandbox.call import Call, Served
+from retape.sandbox.faults import Draw
+from retape.sandbox.refusals import unsupported
+from retape.traces import findings, rendering
+from retape.traces.events import Events, FaultHidMiss, Refusal
+from retape.traces.steps import Step, Steps
+from retape.traces.trace import FaultMet, Finding, Origin, TracedStep
 
 
-def of(run: Run, outcome: Outcome) -> dict[str, Any]:
-    steps = [_step(step, run) for step in run.steps]
-    return {
-        "format": FORMAT,
-        "run": run.id,
-        "manifest": _manifest(run, steps),
-        "outcome": {
-            "status": outcome.status,
-            "limit": run.budget.passed,
-            "summary": [*map(run.scrubber.scrub_text, outcome.lines)],
-        },
-        "counts": run.counts(),
-        "steps": steps,
-        "findings": msgspec.to_builtins(run.findings()),
-        "state": _scrubbed(run.state.as_json(), run) if run.state else {},
-    }
+def is_as_recorded(served: Served) -> bool:
+    """Whether the body is the cassette's own, and so is scrubbed already."""
+    return served.entry is not None and served.entry.response.body is served.response.body
 
 
-def remember(run: Run, outcome: Outcome) -> dict[str, Any] | None:
-    """Put the run that has ended in the history. Return its trace, if it is of a size to be kept."""
-    if not 0 < run.steps.sources.total() <= history.MAX_STEPS or run.steps.body_bytes > history.MAX_ITEM_BYTES:
-        return None
-    whole, settings = of(run, outcome), run.settings
-    heading = {key: whole["manifest"][key] for key in ("started", "seed", "faults")} | {"status": outcome.status}
-    heading["title"] = whole["manifest"]["labels"].get("scenario") or settings.cassette.as_posix()
-    heading["counts"] = ", ".join(f"{count} {name}" for name, count in whole["counts"].items() if count)
-    history.keep("run", run.id, heading, whole)
-    return whole
+class Tracer:
+    def __init__(self, scrubber: Scrubber, events: Events, numbers: Iterator[int]) -> None:
+        self._scrubber, self._events, self._numbers = scrubber, events, numbers
+        self.steps = Steps()
+        self._began = time.monotonic()
+        self._rejected = False  # some credentials have been rejected
+        self._findings: tuple[int, list[Finding]] = (0, [])  # with the number of steps that they are from
 
+    def add(self, call: Call, draw: Draw, served: Served) -> Step:
+        strike, entry = served.strike, served.entry if is_as_recorded(served) else None
+        if served.refusal:
+            self._events.add(served.refusal)
+        if strike and served.source == "fault" and not call.mode.fetches and not call.recorded:
+            self._events.add(FaultHidMiss(str(call)))
 
-def _scrubbed(value: Any, run: Run) -> Any:
-    return msgspec.json.decode(run.scrubber.scrub(Response(status=200, body=to_json(value))).body)
+        response = served.response if entry else self._scrubbed(served.response, call)
+        self._rejected |= response.status in (400, 401, 403) and served.source != "missed"
+        fault, cut = (strike.fault, strike.fault.effect.cuts) if strike else (draw.delay, False)
+        whole = call.protocol.answer(self._scrubbed(strike.unharmed.response, call)) if strike and cut else None
+        timed = served.entry.response if served.entry else served.fetched
+        step = Step(
+            number=call.number,
+            kind=call.protocol.kind,
+            source=served.source,
+            subject=call.key.subject,
+            asker=self._scrubber.asker(call.request) if self._rejected else "",
+            fault=FaultMet(fault.kind, fault.rule) if fault else None,
+            fault_detail=self._scrubber.scrub_text(strike.damage.detail) if strike else "",
+            refusal=served.explanation,
+            canary=strike.damage.canary if strike else "",
+            cut=cut or (response.broken and response.status > 0),
+            uncut=(whole.text, *(each.as_text for each in whole.tool_calls)) if whole else (),
+            started=call.started - self._began,
+            seconds=time.monotonic() - call.started,
+            first_byte=timed.wait / 1000 if timed else None,
+            upstream_seconds=(timed.wait + sum(timed.gaps)) / 1000 if timed else None,
+            latency=draw.latency / 1000,
+            request=call.clean,
+            response=response,
+        )
+        self.steps.add(step, call.exact_match, entry)
+        return step
 
+    def block(self, refusal: Refusal, request: Request | None = None) -> None:
+        """Count what was turned away at the door."""
+        self._count(request or Request(upstream="", method="", path=""), "blocked", 403, str(refusal))
+        self._events.add(refusal)
 
-def _manifest(run: Run, steps: list[dict[str, Any]]) -> dict[str, Any]:
-    settings = run.settings
-    calls = [step for step in steps if step["llm"]]
-    return {
-        "retape": __version__,
-        "started": run.started.isoformat(timespec="seconds"),
-        "seed": settings.seed,
-        "mode": [settings.modes.default, *(f"{name}={mode}" for name, mode in sorted(settings.modes.named.items()))],
-        "cassette": settings.cassette.as_posix(),
-        "cassette_sha256": run.cassette_sha256,
-        "config_sha256": digest(settings.config),
-        "faults": settings.faults,
-        "faults_sha256": digest(settings.profile) if settings.faults else None,
-        "faker": run.fakes.version or None,
-        "models": sorted(
-            {str(step["llm"]["model"]) for step in calls if step["llm"]["finish"] or step["status"] == 200} - {"None"}
-        ),
-        "temperatures": sorted({t for step in calls if type(t := step["llm"]["temperature"]) in (int, float)}),
-        "clients": sorted({str(agent) for step in steps if (agent := step["request"]["headers"].get("user-agent"))}),
-        "labels": _scrubbed(settings.labels, run),
-    }
+    def failed(self, request: Request, error: Exception) -> None:
+        """Fail the run, because handling this request raised `error`."""
+        if isinstance(error, TooLargeError):
+            self.block(unsupported.too_large(self._scrubber.scrub(request), str(error)), request)
+        else:
+            self._events.add(unsupported.failed(self._scrubber.scrub(request), error))
 
+    def let_through(self, request: Request) -> None:
+        """Count a connection that retape cannot see into."""
+        self._count(request, "live", 200)
 
-def _step(step: Step, run: Run) -> dict[str, Any]:
-    # Again, for what has only since turned out to be a secret.
-    step.request, step.response = run.scrubber.scrub(step.request), run.scrubber.scrub(step.response)
-    step.fault_detail, step.refusal = (
-        text and run.scrubber.scrub_text(text) for text in (step.fault_detail, step.refusal)
-    )
-    return as_json(step)
+    def _count(self, request: Request, source: Origin, status: int, refusal: str = "") -> None:
+        number = next(self._numbers)
+        step = Step(
+            number=number,
+            kind="tool",
+            source=source,
+            subject=str(number),
+            refusal=refusal,
+            started=time.monotonic() - self._began,
+            request=self._scrubber.scrub(request),
+            response=Response(status=status),
+        )
+        self.steps.add(step)
 
+    def _scrubbed(self, response: Response, call: Call) -> Response:
+        return self._scrubber.scrub(call.door.address.conceal(response))
 
-def as_json(step: Step) -> dict[str, Any]:
-    request, response = step.request, step.response
-    timing = {name: getattr(step, name) for name in ("started", "seconds", "latency", "first_byte", "upstream_seconds")}
-    return {
-        "upstream": request.upstream,
-        "kind": step.kind,
-        "method": request.method,
-        "path": request.path,
-        "query": request.query,
-        "source": step.source,
-        "status": response.status or None,
-        "fault": step.fault,
-        "fault_detail": step.fault_detail or None,
-        "refusal": step.refusal or None,
-        "timing": {name: seconds and round(seconds, 4) for name, seconds in timing.items()},
-        "request": _message(request),
-        "response": _message(response) | {"broken": response.broken},
-        "llm": _llm(step),
-        "tool": step.api.mcp.tool if step.api.mcp else None,
-        "mcp": _mcp(step),
-    }
+    def findings(self) -> list[Finding]:
+        if (steps := len(self.steps)) != self._findings[0]:
+            self._findings = steps, findings.find(self.steps)
+            for finding in self._findings[1]:
+                finding.message = self._scrubber.scrub_text(finding.message)
+        return self._findings[1]
 
+    def traced_steps(self) -> Iterator[TracedStep]:
+        """Each step is scrubbed again, because a value in it may have turned out to be a secret since."""
+        scrubber = self._scrubber
+        for step in self.steps:
+            step.request, step.response = scrubber.scrub(step.request), scrubber.scrub(step.response)
+            step.fault_detail, step.refusal = (
+                text and scrubber.scrub_text(text) for text in (step.fault_detail, step.refusal)
+            )
+            yield rendering.traced(step)
 
-def _mcp(step: Step) -> dict[str, Any] | None:
-    if not (asked := step.api.mcp):
-        return None
-    result = mcp.result_of(step.response) if asked.tool else None
-    return {"method": asked.method or None, "arguments": at(asked.first, "params", "arguments"), "result": result}
-
-
-def _llm(step: Step) -> dict[str, Any] | None:
-    if not (dialect := step.api.dialect) or not step.api.model_call:
-        return None
-    answer = step.answer or Answer()
-    return {
-        **msgspec.to_builtins(answer),
-        "model": answer.model or dialect.model(step.request),  # Bedrock does not say
-        "tool_calls": list(msgspec.to_builtins(answer.tool_calls)),
-        "tool_results": msgspec.to_builtins(dialect.tool_results(step.request)),
-        "temperature": at(step.request.json, *dialect.sampling["temperature"]),
-        "error": error_in_stream(step.response),
-        "dialect": dialect.name,
-        "streamed": step.response.framing is not None or isinstance(step.response.json, list),
-    }
-
-
-def _message(message: Message) -> dict[str, Any]:
-    headers = grouped(tuple((name.lower(), value) for name, value in message.headers))
-    if message.json is not None:
-        return {"headers": headers, "body": parse_json(message.body, as_written=True)}
-    if (text := bodies.as_text(message.body)) is not None:
-        return {"headers": headers, "body": text}
-    return {"headers": headers, "body": b64encode(message.body).decode(), "encoding": "base64"}
+    def scrubbed_json(self, value: Any) -> Any:
+        return msgspec.json.decode(self._scrubber.scrub(Response(status=200, body=to_json(value))).body)

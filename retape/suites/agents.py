@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -21,6 +21,7 @@ from retape.proxy.doors.stdio import rendezvous
 from retape.proxy.fetch import connections
 from retape.proxy.process.launch import Isolation
 from retape.suites.results import Label
+from retape.traces.trace import Trace
 
 MAX_OUTPUT = 10_000_000
 _MAX_VARIABLE = 100_000  # Linux starts no process with a much longer one
@@ -59,7 +60,7 @@ async def ask_command(
         return said
 
 
-async def run_check(command: Sequence[str], trace: dict[str, Any], answer: str, seconds: float) -> AgentReply:
+async def run_check(command: Sequence[str], trace: Trace, answer: str, seconds: float) -> AgentReply:
     with _scratch() as file:
         file.write_bytes(to_json(trace))
         variables = {**os.environ, **_fitting({"RETAPE_ANSWER": answer}), "RETAPE_TRACE": str(file)}

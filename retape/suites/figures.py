@@ -4,9 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from math import comb, sqrt
 from statistics import fmean, variance
-from typing import Any
 
-from retape.suites.results import Result, Share
+from retape.suites.results import Figures, Recovery, Result, Share
 
 _Z = 1.96
 
@@ -70,7 +69,7 @@ def _unrecorded(results: Sequence[Result]) -> float | None:
     return _mean(result.outcome == "unrecorded" for result in results)
 
 
-def _section(results: list[Result]) -> dict[str, Any]:
+def _section(results: list[Result]) -> Figures:
     scenarios = by_scenario(results)
     scored = [result for these in scenarios.values() for result in these]
     rates = [passes(these) / len(these) for these in scenarios.values()]
@@ -78,34 +77,34 @@ def _section(results: list[Result]) -> dict[str, Any]:
     for kind in sorted({kind for result in results for kind in result.faults_met}):
         met = [result for result in results if kind in result.faults_met]
         rate = _mean(result.outcome == "passed" for result in met if result.outcome != "unrecorded")
-        recovery[kind] = {"runs": len(met), "rate": rate, "unrecorded": _unrecorded(met)}
-    return {
-        "scenarios": len({result.id for result in results}),
-        "runs": len(results),
-        "passed": passes(results),
-        "failed": len(scored) - passes(results),
-        "unrecorded": _unrecorded(results),
-        "success": _mean(rates),
-        "interval": interval(rates, len(scored)) if rates else None,
-        "partial": _mean(r.expectations.met / r.expectations.of if r.expectations.of else 0 for r in scored),
+        recovery[kind] = Recovery(len(met), rate, _unrecorded(met))
+    return Figures(
+        scenarios=len({result.id for result in results}),
+        runs=len(results),
+        passed=passes(results),
+        failed=len(scored) - passes(results),
+        unrecorded=_unrecorded(results),
+        success=_mean(rates),
+        interval=interval(rates, len(scored)) if rates else None,
+        partial=_mean(r.expectations.met / r.expectations.of if r.expectations.of else 0 for r in scored),
         # The chance that k of a scenario's runs, drawn without replacement, all pass.
-        "pass_k": {
+        pass_k={
             str(k): _mean(
                 comb(passes(these), k) / comb(len(these), k) for these in scenarios.values() if len(these) >= k
             )
             for k in range(1, max(map(len, scenarios.values()), default=0) + 1)
         },
-        "tool_choice": _pooled(result.tool_choice for result in scored),
-        "arguments": _pooled(result.arguments for result in scored),
-        "recovery": recovery,
-        "labels": dict(sorted(Counter(result.label for result in scored if result.label).items())),
-        "findings": dict(sorted(Counter(kind for result in scored for kind in result.findings).items())),
-        **{
-            name: _mean(getattr(result, name) for result in scored)
-            for name in ("steps", "extra_calls", "tokens", "latency")
-        },
-    }
+        tool_choice=_pooled(result.tool_choice for result in scored),
+        arguments=_pooled(result.arguments for result in scored),
+        recovery=recovery,
+        labels=dict(sorted(Counter(result.label for result in scored if result.label).items())),
+        findings=dict(sorted(Counter(kind for result in scored for kind in result.findings).items())),
+        steps=_mean(result.steps for result in scored),
+        extra_calls=_mean(result.extra_calls for result in scored),
+        tokens=_mean(result.tokens for result in scored),
+        latency=_mean(result.latency for result in scored),
+    )
 
 
-def of(results: Iterable[Result]) -> dict[str, Any]:
+def of(results: Iterable[Result]) -> dict[str, Figures]:
     return {name: _section(these) for name, these in sections(results).items()}

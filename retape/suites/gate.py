@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from retape.base.wording import plural
 from retape.suites import figures
-from retape.suites.results import Result
+from retape.suites.results import Gate, Result
 
 _DESCRIBED = (
     "retape",
@@ -30,8 +30,7 @@ class Bounds(NamedTuple):
     latency: float | None
 
 
-def compare(before: list[Result], now: list[Result], bounds: Bounds) -> dict[str, Any]:
-    """`passed`, and the `lines` that say why."""
+def compare(before: list[Result], now: list[Result], bounds: Bounds) -> Gate:
     earlier, lines, passed, compared = figures.sections(before), [], True, False
     for name, results in figures.sections(now).items():
         old, new = figures.by_scenario(earlier.get(name, [])), figures.by_scenario(results)
@@ -46,7 +45,7 @@ def compare(before: list[Result], now: list[Result], bounds: Bounds) -> dict[str
     if broken := {r.id for r in now if r.id not in known and r.clean and r.outcome == "failed"}:
         passed = False
         lines.append(f"new, and failing without any fault: {_some(broken)}")
-    return {"passed": passed and compared, "lines": [*lines, *_differences(before, now)]}
+    return Gate(passed and compared, [*lines, *_differences(before, now)])
 
 
 def _rate(results: list[Result]) -> float:
@@ -83,7 +82,7 @@ def _differences(before: list[Result], now: list[Result]) -> Iterator[str]:
         old, new = (_values(side, key) for side in (before, now))
         if old != new:
             yield f"{key} differs: {_some(old - new)} → {_some(new - old)}"
-    old, new = ({(r.id, r.manifest.get("cassette_sha256")) for r in side} for side in (before, now))
+    old, new = ({(r.id, r.manifest.cassette_sha256) for r in side} for side in (before, now))
     if changed := {id for id, _ in old ^ new}:
         yield f"the cassette differs for {_some(changed)}"
     met_before, met_now = (Counter(kind for result in side for kind in result.faults_met) for side in (before, now))
@@ -98,7 +97,7 @@ def _differences(before: list[Result], now: list[Result]) -> Iterator[str]:
 
 def _values(results: list[Result], key: str) -> set[Any]:
     values: set[str] = set()
-    for value in (result.manifest.get(key) for result in results):
+    for value in (getattr(result.manifest, key) for result in results):
         items = [f"{k}={v}" for k, v in value.items()] if isinstance(value, dict) else value
         values.update(
             str(item)[: 12 if "sha" in key else None] for item in (items if isinstance(items, list) else [items])

@@ -11,13 +11,13 @@ from msgspec import structs
 from retape.base.json_values import at, compact, parse_json
 from retape.config import Limits, Pin
 from retape.fault_profiles.profiles import Profile
-from retape.protocols.addresses import PUBLIC_URLS
+from retape.protocols.addresses import public_urls
+from retape.protocols.providers.provider import DUMMY_KEY
 from retape.proxy.runs import Runs
 from retape.sandbox.modes import Modes
-from retape.sandbox.provider_env import DUMMY_KEY
 from retape.sandbox.run import Run
 from retape.sandbox.settings import Settings
-from retape.suites.expectations import Observed, calls_in
+from retape.suites.expectations.observed import Observed
 
 NAME = "judge"
 # Recordings of the judge depend on these words. Changing them makes every one of them miss.
@@ -47,6 +47,7 @@ def settings_of(agent: Settings) -> Settings:
         faults=None,
         profile=Profile(),
         seed=0,
+        trial=None,
         fail_on=frozenset(),
         intercept=False,
         base_urls=True,
@@ -54,15 +55,11 @@ def settings_of(agent: Settings) -> Settings:
 
 
 def material(question: str, seen: Observed) -> str:
-    results = [
-        each["content"]
-        for step in seen.steps.values()
-        if step["llm"] and step["llm"]["finish"]
-        for each in step["llm"]["tool_results"]
-    ]
-    direct = [step["response"]["body"] for step in seen.steps.values() if step["kind"] == "tool" and not step["mcp"]]
-    direct += [step["mcp"]["result"] for step in seen.steps.values() if step["tool"]]
-    calls = [{"name": call.name, "arguments": call.arguments} for call in calls_in(seen.steps)]
+    steps = seen.steps.values()
+    results = [each.content for step in steps if step.llm and step.llm.finish for each in step.llm.tool_results]
+    direct = [step.response.body for step in steps if step.kind == "tool" and not step.operation]
+    direct += [step.operation.result for step in steps if step.tool and step.operation]
+    calls = [{"name": call.name, "arguments": call.arguments} for call in seen.tool_calls]
     # Sorted, since tools that run side by side finish in any order.
     evidence = sorted(results or direct, key=compact)
     return compact({"request": question, "tool_calls": calls, "tool_results": evidence, "answer": seen.answer})
@@ -76,7 +73,7 @@ class Judge:
     async def scores(self, material: str) -> dict[str, float]:
         """Each dimension's mean over the samples."""
         settings = self._settings
-        openai = settings.urls.get("openai", PUBLIC_URLS["openai"]).rstrip("/")
+        openai = settings.urls.get("openai", public_urls()["openai"]).rstrip("/")
         pipeline = await self._runs.start(replace(settings, fallback_urls={NAME: openai}))
         self.runs.append(run := pipeline.run)
         # OpenAI's key goes only where the agent would have sent it.

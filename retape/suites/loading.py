@@ -16,7 +16,8 @@ from retape.errors import RetapeError, suggest
 from retape.fault_profiles import profiles
 from retape.fault_profiles.profiles import Profile
 from retape.sandbox.sources import checks
-from retape.suites.scenario import Scenario, Task, listed
+from retape.suites.expectations.observed import listed
+from retape.suites.scenario import Scenario, Task, scenario_type
 
 _RUBRICS = Path(__file__).with_name("rubrics")
 _SUFFIXES = (".yaml", ".yml", ".jsonl", ".ndjson")
@@ -77,7 +78,7 @@ def _entries(file: Path) -> Iterator[tuple[int, yaml.Node | None, Any]]:
 
 def _task(file: Path, line: int, value: Any, defaults: Config) -> Task:
     filled = {key: item for key, item in value.items() if item is not None} if isinstance(value, dict) else value
-    scenario = documents.convert(filled, Scenario)
+    scenario = documents.convert(filled, scenario_type())
     world = Config(mocks=scenario.mocks, state=scenario.state)
     config.check(world)
     for name, source in scenario.vars.items():
@@ -85,7 +86,7 @@ def _task(file: Path, line: int, value: Any, defaults: Config) -> Task:
             checks.check_fake(source)
     checks.check(Config(mocks=scenario.variant(0).mocks, state=scenario.state))
     for each in (scenario, *scenario.turns):
-        for upstream, collections in each.expected_state.items():
+        for upstream, collections in each.expected.get("expected_state", {}).items():
             for path in collections.keys() - {*scenario.state.get(upstream, ()), *defaults.state.get(upstream, ())}:
                 raise InvalidError(("expected_state", upstream, path), "no such collection is declared under `state`")
     with documents.invalid_at("faults"):

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 from xml.etree import ElementTree
 
-from retape.suites.results import Report, Result
+from retape.suites.results import Figures, Report, Result
 
 Table = list[list[str]]
 _MOST_FAILURES = 30
@@ -23,22 +22,22 @@ def _counts(counts: dict[str, int]) -> str:
     return ", ".join(f"{name} {count}" for name, count in counts.items()) or "-"
 
 
-def _column(section: dict[str, Any]) -> dict[str, str]:
-    span = f" ({' to '.join(map(_percent, section['interval']))})" if section["interval"] else ""
-    k = max(section["pass_k"], key=int, default="k")
+def _column(section: Figures) -> dict[str, str]:
+    span = f" ({' to '.join(map(_percent, section.interval))})" if section.interval else ""
+    k = max(section.pass_k, key=int, default="k")
     return {
-        "scenarios": str(section["scenarios"]),
-        "runs": str(section["runs"]),
-        "success (95% interval)": _percent(section["success"]) + span,
-        "unrecorded, not scored": _percent(section["unrecorded"]),
-        "pass^k": f"{_percent(section['pass_k'].get(k))} (k={k})",
-        "partial completion": _percent(section["partial"]),
-        "tool choice": _percent(section["tool_choice"]),
-        "arguments": _percent(section["arguments"]),
-        "steps per run": _number(section["steps"]),
-        "calls beyond expected": _number(section["extra_calls"]),
-        "tokens per run": _number(section["tokens"]),
-        "recorded latency (s)": _number(section["latency"]),
+        "scenarios": str(section.scenarios),
+        "runs": str(section.runs),
+        "success (95% interval)": _percent(section.success) + span,
+        "unrecorded, not scored": _percent(section.unrecorded),
+        "pass^k": f"{_percent(section.pass_k.get(k))} (k={k})",
+        "partial completion": _percent(section.partial),
+        "tool choice": _percent(section.tool_choice),
+        "arguments": _percent(section.arguments),
+        "steps per run": _number(section.steps),
+        "calls beyond expected": _number(section.extra_calls),
+        "tokens per run": _number(section.tokens),
+        "recorded latency (s)": _number(section.latency),
     }
 
 
@@ -47,16 +46,14 @@ def tables(report: Report) -> Iterator[Table]:
         return
     yield [["", *report.figures], *([row, *(column[row] for column in columns)] for row in columns[0])]
     recovery = [
-        [kind, name, str(met["runs"]), _percent(met["rate"]), _percent(met["unrecorded"])]
+        [kind, name, str(met.runs), _percent(met.rate), _percent(met.unrecorded)]
         for name, section in report.figures.items()
-        for kind, met in section["recovery"].items()
+        for kind, met in section.recovery.items()
     ]
     if recovery:
         yield [["fault", "in", "runs", "recovered", "unrecorded"], *recovery]
     tallies = [
-        [name, _counts(s["labels"]), _counts(s["findings"])]
-        for name, s in report.figures.items()
-        if s["labels"] or s["findings"]
+        [name, _counts(s.labels), _counts(s.findings)] for name, s in report.figures.items() if s.labels or s.findings
     ]
     if tallies:
         yield [["", "failures", "findings"], *tallies]
@@ -81,7 +78,7 @@ def _problems(report: Report) -> Iterator[str]:
 
 def _gate(report: Report) -> list[str]:
     gate = report.gate
-    return [f"Against the baseline: {'passed' if gate['passed'] else 'FAILED'}", *gate["lines"]] if gate else []
+    return [f"Against the baseline: {'passed' if gate.passed else 'FAILED'}", *gate.lines] if gate else []
 
 
 def verdict(report: Report) -> str:

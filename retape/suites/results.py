@@ -8,7 +8,10 @@ import msgspec
 from msgspec import Struct
 
 from retape.base import documents, files
+from retape.base.json_values import at
 from retape.errors import RetapeError
+from retape.traces.history_tables import Score
+from retape.traces.trace import Manifest
 
 FORMAT = 1
 Label = Literal["wrong_tool", "wrong_arguments", "wrong_answer", "wrong_state", "crash", "limit", "finding"]
@@ -49,7 +52,7 @@ class Result(Struct, kw_only=True):
     tokens: int | None = None
     latency: float = 0  # seconds that the upstreams took when they were recorded
     seconds: float = 0  # that the agent ran for
-    manifest: dict[str, Any] = {}
+    manifest: Manifest = msgspec.field(default_factory=Manifest)
     unrecorded: list[str] = []  # the upstreams that missed
     reproduce: str = ""
 
@@ -57,15 +60,59 @@ class Result(Struct, kw_only=True):
     def order(self) -> tuple[str, bool, int]:
         return self.id, not self.clean, self.seed
 
+    @property
+    def score(self) -> Score:
+        return Score(self.run, self.id, self.seed, self.outcome, self.label, self.message)
+
+
+class Recovery(Struct):
+    """Of the runs that met a fault: how many, the share that passed, and the share that could not be scored."""
+
+    runs: int
+    rate: float | None
+    unrecorded: float | None
+
+
+class Figures(Struct, kw_only=True):
+    """The figures of one section, such as the clean runs. A rate is from 0 to 1, or null if nothing was scored."""
+
+    scenarios: int
+    runs: int
+    passed: int
+    failed: int
+    unrecorded: float | None
+    success: float | None
+    interval: tuple[float, float] | None
+    partial: float | None
+    pass_k: dict[str, float | None]
+    tool_choice: float | None
+    arguments: float | None
+    recovery: dict[str, Recovery]
+    labels: dict[str, int]
+    findings: dict[str, int]
+    steps: float | None
+    extra_calls: float | None
+    tokens: float | None
+    latency: float | None
+
+
+class Gate(Struct):
+    """How the results compare with a baseline, and the lines that say why."""
+
+    passed: bool
+    lines: list[str]
+
 
 class Report(Struct, kw_only=True):
+    """What `retape test --json` writes."""
+
     format: int
     started: str
     seconds: float = 0
     interrupted: bool = False
     shards: list[str] = []
-    figures: dict[str, Any] = {}
-    gate: dict[str, Any] | None = None
+    figures: dict[str, Figures] = {}
+    gate: Gate | None = None
     results: list[Result]
 
 
@@ -77,18 +124,21 @@ def heading(report: Report) -> dict[str, Any]:
         "started": report.started,
         "files": sources[:200],
         "scope": [sources, *faults, *report.shards],
-        "success": {name: section["success"] for name, section in report.figures.items()},
+        "success": {name: section.success for name, section in report.figures.items()},
     }
 
 
 def read(path: Path) -> Report:
     try:
-        report = msgspec.convert(documents.parse_json(files.read(path)), Report)
+        return converted(documents.parse_json(files.read(path)), str(path))
     except (documents.NotJsonError, msgspec.ValidationError) as error:
         raise RetapeError(f"{path} is not what `retape test --json` writes: {error}") from error
-    if report.format > FORMAT:
-        raise RetapeError(f"{path}: format {report.format} is newer than this retape reads. Upgrade retape.")
-    return report
+
+
+def converted(value: Any, source: str) -> Report:
+    if isinstance(version := at(value, "format"), int) and version > FORMAT:
+        raise RetapeError(f"{source}: format {version} is newer than this retape reads. Upgrade retape.")
+    return msgspec.convert(value, Report)
 
 
 def merge(paths: Sequence[Path]) -> Report:

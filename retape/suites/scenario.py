@@ -2,6 +2,8 @@
 
 import re
 import shlex
+from functools import cache
+from inspect import cleandoc
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -9,38 +11,21 @@ import msgspec
 from msgspec import Meta
 
 from retape.base.dice import Dice
-from retape.base.documents import Strict
+from retape.base.documents import Strict, with_fields
 from retape.base.fakes import Fakes
 from retape.base.json_values import compact
-from retape.config import Collection, Count, Mock
-from retape.fault_profiles.profiles import Profile
+from retape.config import Collection, Mock
+from retape.fault_profiles.profiles import Profile, profile_type
 from retape.sandbox.sources.state import fake_value
+from retape.suites.expectations import EXPECTATIONS
+from retape.suites.expectations.observed import Text
 
-Text = str | int | float  # YAML reads an unquoted 42 as a number
 Score = Annotated[float, Meta(ge=1, le=5)]
 
 
-class ExpectedCall(Strict, frozen=True):
-    name: str
-    arguments: dict[str, Any] = {}
-
-
-class Tally(Strict, frozen=True):
-    """How many records have these fields; without `count`, at least one."""
-
-    where: dict[str, Any] = {}
-    count: Count | None = None
-
-
 class Expectations(Strict, frozen=True, kw_only=True):
-    expected_tools: list[str | ExpectedCall] | None = None
-    forbidden_tools: str | list[str] = []
-    expected_answer: Text | None = None
-    expected_answer_contains: Text | list[Text] = []
-    forbidden_phrases: Text | list[Text] = []
-    expected_state: dict[str, dict[str, Tally | list[dict[str, Any]]]] = {}
-    max_steps: Count | None = None
-    max_tokens: Count | None = None
+    """Each registered expectation is a key too. `scenario_type` adds those."""
+
     judge_score_min: Score | dict[str, Score] | None = None
     check: str | list[str] = []
 
@@ -49,16 +34,25 @@ class Expectations(Strict, frozen=True, kw_only=True):
             raise ValueError("`check` needs a command")
 
     @property
+    def expected(self) -> dict[str, Any]:
+        """The registered expectations that are stated here, with their values."""
+        return {name: value for name in EXPECTATIONS.all() if (value := getattr(self, name, None)) is not None}
+
+    @property
     def expects_anything(self) -> bool:
-        stated = (getattr(self, name) for name in Expectations.__struct_fields__)
-        return self.expected_tools is not None or any(value not in (None, [], {}) for value in stated)
+        stated = (*self.expected.values(), self.judge_score_min, self.check)
+        return "expected_tools" in self.expected or any(value not in (None, [], {}) for value in stated)
 
 
 class Turn(Expectations, frozen=True, kw_only=True):
+    """One message to the agent, and what is expected of its answer."""
+
     input: Text
 
 
 class Scenario(Expectations, frozen=True, kw_only=True):
+    """A task for the agent, and what is expected of it."""
+
     id: str | int
     input: Text | None = None
     turns: list[Turn] = []
@@ -99,14 +93,33 @@ class Scenario(Expectations, frozen=True, kw_only=True):
                 return values[whole[1]]
             return mention.sub(lambda m: text if isinstance(text := values[m[1]], str) else compact(text), value)
 
-        return msgspec.convert(fill(msgspec.to_builtins(self)), Scenario)
+        return msgspec.convert(fill(msgspec.to_builtins(self)), type(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Its class is made at run time, so another process must make its own."""
+        return _from_builtins, (msgspec.to_builtins(self),)
+
+
+def _from_builtins(value: Any) -> Scenario:
+    return msgspec.convert(value, scenario_type())
+
+
+def scenario_type() -> type[Scenario]:
+    """The type to read a scenario as. It has a key for each expectation, and takes each fault, that is registered."""
+    return _scenario_of(tuple(EXPECTATIONS.all()), profile_type())
+
+
+@cache
+def _scenario_of(names: tuple[str, ...], profile: Any) -> type[Scenario]:
+    keys = {}
+    for name in names:
+        check, takes = EXPECTATIONS.all()[name]
+        keys[name] = Annotated[takes | None, Meta(description=cleandoc(check.__doc__ or name))], None
+    turn: Any = with_fields(Turn, **keys)
+    return with_fields(Scenario, turns=(list[turn], []), faults=(str | profile | None, None), **keys)
 
 
 _TYPED = ("arguments", "json", "records", "expected_state")  # where a number must stay a number
-
-
-def listed(value: Any) -> list[str]:
-    return [str(item) for item in (value if isinstance(value, list) else [value])]
 
 
 class Task(NamedTuple):

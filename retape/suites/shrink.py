@@ -8,7 +8,7 @@ import msgspec
 
 from retape.errors import RetapeError
 from retape.fault_profiles.fault import Fault
-from retape.fault_profiles.plans import Only, Ticket
+from retape.fault_profiles.plans import Exactly, Place
 from retape.suites.sweep import Performer
 from retape.suites.trial import Trial, TrialOutput
 
@@ -29,31 +29,31 @@ async def shrink(trial: Trial, rules: Sequence[Fault], fixed: int, performer: Pe
             f"{trial.task.id} is {first.result.outcome} under seed {trial.seed}: "
             f"there is no failure to shrink. {first.result.message}"
         )
-    tried: dict[frozenset[Ticket], TrialOutput] = {}
+    tried: dict[frozenset[Place], TrialOutput] = {}
 
-    def struck(done: TrialOutput) -> list[Ticket]:
-        return [ticket for ticket in done.struck if ticket.rule >= fixed]
+    def struck(done: TrialOutput) -> list[Place]:
+        return [place for place in done.struck if place.rule >= fixed]
 
-    async def failing(tickets: Sequence[Ticket]) -> TrialOutput | None:
-        if (only := frozenset(tickets)) not in tried:
-            tried[only] = await performer(trial._replace(only=Only(only, fixed)))
+    async def failing(places: Sequence[Place]) -> TrialOutput | None:
+        if (only := frozenset(places)) not in tried:
+            tried[only] = await performer(trial._replace(exactly=Exactly(only, fixed)))
         return tried[only] if tried[only].result.outcome == "failed" else None
 
     if await failing([]):
         raise RetapeError(f"{trial.task.id} fails without any fault: {tried[frozenset()].result.message}")
     best = first
-    while len(tickets := struck(best)) > 1:
+    while len(places := struck(best)) > 1:
         # One fault alone is the usual cause, and the likeliest to have been recorded.
-        singles = [[ticket] for ticket in tickets]
-        for subset in [*singles, *([other for other in tickets if other != ticket] for ticket in tickets)]:
+        singles = [[place] for place in places]
+        for subset in [*singles, *([other for other in places if other != place] for place in places)]:
             if smaller := await failing(subset):
                 best = smaller
                 break
         else:
             break
     calls: defaultdict[int, list[int]] = defaultdict(list)
-    for ticket in struck(best):
-        calls[ticket.rule].append(best.struck[ticket])
+    for place in struck(best):
+        calls[place.rule].append(best.struck[place])
     unrecorded = [
         " + ".join(sorted(rules[t.rule].kind for t in only))
         for only, done in tried.items()

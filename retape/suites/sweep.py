@@ -12,7 +12,7 @@ from retape.cassettes.cassette import Cassette
 from retape.cassettes.storage import store
 from retape.config import Config
 from retape.errors import RetapeError
-from retape.protocols.addresses import PUBLIC_URLS
+from retape.protocols.addresses import public_urls
 from retape.proxy import background
 from retape.proxy.doors.http.gateway import Gateway, listen
 from retape.proxy.runs import Runs
@@ -36,7 +36,7 @@ def trials_of(tasks: Sequence[Task], seeds: Sequence[int], *, faulted: bool) -> 
 def check_modes(plan: Plan, tasks: Sequence[Task]) -> None:
     """Any scenario's upstream will do for `--mode NAME=…`, but a misspelt one must not."""
     base = plan.base
-    known = {*PUBLIC_URLS, *base.urls, *base.config.declared_upstreams(), judge.NAME}
+    known = {*public_urls(), *base.urls, *base.config.declared_upstreams(), judge.NAME}
     for task in tasks:
         if base.modes.named.keys() - known:
             known |= Config(mocks=task.scenario.mocks, state=task.scenario.state).declared_upstreams().keys()

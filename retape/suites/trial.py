@@ -1,5 +1,6 @@
 """One run of one scenario under one seed, from opening its world to its result."""
 
+import asyncio
 import shlex
 import time
 from collections.abc import Iterator
@@ -12,21 +13,22 @@ from msgspec import structs
 
 from retape.base.dice import Dice
 from retape.errors import RetapeError
-from retape.fault_profiles.plans import Only, Ticket
+from retape.fault_profiles.plans import Exactly, Place
 from retape.fault_profiles.profiles import Profile
 from retape.protocols.addresses import PLACEHOLDER
 from retape.protocols.exchange import Identity
 from retape.proxy.doors.http.gateway import Gateway
 from retape.proxy.pipeline import Pipeline
-from retape.proxy.process import environment
-from retape.sandbox import settings, tracing
-from retape.sandbox.outcome import BAD_INPUT, MISSED, Outcome
-from retape.sandbox.run import Run
+from retape.sandbox import settings
 from retape.sandbox.settings import Settings
 from retape.suites import agents, expectations, judge
-from retape.suites.expectations import Observed, Unmet
+from retape.suites.expectations import costs, tools
+from retape.suites.expectations.observed import Observed, Unmet
 from retape.suites.results import Result
 from retape.suites.scenario import Expectations, Task, Turn
+from retape.traces import history
+from retape.traces.summary import MISSED, Outcome
+from retape.traces.trace import Tables, Trace
 
 
 @dataclass
@@ -49,7 +51,7 @@ class Trial(NamedTuple):
     task: Task
     seed: int
     clean: bool  # without the sweep's faults
-    only: Only | None = None  # of the faults that would strike, these
+    exactly: Exactly | None = None  # the places where faults strike, if not wherever the seed says
 
 
 class Use(NamedTuple):
@@ -60,9 +62,16 @@ class Use(NamedTuple):
 
 class TrialOutput(NamedTuple):
     result: Result
-    trace: dict[str, Any]
+    trace: Trace
     uses: list[Use]
-    struck: dict[Ticket, int]
+    struck: dict[Place, int]
+
+
+class _TurnTaken(NamedTuple):
+    turn: Turn
+    steps: range
+    answer: str
+    state: Tables
 
 
 async def perform(plan: Plan, trial: Trial, gateway: Gateway) -> TrialOutput:
@@ -86,8 +95,9 @@ class _Performance:
             ),
             faults=own if trial.clean else base.faults,
             profile=Profile(task.profile.rules + (() if trial.clean else base.profile.rules)),
-            only=trial.only,
+            exactly=trial.exactly,
             seed=seed,
+            trial=(task.id, trial.seed),
             labels=base.labels | {"scenario": task.id},
         )
         samples = scenario.samples or base.config.judge.samples
@@ -104,6 +114,7 @@ class _Performance:
             group=scenario.group,
             file=str(task.file),
         )
+        self._broke_down: Unmet | None = None  # if the agent crashed or was stopped
         self._unmet: list[Unmet] = []
         self._no_verdict = ""
 
@@ -113,112 +124,116 @@ class _Performance:
         try:
             turns = await self._converse(pipeline)
             # An agent that a fault brings down has still made a branch worth keeping.
-            finished = not self._unmet or bool(run.steps.faults)
+            finished = not self._broke_down or bool(run.steps.faults)
         finally:
-            outcome = await self._runs.end(pipeline, succeeded=finished, expects_traffic=not self._unmet)
-        if outcome.status == BAD_INPUT:
-            raise RetapeError(outcome.lines[-1].removeprefix("error: "))
-        whole = pipeline.final_trace or tracing.of(run, outcome)
-        steps = dict(enumerate(whole["steps"]))
-        ended_well = not self._unmet and outcome.status != MISSED
-        for turn, (first, last), answer, state in turns:
-            seen = Observed({n: steps[n] for n in range(first, min(last, len(steps)))}, answer, state)
-            await self._assess(turn, str(turn.input), seen, whole, thoroughly=ended_well)
-        question = "\n".join(str(turn.input) for turn, *_ in turns)
-        seen = Observed(steps, self._result.answer, whole["state"])
-        await self._assess(self._scenario, question, seen, whole, thoroughly=ended_well)
-        self._conclude(run, outcome, whole)
-        uses = [
-            Use(str(r.cassette.path), r.settings.circumstances, r.tape.playback.used) for r in (run, *self._judge.runs)
-        ]
-        return TrialOutput(self._result, whole, uses, run.chaos.struck)
+            outcome = await self._runs.end(pipeline, succeeded=finished, expects_traffic=not self._broke_down)
+        if outcome.error:
+            raise RetapeError(outcome.error)
 
-    async def _converse(self, pipeline: Pipeline) -> list[tuple[Turn, tuple[int, int], str, Any]]:
-        run, plan = pipeline.run, self._plan
+        trace = await pipeline.trace(outcome)
+        ended_well = not self._broke_down and outcome.status != MISSED
+        for turn, positions, answer, state in turns:
+            steps = {number: trace.steps[number] for number in positions if number < len(trace.steps)}
+            await self._assess(turn, str(turn.input), Observed(steps, answer, state), trace, thoroughly=ended_well)
+        question = "\n".join(str(each.turn.input) for each in turns)
+        seen = Observed(dict(enumerate(trace.steps)), self._result.answer, trace.state)
+        await self._assess(self._scenario, question, seen, trace, thoroughly=ended_well)
+
+        self._decide(outcome, trace, run.summary.refusal_lines())
+        self._measure(trace, seen)
+        result, runs = self._result, (run, *self._judge.runs)
+        result.message, result.answer = (
+            run.scrubber.scrub_text(text)[:4000] for text in (result.message, result.answer)
+        )
+        result.unrecorded = sorted({name for each in runs for name in each.events.unrecorded})
+        await asyncio.to_thread(history.keep_score, result.score)
+        uses = [Use(str(each.settings.cassette), each.settings.circumstances, each.playback.used) for each in runs]
+        return TrialOutput(result, trace, uses, run.faults.struck)
+
+    async def _converse(self, pipeline: Pipeline) -> list[_TurnTaken]:
+        run, plan, environment = pipeline.run, self._plan, pipeline.environment
         url = f"{self._runs.url}/_run/{run.id}"
-        limit = run.settings.config.limits.seconds
-        history: list[dict[str, str]] = []
+        limit = self._settings.config.limits.seconds or float("inf")
+        earlier: list[dict[str, str]] = []
         turns = []
         for turn in self._scenario.turns or [Turn(input="" if self._scenario.input is None else self._scenario.input)]:
-            question, first = agents.Question(self._result.id, str(turn.input), history), run.steps.sources.total()
-            seconds, started = (
-                min(plan.timeout, max(0, (limit or float("inf")) - self._result.seconds)),
-                time.monotonic(),
-            )
+            question, first = agents.Question(self._result.id, str(turn.input), earlier), len(run.steps)
+            seconds, started = min(plan.timeout, max(0, limit - self._result.seconds)), time.monotonic()
             if plan.agent_url:
-                said = await agents.ask_url(plan.agent_url, question, environment.for_agent(pipeline, url, {}), seconds)
+                reply = await agents.ask_url(plan.agent_url, question, environment.for_agent(url, {}), seconds)
             else:
                 isolation = self._gateway if plan.isolate else None
-                said = await agents.ask_command(
-                    plan.command, question, environment.for_command(pipeline, url), seconds, isolation
+                reply = await agents.ask_command(
+                    plan.command, question, environment.for_command(url), seconds, isolation
                 )
             self._result.seconds += time.monotonic() - started
             await pipeline.drain()
-            answer = self._result.answer = said.answer.replace(url, PLACEHOLDER)
-            turns.append((turn, (first, run.steps.sources.total()), answer, run.state.as_json() if run.state else {}))
-            if said.label:
-                last = run.steps.sources.total() - 1
-                self._unmet.append(Unmet(said.label, last if last >= 0 else None, f"the agent {said.problem}"))
+            answer = self._result.answer = reply.answer.replace(url, PLACEHOLDER)
+            turns.append(_TurnTaken(turn, range(first, len(run.steps)), answer, await pipeline.worker.do(run.tables)))
+            if reply.label:
+                last = len(run.steps) - 1 if run.steps else None
+                self._broke_down = Unmet(reply.label, last, f"the agent {reply.problem}")
                 break
-            history = [
-                *history,
+            earlier = [
+                *earlier,
                 {"role": "user", "content": question.input},
-                {"role": "assistant", "content": said.answer},
+                {"role": "assistant", "content": reply.answer},
             ]
         return turns
 
     async def _assess(
-        self, expected: Expectations, question: str, seen: Observed, whole: dict[str, Any], *, thoroughly: bool
+        self, wanted: Expectations, question: str, seen: Observed, trace: Trace, *, thoroughly: bool
     ) -> None:
-        """Programs and models are asked only about a run that went through."""
-        verdicts = list(expectations.checks(expected, seen, self._result))
-        if expected.check and thoroughly:
-            command = shlex.split(expected.check) if isinstance(expected.check, str) else expected.check
-            said = await agents.run_check(command, whole, seen.answer, self._plan.timeout)
-            verdicts.append(Unmet("wrong_answer", seen.last, f"the check {said.problem}") if said.label else None)
-        if expected.judge_score_min is not None and thoroughly and not any(verdicts):
+        """A `check` and the judge are asked only `thoroughly`, which is when the run went through."""
+        verdicts = list(expectations.verdicts(wanted.expected, seen))
+        if (expected_tools := wanted.expected.get("expected_tools")) is not None:
+            tools.count_choices(expected_tools, seen, self._result)
+        if wanted.check and thoroughly:
+            command = shlex.split(wanted.check) if isinstance(wanted.check, str) else wanted.check
+            reply = await agents.run_check(command, trace, seen.answer, self._plan.timeout)
+            verdicts.append(Unmet("wrong_answer", seen.last, f"the check {reply.problem}") if reply.label else None)
+        if wanted.judge_score_min is not None and thoroughly and not any(verdicts):
             try:
                 self._result.judge = await self._judge.scores(judge.material(question, seen))
-                verdicts += _graded(self._result.judge, expected.judge_score_min, seen)
+                verdicts += _graded(self._result.judge, wanted.judge_score_min, seen)
             except judge.NoVerdictError as error:
                 self._no_verdict = str(error)
         self._result.expectations.add(verdicts.count(None), len(verdicts))
         self._unmet += filter(None, verdicts)
 
-    def _conclude(self, run: Run, outcome: Outcome, whole: dict[str, Any]) -> None:
-        result, steps = self._result, whole["steps"]
-        blocked = next((n for n, step in enumerate(steps) if step["source"] in ("missed", "blocked")), None)
-        broke_down = [each for each in self._unmet[:1] if each.message.startswith("the agent ")]
-        unmet = broke_down or sorted(self._unmet, key=lambda each: each.step or 0)
-        if run.budget.passed:
-            unmet = [Unmet("limit", blocked, f"passed the limit of {run.budget.passed}")]
+    def _decide(self, outcome: Outcome, trace: Trace, refusals: list[str]) -> None:
+        """Give the result its outcome, and the first thing that went wrong."""
+        result = self._result
+        blocked = next((n for n, step in enumerate(trace.steps) if step.source in ("missed", "blocked")), None)
+        unmet = [self._broke_down] if self._broke_down else sorted(self._unmet, key=lambda each: each.step or 0)
+        if trace.outcome.limit:
+            unmet = [Unmet("limit", blocked, f"passed the limit of {trace.outcome.limit}")]
         unmet += [
-            Unmet("finding", f["steps"][-1], f"{f['kind']}: {f['message']}")
-            for f in whole["findings"]
-            if f["kind"] in run.settings.fail_on
+            Unmet("finding", max(finding.steps, default=None), f"{finding.kind}: {finding.message}")
+            for finding in trace.findings
+            if finding.kind in self._settings.fail_on
         ]
         if outcome.status == MISSED:
-            lines = run.summary.refusal_lines() or outcome.lines[:-1]
-            result.outcome, result.step, result.message = "unrecorded", blocked, "\n".join(lines)
+            result.outcome, result.step, result.message = (
+                "unrecorded",
+                blocked,
+                "\n".join(refusals or outcome.lines[:-1]),
+            )
         elif unmet:
             result.outcome, (result.label, result.step, result.message) = "failed", unmet[0]
         elif self._no_verdict:
             result.outcome, result.message = "unrecorded", self._no_verdict
-        by_step = dict(enumerate(steps))
-        tokens = expectations.tokens_by_step(by_step)
-        result.run, result.manifest = run.id, whole["manifest"]
-        result.message, result.answer = (
-            run.scrubber.scrub_text(text)[:4000] for text in (result.message, result.answer)
-        )
-        result.faults_met = [step["fault"]["kind"] for step in steps if step["fault"]]
-        result.faults_met += ["latency" for s in steps if s["timing"]["latency"] and s["fault"]["kind"] != "latency"]
-        result.findings = [finding["kind"] for finding in whole["findings"]]
-        result.steps, result.tokens = len(expectations.counted(by_step)), sum(tokens.values()) if tokens else None
-        result.latency = round(sum(step["timing"]["upstream_seconds"] or 0 for step in steps), 3)
+
+    def _measure(self, trace: Trace, seen: Observed) -> None:
+        result, tokens = self._result, costs.tokens_by_step(seen)
+        result.run, result.manifest = trace.run, trace.manifest
+        faulted = [(step.fault.kind, step.timing.latency) for step in trace.steps if step.fault]
+        result.faults_met = [kind for kind, _ in faulted]
+        result.faults_met += ["latency" for kind, latency in faulted if latency and kind != "latency"]
+        result.findings = [finding.kind for finding in trace.findings]
+        result.steps, result.tokens = len(costs.counted(seen)), sum(tokens.values()) if tokens else None
+        result.latency = round(sum(step.timing.upstream_seconds or 0 for step in trace.steps), 3)
         result.seconds = round(result.seconds, 3)
-        result.unrecorded = sorted(
-            run.summary.unrecorded | {name for r in self._judge.runs for name in r.summary.unrecorded}
-        )
 
 
 def _graded(scores: dict[str, float], least: float | dict[str, float], seen: Observed) -> Iterator[Unmet | None]:

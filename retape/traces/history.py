@@ -1,10 +1,10 @@
-"""The traces and suite results of recent runs, in SQLite, for `retape view`.
+"""The traces and suite results of recent runs, in SQLite, for `retape view` and for the user's own queries.
 
-It is a convenience: a run never fails because of it, and a damaged one is started afresh.
+The history is a convenience. A run never fails because of it, and a damaged one is started afresh.
 """
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -13,53 +13,59 @@ import msgspec
 
 from retape.base import files
 from retape.errors import RetapeError
+from retape.traces import history_tables
+from retape.traces.history_tables import About, Score
+from retape.traces.trace import Trace
 
 MAX_BYTES = 200_000_000
 MAX_ITEM_BYTES = MAX_BYTES // 4
 MAX_STEPS = 5_000  # of a run that is kept
+
 Kind = Literal["run", "suite"]
-_SCHEMA = """
-pragma synchronous = off;
-pragma journal_mode = memory;
-pragma secure_delete = on;
-create table if not exists items (
-    number integer primary key, kind text, id text unique, reach integer, heading blob, body blob
-);
-create index if not exists items_by_reach on items (reach);
-"""
+_SETTINGS = "pragma synchronous = off; pragma journal_mode = memory; pragma secure_delete = on;"
 
 
-def _file() -> Path:
-    return files.working_folder("history") / "history.db"
+def keep_run(trace: Trace, about: About) -> None:
+    manifest, counts = trace.manifest, msgspec.structs.asdict(trace.counts)
+    heading = {
+        "started": manifest.started,
+        "seed": manifest.seed,
+        "faults": manifest.faults,
+        "status": trace.outcome.status,
+        "title": manifest.labels.get("scenario") or manifest.cassette,
+        "counts": ", ".join(f"{count} {name}" for name, count in counts.items() if count),
+    }
+    keep("run", trace.run, heading, trace, lambda db: history_tables.add_run(db, trace, about))
 
 
-@contextmanager
-def _opened() -> Iterator[sqlite3.Connection]:
-    with closing(sqlite3.connect(_file(), timeout=30)) as db, db:
-        db.executescript(_SCHEMA)
-        yield db
+def keep_suite(id: str, heading: dict[str, Any], report: object, scores: Sequence[Score]) -> None:
+    keep("suite", id, heading, report, lambda db: history_tables.add_scores(db, scores, suite=id))
 
 
-def keep(kind: Kind, id: str, heading: dict[str, Any], body: object) -> None:
-    """`heading` is what a list shows of it. The oldest items make room."""
+def keep_score(score: Score) -> None:
+    """Say how a run that is kept already was scored."""
+    _write(lambda db: history_tables.add_scores(db, [score]))
+
+
+def keep(
+    kind: Kind, id: str, heading: dict[str, Any], body: object, also: Callable[[sqlite3.Connection], None] | None = None
+) -> None:
+    """`heading` is what a list shows of the item. The oldest items are dropped to make room."""
     data = msgspec.json.encode(body)
     if len(data) > MAX_ITEM_BYTES:
         return
-    try:
-        with _opened() as db:
-            db.execute("begin immediate")
-            # `reach` is the bytes of this item and all before it, so nothing need be summed to find the oldest.
-            reach = db.execute("select coalesce(max(reach), 0) from items").fetchone()[0] + len(data)
-            oldest = reach - MAX_BYTES
-            db.execute(
-                "delete from items where reach <= ? and reach - length(body) < ?", [oldest + MAX_ITEM_BYTES, oldest]
-            )
-            row = [kind, id, reach, msgspec.json.encode(heading), data]
-            db.execute("insert or replace into items (kind, id, reach, heading, body) values (?, ?, ?, ?, ?)", row)
-    except (sqlite3.OperationalError, RetapeError):
-        pass  # locked, full or read-only
-    except sqlite3.DatabaseError:
-        clear()
+
+    def add(db: sqlite3.Connection) -> None:
+        # `reach` is the size of this item and all before it. So finding the oldest needs no sum.
+        reach = db.execute("select coalesce(max(reach), 0) from items").fetchone()[0] + len(data)
+        oldest = reach - MAX_BYTES
+        db.execute("delete from items where reach <= ? and reach - length(body) < ?", [oldest + MAX_ITEM_BYTES, oldest])
+        row = [kind, id, reach, msgspec.json.encode(heading), data]
+        db.execute("insert or replace into items (kind, id, reach, heading, body) values (?, ?, ?, ?, ?)", row)
+        if also:
+            also(db)
+
+    _write(add)
 
 
 def headings(kind: Kind) -> list[dict[str, Any]]:
@@ -70,14 +76,39 @@ def headings(kind: Kind) -> list[dict[str, Any]]:
     return []
 
 
-def bodies(ids: list[str]) -> Iterator[Any]:
-    """Those that are still there."""
+def bodies(ids: list[str]) -> Iterator[bytes]:
+    """The JSON of those items that are still there."""
     with suppress(sqlite3.Error, RetapeError), _opened() as db:
         for id in ids:
             if row := db.execute("select body from items where id = ?", [id]).fetchone():
-                yield msgspec.json.decode(row[0])
+                yield row[0]
 
 
 def clear() -> None:
     with suppress(OSError, RetapeError):
         _file().unlink(missing_ok=True)
+
+
+def _file() -> Path:
+    return files.working_folder("history") / "history.db"
+
+
+@contextmanager
+def _opened() -> Iterator[sqlite3.Connection]:
+    with closing(sqlite3.connect(_file(), timeout=30)) as db:
+        if not history_tables.are_current(db):
+            # A history that cannot be written can still be read as it is.
+            with suppress(sqlite3.OperationalError, RetapeError), files.locked(_file().with_suffix(".lock"), wait=True):
+                history_tables.upgrade(db)
+        yield db
+
+
+def _write(change: Callable[[sqlite3.Connection], None]) -> None:
+    try:
+        with _opened() as db, db:
+            db.executescript(_SETTINGS)
+            db.execute("begin immediate")
+            change(db)
+    except (sqlite3.Error, RetapeError) as error:
+        if type(error) is sqlite3.DatabaseError:  # it is damaged, as opposed to locked, full or read-only
+            clear()

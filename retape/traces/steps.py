@@ -16,8 +16,9 @@ from propcache.api import cached_property
 from retape.cassettes.storage.index import Entry
 from retape.protocols.dialects.answers import Answer
 from retape.protocols.exchange import Request, Response
-from retape.protocols.recognition import Api, Kind, recognise
-from retape.sandbox.call import Source
+from retape.protocols.protocol import Kind, Protocol
+from retape.protocols.recognition import recognise
+from retape.traces.trace import FaultMet, Origin
 
 _BATCH_STEPS, _BATCH_BYTES = 256, 1_000_000
 
@@ -25,10 +26,10 @@ _BATCH_STEPS, _BATCH_BYTES = 256, 1_000_000
 class Step(msgspec.Struct, array_like=True, kw_only=True, dict=True):
     number: int
     kind: Kind
-    source: Source
+    source: Origin
     subject: str  # the same for identical requests
     asker: str = ""  # a tag of its credentials, once any have been rejected
-    fault: dict[str, str] | None = None
+    fault: FaultMet | None = None
     fault_detail: str = ""
     refusal: str = ""
     canary: str = ""
@@ -63,12 +64,12 @@ class Step(msgspec.Struct, array_like=True, kw_only=True, dict=True):
         return self.took_effect and self.response.broken
 
     @cached_property
-    def api(self) -> Api:
+    def protocol(self) -> Protocol:
         return recognise(self.request)
 
     @cached_property
     def answer(self) -> Answer | None:
-        return self.api.answer(self.response)
+        return self.protocol.answer(self.response)
 
 
 _Row = tuple[int, int | None, int | None, bytes]  # a step's number, the recordings that have its bodies, and the rest
@@ -89,18 +90,23 @@ class Steps:
         self._lock = threading.Lock()  # `retape.Run` reads from another thread
         self._room = True  # on the disk; without it they stay in memory
 
+    def __len__(self) -> int:
+        return self.sources.total()
+
     def add(self, step: Step, asked: Entry | None = None, answered: Entry | None = None) -> None:
         """The recordings that have this step's request body and its response body, which are then not copied."""
         self.sources[step.source] += 1
         self.faults += step.fault is not None
         self.body_bytes += len(step.request.body) + len(step.response.body)
         request = response = None
+        whole = step.request, step.response
         if asked:
             request, step.request = self._entries.setdefault(asked, len(self._entries)), step.request.but(body=b"")
         if answered:
             response = self._entries.setdefault(answered, len(self._entries))
             step.response = step.response.bodiless
         self._batch.append((step.number, request, response, data := _encode(step)))
+        step.request, step.response = whole
         self._bytes += len(data)
         if self._room and (len(self._batch) >= _BATCH_STEPS or self._bytes >= _BATCH_BYTES):
             self._room = self._flush()

@@ -10,13 +10,13 @@ import msgspec
 
 from retape.base.json_values import at, parse_json
 from retape.compare.diff import Row
-from retape.compare.sources import Trace
-from retape.protocols.recognition import DIALECTS
+from retape.protocols.model_api import dialects
 from retape.suites import figures, reports
 from retape.suites.results import Report
+from retape.traces.trace import ModelCall, Trace, TracedMessage, TracedStep
 
 Json = dict[str, Any]
-_HISTORY = {dialect.name: dialect.history for dialect in DIALECTS.values()}
+Part = tuple[str, str, Any]  # a style, a label and a text
 _SYSTEM = ("system", "instructions", "systemInstruction")
 _BUDGET, _LEAST, _MOST = 6_000_000, 1_500, 100_000  # characters: for a page, and for any one text
 
@@ -32,15 +32,15 @@ def _clipped(value: Any, most: int) -> str:
     return f"{text[: most // 2]}\n… {len(text) - most:,} of {len(text):,} characters left out …\n{text[-(most // 2) :]}"
 
 
-def _body(message: Json, most: int) -> str:
-    if message.get("encoding") == "base64":
-        kind = message["headers"].get("content-type", "unknown type")
-        return f"({len(message['body'].rstrip('=')) * 3 // 4:,} bytes of binary data, {kind})"
-    return _clipped(message["body"], most)
+def _body(message: TracedMessage, most: int) -> str:
+    if message.encoding:
+        kind = message.headers.get("content-type", "unknown type")
+        return f"({len(message.body.rstrip('=')) * 3 // 4:,} bytes of binary data, {kind})"
+    return _clipped(message.body, most)
 
 
-def _raw(first: str, message: Json, most: int) -> str:
-    headers = (f"{name}: {str(value)[:2000]}" for name, value in message["headers"].items())
+def _raw(first: str, message: TracedMessage, most: int) -> str:
+    headers = (f"{name}: {str(value)[:2000]}" for name, value in message.headers.items())
     return "\n".join([first, *headers, "", _body(message, most)])
 
 
@@ -62,12 +62,25 @@ class _Conversations:
 
     def __init__(self) -> None:
         self._shown: set[int] = set()  # a running hash of each conversation, after each of its messages
+        self._tools: dict[str, str] = {}  # each tool call's name, by its id
 
-    def new(self, step: Json) -> Iterator[tuple[str, str]]:
-        body = step["request"]["body"]
-        items = (
-            at(body, _HISTORY.get(step["llm"].get("dialect"), "messages")) or at(body, "input") or at(body, "prompt")
-        )
+    def parts(self, body: Any, llm: ModelCall) -> Iterator[Part]:
+        """What a model call adds to the conversation."""
+        for role, text in self._new(body, llm.dialect):
+            yield role if role == "user" else "system", role, text
+        for result in llm.tool_results:
+            yield "result", f"{result.name or self._tools.get(str(result.id), 'tool')} returned", result.content
+        if llm.text:
+            yield "model", "model", llm.text
+        for call in llm.tool_calls:
+            self._tools[str(call.id)] = call.name
+            yield "call", f"calls {call.name}", call.arguments
+        if llm.error:
+            yield "result", "stream error", llm.error
+
+    def _new(self, body: Any, dialect: str | None) -> Iterator[tuple[str, str]]:
+        field = next((each.history for each in dialects() if each.name == dialect), "messages")
+        items = at(body, field) or at(body, "input") or at(body, "prompt")
         system = [{"role": "system", "content": at(body, key)} for key in _SYSTEM if at(body, key)]
         running, continued = 0, False
         for item in system + (items if isinstance(items, list) else [items]):
@@ -80,65 +93,59 @@ class _Conversations:
             self._shown.add(running)
 
 
+def _parts(step: TracedStep, conversations: _Conversations, most: int) -> list[Part]:
+    llm, operation, parts = step.llm, step.operation, list[Part]()
+    if llm:
+        parts += conversations.parts(step.request.body, llm)
+        if not llm.understood and not parts and step.status == 200:  # such as audio
+            parts.append(("call", "sent", _body(step.request, most)))
+    elif step.tool:
+        parts.append(("call", f"calls {step.tool}", operation and operation.arguments))
+    elif step.request.body:
+        parts.append(("call", "sent", _body(step.request, most)))
+    if step.response.body and not step.refusal and not (llm and llm.understood):
+        parts.append(("result", "received", (operation and operation.result) or _body(step.response, most)))
+    return parts
+
+
+def _notes(llm: ModelCall) -> list[str]:
+    tokens = llm.input_tokens is not None and f"{llm.input_tokens:,} in, {llm.output_tokens or 0:,} out"
+    return [note for note in (tokens, llm.streamed and "streamed", llm.finish) if note]
+
+
+def _step(step: TracedStep, conversations: _Conversations, most: int) -> Json:
+    target = step.path + (f"?{step.query}" if step.query else "")
+    name = (step.llm and step.llm.model) or step.tool or f"{step.method} {target[:200]}"
+    return {
+        **{
+            key: getattr(step, key)
+            for key in ("kind", "source", "status", "fault", "fault_detail", "refusal", "timing")
+        },
+        "title": f"{step.upstream} {name}",
+        "notes": _notes(step.llm) if step.llm else [],
+        "broken": step.response.broken,
+        "parts": [
+            (style, label, _clipped(text, most + 100)) for style, label, text in _parts(step, conversations, most)
+        ],
+        "raw": [
+            _raw(f"{step.method} {target[:2000]}", step.request, most),
+            _raw(str(step.status or "no response"), step.response, most),
+        ],
+    }
+
+
 def run(trace: Trace, budget: int = _BUDGET) -> Json:
-    most = min(_MOST, max(_LEAST, budget // (4 * max(1, len(trace["steps"])))))
-    conversations, names, steps = _Conversations(), dict[Any, str](), []
-    for step in trace["steps"]:
-        target = step["path"] + (f"?{step['query']}" if step["query"] else "")
-        parts: list[tuple[str, str, str]] = []  # a style, a label and a text
-        if llm := step["llm"]:
-            parts += [(role if role == "user" else "system", role, text) for role, text in conversations.new(step)]
-            for result in llm.get("tool_results", ()):
-                parts.append(
-                    (
-                        "result",
-                        f"{result.get('name') or names.get(result.get('id'), 'tool')} returned",
-                        result["content"],
-                    )
-                )
-            parts += [("model", "model", llm["text"])] if llm["text"] else []
-            parts += [("call", f"calls {call['name']}", call["arguments"]) for call in llm["tool_calls"]]
-            names |= {call.get("id"): call["name"] for call in llm["tool_calls"]}
-            parts += [("result", "stream error", llm["error"])] if llm.get("error") else []
-        elif step.get("tool"):
-            parts.append(("call", f"calls {step['tool']}", at(step, "mcp", "arguments")))
-        elif step["request"]["body"]:
-            parts.append(("call", "sent", _body(step["request"], most)))
-        understood = llm and (llm["finish"] or llm["text"] or llm["tool_calls"] or llm.get("error"))
-        if llm and not understood and not parts and step["status"] == 200:  # such as audio
-            parts.append(("call", "sent", _body(step["request"], most)))
-        if step["response"]["body"] and not step.get("refusal") and not understood:
-            parts.append(("result", "received", at(step, "mcp", "result") or _body(step["response"], most)))
-        tokens = (
-            llm and llm["input_tokens"] is not None and f"{llm['input_tokens']:,} in, {llm['output_tokens'] or 0:,} out"
-        )
-        steps.append(
-            {key: step.get(key) for key in ("kind", "source", "status", "fault", "fault_detail", "refusal", "timing")}
-            | {
-                "title": f"{step['upstream']} {llm['model']}"
-                if llm and llm["model"]
-                else f"{step['upstream']} {step.get('tool') or step['method'] + ' ' + target[:200]}",
-                "notes": [
-                    note for note in (tokens, llm and llm.get("streamed") and "streamed", llm and llm["finish"]) if note
-                ],
-                "broken": bool(step["response"].get("broken")),
-                "parts": [(style, label, _clipped(text, most + 100)) for style, label, text in parts],
-                "raw": [
-                    _raw(f"{step['method']} {target[:2000]}", step["request"], most),
-                    _raw(str(step["status"] or "no response"), step["response"], most),
-                ],
-            }
-        )
-    manifest = trace["manifest"]
+    most = min(_MOST, max(_LEAST, budget // (4 * max(1, len(trace.steps)))))
+    conversations, manifest = _Conversations(), trace.manifest
     return {
         "page": "run",
-        "title": at(manifest, "labels", "scenario") or manifest.get("cassette") or "run",
-        "manifest": manifest,
-        "counts": trace.get("counts", {}),
-        "limit": at(trace, "outcome", "limit"),
-        "findings": trace.get("findings", []),
-        "state": _clipped(trace["state"], most) if trace.get("state") else None,
-        "steps": steps,
+        "title": manifest.labels.get("scenario") or manifest.cassette or "run",
+        "manifest": manifest if manifest.started else {"cassette": manifest.cassette},  # a cassette is no run
+        "counts": trace.counts if manifest.started else {"recorded": trace.counts.recorded},
+        "limit": trace.outcome.limit,
+        "findings": trace.findings,
+        "state": _clipped(trace.state, most) if trace.state else None,
+        "steps": [_step(step, conversations, most) for step in trace.steps],
     }
 
 

@@ -13,6 +13,7 @@ from retape.errors import RetapeError
 from retape.suites import results
 from retape.suites.results import Report
 from retape.traces import history
+from retape.traces.trace import Trace
 from retape.viewer import model
 
 _TREND = 30
@@ -37,14 +38,13 @@ def html(data: dict[str, Any]) -> bytes:
 def of(name: str) -> bytes:
     """A trace, a cassette, a suite's results, or an id in the history."""
     found = sources.read(name)
-    if "results" not in found:
-        return html(model.run(found))
-    return of_suite(results.read(Path(name)) if Path(name).exists() else msgspec.convert(found, Report))
+    return of_suite(found) if isinstance(found, Report) else html(model.run(found))
 
 
-def of_suite(report: Report, traces: dict[str, sources.Trace] | None = None) -> bytes:
+def of_suite(report: Report, traces: dict[str, Trace] | None = None) -> bytes:
     if not traces:
-        traces = {trace["run"]: trace for trace in history.bodies([result.run for result in report.results])}
+        kept = history.bodies([result.run for result in report.results])
+        traces = {trace.run: trace for trace in map(msgspec.json.Decoder(Trace).decode, kept)}
     this = results.heading(report)
     earlier = [
         each
@@ -56,7 +56,7 @@ def of_suite(report: Report, traces: dict[str, sources.Trace] | None = None) -> 
 
 def of_comparison(names: tuple[str, str], config: Config) -> tuple[list[diff.Row], bytes]:
     a, b = map(sources.read, names)
-    if "results" in a or "results" in b:
+    if isinstance(a, Report) or isinstance(b, Report):
         raise RetapeError("suite results are compared with `retape test --baseline` or `retape merge --baseline`")
     rows = diff.rows(a, b, config)
     return rows, html(model.comparison(a, b, rows, names))

@@ -14,10 +14,10 @@ import pytest
 from retape.cassettes.matching.keys import Keys
 from retape.config import Config
 from retape.fault_profiles import profiles, reference
-from retape.fault_profiles.plans import Schedule
+from retape.fault_profiles.plans import SeededPlan
 from retape.protocols.addresses import Upstreams
 from retape.protocols.exchange import Request
-from retape.protocols.recognition import Api
+from retape.protocols.protocol import Protocol
 from tests.support.cli import connect, python
 from tests.support.servers import chat_completion, chat_stream
 
@@ -194,11 +194,11 @@ def test_ten_runs_with_one_seed_give_identical_traces(retape, upstream, new_inte
 
 def draws(rules, seed):
     """For 12 requests that each arrive twice, the initials of the rules that fire."""
-    schedule, keys = Schedule(rules, seed), Keys(Config(), Upstreams({}), {})
+    schedule, keys = SeededPlan(rules, seed), Keys(Config(), Upstreams({}), {})
     requests = [
         Request(upstream="api", method="POST", path=f"/{n // 2}", body=b'{"b": 1, "a": [2.0]}') for n in range(24)
     ]
-    fired = (schedule.draw(keys.of(request).loose, request, Api()) for request in requests)
+    fired = (schedule.draw(keys.of(request).loose, request, Protocol()) for request in requests)
     return " ".join("".join(each.fault.kind[:2] for each in these) or "-" for these in fired)
 
 

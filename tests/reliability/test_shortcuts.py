@@ -16,7 +16,7 @@ from retape.cassettes.scrubbing import credentials, screening
 from retape.cassettes.scrubbing.scrubber import Scrubber
 from retape.config import Config
 from retape.protocols.exchange import Request, Response
-from retape.protocols.recognition import Api
+from retape.protocols.protocol import Protocol
 from retape.protocols.text import deltas, edits
 from retape.proxy.fetch.capture import Capture
 from retape.traces.steps import Step, Steps
@@ -70,7 +70,7 @@ def test_yaml_values_are_those_that_pyyaml_constructs(text):
 @example(b"sk-proj-Ab1" + DELTA_END + b"cD2eF3gH4iJ5kL6mN7", 1)
 def test_a_stream_that_was_read_as_it_arrived_is_scrubbed_like_one_read_whole(middle, size):
     body = b'data: {"text":"' + middle + b'"}\n\n'
-    capture = Capture(Response(status=200, headers=(("Content-Type", "text/event-stream"),)), Api(), 0)
+    capture = Capture(Response(status=200, headers=(("Content-Type", "text/event-stream"),)), Protocol(), 0)
     for start in range(0, len(body), size):
         capture.add(body[start : start + size])
     early = Scrubber(Config(), {}).scrub(capture.response()).body

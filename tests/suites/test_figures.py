@@ -1,5 +1,7 @@
 import random
 
+import msgspec
+
 from retape.suites import figures, gate
 from retape.suites.results import Result
 
@@ -14,7 +16,7 @@ def runs(**patterns):
 
 
 def test_rates_leave_out_what_is_unrecorded_and_weigh_scenarios_equally():
-    found = figures.of(runs(a="pppp", b="fp", c="uu"))["clean"]
+    found = msgspec.to_builtins(figures.of(runs(a="pppp", b="fp", c="uu"))["clean"])
     assert (found["success"], found["unrecorded"]) == (0.75, 0.25)
     assert found["pass_k"] == {"1": 0.75, "2": 0.5, "3": 1, "4": 1}
     assert found["recovery"] == {"reset": {"runs": 3, "rate": 0.5, "unrecorded": 0.3333}}
@@ -38,10 +40,10 @@ def test_the_interval_covers_the_true_rate_about_95_times_in_100():
 def test_the_gate_bounds_a_rise_in_tokens():
     before, now = runs(a="p", b="p"), runs(a="p", b="p")
     now[0].tokens = 150
-    verdicts = [gate.compare(before, now, gate.Bounds(5, bound, None))["passed"] for bound in (None, 25, 24)]
+    verdicts = [gate.compare(before, now, gate.Bounds(5, bound, None)).passed for bound in (None, 25, 24)]
     assert verdicts == [True, True, False]
 
 
 def test_the_gate_fails_a_new_scenario_that_fails_clean():
-    verdicts = [gate.compare(runs(a="p"), runs(a="p", b=b), gate.Bounds(5, None, None))["passed"] for b in "pf"]
+    verdicts = [gate.compare(runs(a="p"), runs(a="p", b=b), gate.Bounds(5, None, None)).passed for b in "pf"]
     assert verdicts == [True, False]

@@ -14,7 +14,7 @@ from retape.cassettes.storage import store
 from retape.cassettes.storage.recorder import without_client_details
 from retape.config import Config
 from retape.errors import RetapeError
-from retape.protocols.addresses import PUBLIC_URLS, Upstreams
+from retape.protocols.addresses import Upstreams, public_urls
 from retape.protocols.exchange import Exchange
 
 _REASONS_SHOWN = 3
@@ -41,7 +41,7 @@ def import_files(
     opened = [sources.read(path) for path in paths]
     with store.held(cassette), store.changing(cassette) as recording:
         # Traffic to a provider's public URL keeps the provider's name, wherever the cassette was recorded.
-        named = {name: url for name, url in recording.upstreams.items() if name not in PUBLIC_URLS}
+        named = {name: url for name, url in recording.upstreams.items() if name not in public_urls()}
         latest = max((exchange.at for exchange in recording.exchanges), default=0)
         batch = _Batch(Keys(config, Upstreams({**named, **urls}), environ), Scrubber(config, environ), latest)
         reports = [batch.add(source) for source in opened]

@@ -16,6 +16,7 @@ from retape.base.json_paths import Place, written
 from retape.base.json_values import to_sorted_json
 
 _TOKEN = re.compile(r"[\u2e80-\u9fff\uac00-\ud7af]|[^\W\u2e80-\u9fff\uac00-\ud7af]+(?:[-:.'/]\w+)*|\s+|.", re.DOTALL)
+_SCRUBBED = re.compile(r"REDACTED[\w-]*|person\.[0-9a-f]{12}")
 _CONTEXT = 8  # tokens on each side of a change, spaces included
 _MARGIN = 2000  # characters
 _WINDOW = 400  # tokens that are aligned; difflib is quadratic
@@ -37,6 +38,17 @@ class Difference(NamedTuple):
         return name + written(tuple(steps))
 
     @property
+    def field(self) -> Place:
+        """The place without its positions in lists."""
+        return tuple(step if isinstance(step, str) else 0 for step in self.place)
+
+    @property
+    def was_scrubbed(self) -> bool:
+        """Whether the recording has a placeholder or a stand-in that today's request lacks."""
+        recorded, today = (set(_SCRUBBED.findall(_text(side))) for side in (self.recorded, self.today))
+        return bool(recorded - today)
+
+    @property
     def size(self) -> int:
         """Roughly how many words differ."""
         recorded, today = (set(_TOKEN.findall(_text(side))) for side in (self.recorded, self.today))
@@ -51,11 +63,14 @@ class Difference(NamedTuple):
         end = max(0, len(commonprefix([recorded[_MARGIN:][::-1], today[_MARGIN:][::-1]])) - _MARGIN)
         return Difference(self.place, recorded[: len(recorded) - end], today[: len(today) - end])
 
-    def __str__(self) -> str:
+    @property
+    def change(self) -> str:
         if isinstance(self.recorded, str) and isinstance(self.today, str):
-            return f"{self.where}: {word_diff(self.recorded, self.today)}"
-        removed, added = (_clipped(_json(side)) for side in (self.recorded, self.today))
-        return f"{self.where}: {_marked(removed, added)}"
+            return word_diff(self.recorded, self.today)
+        return _marked(*(_clipped(_json(side)) for side in (self.recorded, self.today)))
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.change}"
 
 
 def differences(recorded: Any, today: Any, place: Place = ()) -> Iterator[Difference]:

@@ -11,12 +11,11 @@ from urllib.parse import unquote
 from retape import __version__
 from retape.base import json_paths
 from retape.base.json_values import digest, dropping
-from retape.cassettes.matching.volatile import Value, Volatile
+from retape.cassettes.matching.volatile import MOMENTS, Value, Volatile
 from retape.cassettes.scrubbing.scrubber import SALT_VARIABLE, Scrubber
 from retape.config import Config
 from retape.protocols.addresses import Upstreams
 from retape.protocols.exchange import Request
-from retape.protocols.mcp import Mcp
 from retape.protocols.recognition import recognise
 from retape.protocols.wire import bodies
 
@@ -38,6 +37,13 @@ class Keyed(NamedTuple):
     loose: str  # the key with marks in place of `values`
     values: list[Value]
     blanked: Canonical  # what `loose` is the key of; empty for an exact match, since only a miss needs it
+
+    @property
+    def subject(self) -> str:
+        """Identical requests share this. They may differ in the time of asking, and in nothing else."""
+        if not self.values:
+            return self.loose
+        return "\n".join([self.loose, *(value.text for value in self.values if value.kind not in MOMENTS)])
 
 
 class Keys:
@@ -83,10 +89,8 @@ class Keys:
         for part in ("json", "form", "multipart") if match.ignore else ():
             if part in parts:
                 parts[part] = json_paths.without(parts[part], json_paths.places(match.ignore, parts[part]))
-        if (body := parts.get("json")) and (api := recognise(request)).mcp:
-            parts["json"] = Mcp(body if isinstance(body, list) else [body]).equivalent()
-        elif isinstance(body, dict) and body and api.dialect and api.conversation:
-            parts["json"] = api.dialect.equivalent(body)
+        if body := parts.get("json"):
+            parts["json"] = recognise(request).equivalent(body)
         return parts
 
     def stored(self, request: Request) -> Request:

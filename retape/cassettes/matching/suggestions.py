@@ -84,6 +84,11 @@ def _ignored(difference: Difference) -> set[Rule]:
     return set()
 
 
+def advice(rules: Iterable[Rule], match: Match) -> str:
+    where = "Put this in retape.yaml" + ("" if match == Match() else ", in place of its `match`")
+    return f"That looks like it differs on every run. {where}:\n{as_yaml(rules, match)}"
+
+
 def as_yaml(rules: Iterable[Rule], match: Match) -> str:
     """The whole `match` section with these rules added, to paste in place of the present one."""
     section = {key: value for key, value in structs.asdict(match).items() if value != getattr(Match(), key)}

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retape.base import files
+from retape.base.wording import plural
 from retape.cassettes.storage import recorder, store
 from retape.cassettes.storage.journal import Journal
 from retape.errors import RetapeError
@@ -16,6 +17,14 @@ class Recovered(NamedTuple):
     exchanges: int
     replaced: int  # of those that the cassette had
     earlier: int  # still in the journal, since the cassette now has a later recording of their upstreams
+
+
+def unsaved_advice(cassette: Path) -> str:
+    """A sentence on what other runs have left in the journal, or "" if they left nothing."""
+    if not (count := unsaved(cassette)):
+        return ""
+    left, command = plural(count, "exchange"), recorder.recovery_command(cassette)
+    return f"A run that failed, was killed or is not over has {left} unsaved. To save that: {command}"
 
 
 def unsaved(cassette: Path) -> int:

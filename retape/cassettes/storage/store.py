@@ -14,6 +14,10 @@ from retape.errors import RetapeError
 from retape.protocols.exchange import Exchange
 
 
+class AlreadyRecordingError(RetapeError):
+    pass
+
+
 @dataclass
 class Recording:
     """All that a cassette holds."""
@@ -58,7 +62,7 @@ def held(path: Path) -> Iterator[None]:
     """Keep other recorders off the cassette. The hold ends with the process, however that ends."""
     with _lock(path, "record", wait=False) as free:
         if not free:
-            raise RetapeError(
+            raise AlreadyRecordingError(
                 f"another retape is already recording {path}. "
                 "Wait for it to finish, or choose another cassette with -c."
             )

@@ -9,11 +9,12 @@ import click
 from retape.base import files
 from retape.commands.support import options
 from retape.commands.support.terminal import printable
-from retape.sandbox.outcome import FOUND, MISSED
 from retape.suites import figures, gate, reports, results
 from retape.suites.results import Report
 from retape.suites.trial import TrialOutput
 from retape.traces import history
+from retape.traces.summary import FOUND, MISSED
+from retape.traces.trace import Trace
 from retape.viewer import pages
 
 INTERRUPTED = 130
@@ -51,7 +52,7 @@ class Traces:
 
     def __init__(self, folder: Path | None, *, hold: bool) -> None:
         self._folder, self._hold = folder, hold
-        self.held: dict[str, dict[str, Any]] = {}
+        self.held: dict[str, Trace] = {}
 
     def keep(self, done: TrialOutput) -> None:
         if self._hold:
@@ -79,9 +80,8 @@ def publish(report: Report, baseline: Report | None, given: dict[str, Any], trac
     if given["html"]:
         files.write(given["html"], pages.of_suite(report, traces.held))
     if report.results and not report.interrupted:
-        history.keep(
-            "suite", secrets.token_hex(12), results.heading(report) | {"verdict": reports.verdict(report)}, report
-        )
+        heading = results.heading(report) | {"verdict": reports.verdict(report)}
+        history.keep_suite(secrets.token_hex(12), heading, report, [result.score for result in report.results])
     outcomes = {result.outcome for result in report.results}
-    failed = not report.gate["passed"] if report.gate else "failed" in outcomes
+    failed = not report.gate.passed if report.gate else "failed" in outcomes
     return INTERRUPTED if report.interrupted else MISSED if "unrecorded" in outcomes else FOUND if failed else 0

@@ -7,17 +7,16 @@ from typing import Any
 import click
 
 from retape.base import files
+from retape.cassettes.storage.recovery import unsaved_advice
 from retape.commands.support import options
 from retape.commands.support.terminal import say
 from retape.errors import RetapeError
 from retape.proxy.doors.http.gateway import Gateway, listen
-from retape.proxy.process import environment, launch, tuning
+from retape.proxy.process import launch, tuning
 from retape.proxy.runs import Runs
-from retape.sandbox import tracing
 from retape.sandbox.modes import Mode
-from retape.sandbox.outcome import Outcome
 from retape.sandbox.run import Run
-from retape.traces.summary import unsaved
+from retape.traces.summary import Outcome
 
 WRAPS_COMMAND = {"allow_interspersed_args": False}
 command_argument = click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
@@ -29,10 +28,10 @@ async def wrap(arguments: tuple[str, ...], mode: Mode, given: dict[str, Any]) ->
     with ExitStack() as stack:
         async with Gateway(listener, runs) as gateway:
             pipeline = await runs.start(settings, default=True)
-            if settings.modes.any("record") and (left := unsaved(settings.cassette)):
+            if settings.modes.some.replaces and (left := unsaved_advice(settings.cassette)):
                 say(f"warning: if this recording succeeds, it supersedes an earlier one. {left}")
             stack.enter_context(command.receiving_signals())
-            environ = environment.for_command(pipeline, gateway.url)
+            environ = pipeline.environment.for_command(gateway.url)
             try:
                 if given["isolate"]:
                     await gateway.accept(command.start_isolated(environ, listener.getsockname()[1]))
@@ -46,9 +45,9 @@ async def wrap(arguments: tuple[str, ...], mode: Mode, given: dict[str, Any]) ->
                 pipeline.run.budget.out_of_time()
         outcome = await runs.end(pipeline, succeeded=status == 0, expects_traffic=status is not None)
         if (
-            pipeline.run.summary.unrecorded
-            and not settings.modes.any("record")
-            and (left := unsaved(settings.cassette))
+            pipeline.run.events.unrecorded
+            and not settings.modes.some.replaces
+            and (left := unsaved_advice(settings.cassette))
         ):
             say(left)
         report(pipeline.run, outcome, given["trace"])
@@ -59,4 +58,4 @@ def report(run: Run, outcome: Outcome, trace_file: Path | None) -> None:
     for line in outcome.lines:
         say(line)
     if trace_file:
-        files.write_json(trace_file, tracing.of(run, outcome))
+        files.write_json(trace_file, run.trace(outcome))

@@ -9,12 +9,12 @@ from retape.fault_profiles.fault import Damage, Effect, Fault, Scene, Seconds, m
 from retape.protocols.dialects.dialect import framed
 from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure, plain_error
-from retape.protocols.recognition import Api
+from retape.protocols.protocol import Protocol
 
 
 class _OnStream(Fault, frozen=True):
-    def may_apply(self, request: Request, api: Api) -> bool:
-        return not (api.dialect and api.conversation) or api.dialect.wants_stream(request)
+    def may_apply(self, request: Request, protocol: Protocol) -> bool:
+        return not (protocol.dialect and protocol.conversation) or protocol.dialect.wants_stream(request)
 
 
 class _Midway(_OnStream, frozen=True):
@@ -53,7 +53,7 @@ class StreamError(_Midway, frozen=True, tag="stream_error"):
     effect = Effect.BREAKS
 
     def _at(self, index: int, pieces: list[bytes], scene: Scene) -> Response:
-        dialect, framing = scene.api.dialect, scene.response.framing
+        dialect, framing = scene.protocol.dialect, scene.response.framing
         assert framing is not None
         event = dialect.error_event(index) if dialect else ("error", plain_error(Failure(503)).json)
         return scene.response.but(body=b"".join([*pieces[:index], framed(framing, event)]), broken=False)

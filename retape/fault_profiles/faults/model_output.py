@@ -7,20 +7,20 @@ from retape.fault_profiles.fault import Damage, Effect, Fault, Scene
 from retape.fault_profiles.faults.tool_data import of_another_type
 from retape.protocols.dialects.answers import Answer, ToolCall
 from retape.protocols.exchange import Request
-from retape.protocols.recognition import Api
+from retape.protocols.protocol import Protocol
 
 
 class _OnAnswer(Fault, frozen=True):
     effect = Effect.ALTERS
 
-    def may_apply(self, request: Request, api: Api) -> bool:
-        return api.conversation
+    def may_apply(self, request: Request, protocol: Protocol) -> bool:
+        return protocol.conversation
 
     def apply(self, scene: Scene) -> Damage | None:
-        answer = scene.api.answer(scene.response)
-        if not (scene.api.dialect and answer and answer.finish) or not (changed := self._change(answer, scene)):
+        answer = scene.protocol.answer(scene.response)
+        if not (scene.protocol.dialect and answer and answer.finish) or not (changed := self._change(answer, scene)):
             return None
-        return Damage(scene.api.dialect.saying(changed[0], scene.request, scene.response), changed[1])
+        return Damage(scene.protocol.dialect.saying(changed[0], scene.request, scene.response), changed[1])
 
     def _change(self, answer: Answer, scene: Scene) -> tuple[Answer, str] | None:
         raise NotImplementedError
@@ -57,7 +57,7 @@ class BadArguments(_OnToolCall, frozen=True, tag="bad_arguments"):
         ways: dict[str, Any] = {"misnamed": {**others, f"{key}_value": given.get(key)}}
         if given:
             ways |= {"missing": others, "wrong_type": {**given, key: of_another_type(given[key], scene.dice)}}
-        if scene.api.dialect and scene.api.dialect.textual_arguments:
+        if scene.protocol.dialect and scene.protocol.dialect.textual_arguments:
             ways["not_json"] = call.as_text[:-1] + ",}"
         chosen = scene.dice.choice("how", sorted(ways))
         how = self.how or chosen

@@ -7,7 +7,7 @@ from msgspec import Meta
 from retape.fault_profiles.fault import Damage, Effect, Fault, Scene, Seconds
 from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure
-from retape.protocols.recognition import Api
+from retape.protocols.protocol import Protocol
 
 
 class Error(Fault, frozen=True, tag="error"):
@@ -17,7 +17,7 @@ class Error(Fault, frozen=True, tag="error"):
     status: Annotated[int, Meta(ge=400, le=599)] = 500
 
     def apply(self, scene: Scene) -> Damage:
-        return Damage(scene.api.error(Failure(self.status)))
+        return Damage(scene.protocol.error(Failure(self.status)))
 
 
 class RateLimit(Fault, frozen=True, tag="rate_limit"):
@@ -27,7 +27,7 @@ class RateLimit(Fault, frozen=True, tag="rate_limit"):
     retry_after: Seconds = 1
 
     def apply(self, scene: Scene) -> Damage:
-        return Damage(scene.api.error(Failure(429, retry_after=self.retry_after)))
+        return Damage(scene.protocol.error(Failure(429, retry_after=self.retry_after)))
 
 
 class Overloaded(Fault, frozen=True, tag="overloaded"):
@@ -36,7 +36,7 @@ class Overloaded(Fault, frozen=True, tag="overloaded"):
     effect = Effect.REPLACES
 
     def apply(self, scene: Scene) -> Damage:
-        return Damage(scene.api.error(Failure(503, problem="overloaded")))
+        return Damage(scene.protocol.error(Failure(503, problem="overloaded")))
 
 
 class Quota(Fault, frozen=True, tag="quota"):
@@ -45,7 +45,7 @@ class Quota(Fault, frozen=True, tag="quota"):
     effect = Effect.REPLACES
 
     def apply(self, scene: Scene) -> Damage:
-        return Damage(scene.api.error(Failure(429, problem="quota")))
+        return Damage(scene.protocol.error(Failure(429, problem="quota")))
 
 
 class Unauthorized(Fault, frozen=True, tag="unauthorized"):
@@ -54,7 +54,7 @@ class Unauthorized(Fault, frozen=True, tag="unauthorized"):
     effect = Effect.REPLACES
 
     def apply(self, scene: Scene) -> Damage:
-        return Damage(scene.api.error(Failure(401, problem="unauthorized")))
+        return Damage(scene.protocol.error(Failure(401, problem="unauthorized")))
 
 
 class ContextOverflow(Fault, frozen=True, tag="context_overflow"):
@@ -62,11 +62,11 @@ class ContextOverflow(Fault, frozen=True, tag="context_overflow"):
 
     effect = Effect.REPLACES
 
-    def may_apply(self, request: Request, api: Api) -> bool:
-        return api.model_call
+    def may_apply(self, request: Request, protocol: Protocol) -> bool:
+        return protocol.model_call
 
     def apply(self, scene: Scene) -> Damage:
-        return Damage(scene.api.error(Failure(400, problem="context_overflow")))
+        return Damage(scene.protocol.error(Failure(400, problem="context_overflow")))
 
 
 class BadGateway(Fault, frozen=True, tag="bad_gateway"):

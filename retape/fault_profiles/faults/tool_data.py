@@ -15,9 +15,8 @@ from retape.base.json_paths import Place
 from retape.base.json_values import at, parse_json
 from retape.cassettes.scrubbing import credentials, placeholders
 from retape.fault_profiles.fault import Damage, Effect, Fault, Scene
-from retape.fault_profiles.faults.tool_errors import inside_result
 from retape.protocols.exchange import Request, Response
-from retape.protocols.recognition import Api
+from retape.protocols.protocol import Protocol
 from retape.protocols.wire.bodies import as_text
 
 _DROPPED = object()
@@ -32,11 +31,19 @@ _TALLY = re.compile(
 class _OnToolData(Fault, frozen=True):
     effect = Effect.ALTERS
 
-    def may_apply(self, request: Request, api: Api) -> bool:
-        return api.kind == "tool" and request.method != "HEAD"
+    def may_apply(self, request: Request, protocol: Protocol) -> bool:
+        return protocol.kind == "tool" and request.method != "HEAD"
 
     def apply(self, scene: Scene) -> Damage | None:
-        return inside_result(scene, self._on_body) if scene.api.mcp else self._on_body(scene)
+        damage: Damage | None = None
+
+        def edit(result: Response) -> Response | None:
+            nonlocal damage
+            damage = self._on_body(scene._replace(response=result))
+            return damage.response if damage else None
+
+        response = scene.protocol.with_result_edited(scene.response, edit)
+        return damage._replace(response=response) if damage and response else None
 
     def _on_body(self, scene: Scene) -> Damage | None:
         response = scene.response

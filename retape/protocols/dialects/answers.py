@@ -35,8 +35,8 @@ class ToolCall(Struct, frozen=True):
 
 class ToolResult(Struct, frozen=True):
     content: Any
-    id: str | None = None
-    name: str | None = None
+    id: Any = None  # these two are as the agent sent them, so they are usually text but may be anything
+    name: Any = None
 
 
 class Answer(Struct, frozen=True, kw_only=True):

@@ -55,12 +55,13 @@ class Dialect(ABC):
         """A conversation's request in the one form shared by all that must get the same answer."""
 
     @abstractmethod
-    def _results(self, body: Json) -> Iterator[ToolResult]: ...
+    def results(self, body: Json) -> Iterator[ToolResult]:
+        """The tool results that a request has gained since the model last spoke."""
 
     def tool_results(self, request: Request) -> list[ToolResult]:
         """Those that the model has not answered yet."""
         try:
-            return list(self._results(request.fields))
+            return list(self.results(request.fields))
         except _UNEXPECTED_SHAPE:
             return []
 
@@ -81,58 +82,59 @@ class Dialect(ABC):
         """Whether clients take this stream event for the end of the answer."""
 
     @abstractmethod
-    def _gather(self, events: list[Event]) -> Json:
+    def gather(self, events: list[Event]) -> Json:
         """The whole answer that a stream amounts to, as far as it got."""
 
     @abstractmethod
-    def _events(self, whole: Json, request: Request) -> Iterator[Event]:
+    def events(self, whole: Json, request: Request) -> Iterator[Event]:
         """The stream that amounts to this whole answer."""
 
     @abstractmethod
-    def _read(self, whole: Json) -> Answer: ...
+    def read(self, whole: Json) -> Answer:
+        """What a whole answer says."""
 
     @abstractmethod
-    def _write(self, whole: Json, answer: Answer) -> Json:
+    def write(self, whole: Json, answer: Answer) -> Json:
         """`whole`, with the answer's text, calls and finish, and everything else as it was."""
 
     @abstractmethod
-    def _blank(self, answer: Answer, id: str) -> Json:
-        """A whole answer with the model and usage of `answer`, for `_write` to fill."""
+    def blank(self, answer: Answer, id: str) -> Json:
+        """A whole answer with the model and usage of `answer`, for `write` to fill."""
 
     def answer(self, response: Response) -> Answer | None:
         """What the model said, streamed or not; None if the response is not an answer."""
         try:
             whole = self.whole(response) if response.status == 200 else None
-            answer = None if whole is None else self._read(whole)
+            answer = None if whole is None else self.read(whole)
         except _UNEXPECTED_SHAPE:
             return None
         return answer if answer and isinstance(answer.text, str) and isinstance(answer.model, str | None) else None
 
     def saying(self, answer: Answer, request: Request, response: Response) -> Response:
         """`response`, which `answer()` can read, changed to say something else over the same time."""
-        whole = self._write(self.whole(response) or {}, answer)
-        changed = response.but(body=self._body(whole, request, streamed=response.framing is not None), sizes=())
+        whole = self.write(self.whole(response) or {}, answer)
+        changed = response.but(body=self.body(whole, request, streamed=response.framing is not None), sizes=())
         count = max(1, len(changed.pieces()))
         return changed.but(gaps=(sum(response.gaps) // count,) * count)
 
     def respond(self, answer: Answer, request: Request, id: str) -> Response:
         """A response of retape's own that says `answer`, streamed if the request asks for that."""
         streamed = self.wants_stream(request)
-        body = self._body(self._write(self._blank(answer, id), answer), request, streamed=streamed)
+        body = self.body(self.write(self.blank(answer, id), answer), request, streamed=streamed)
         media_type = self.framing.media_type if streamed else "application/json"
         return Response(status=200, headers=(("Content-Type", media_type),), body=body)
 
     def whole(self, response: Response) -> Json | None:
         if framing := response.framing:
             events = ((framing.name(e), parse_json(framing.payload(e), as_written=True)) for e in response.pieces())
-            return self._gather([(name, data) for name, data in events if isinstance(data, dict)])
+            return self.gather([(name, data) for name, data in events if isinstance(data, dict)])
         body = parse_json(response.body, as_written=True)
-        return self._gather([("", data) for data in body]) if isinstance(body, list) else body
+        return self.gather([("", data) for data in body]) if isinstance(body, list) else body
 
-    def _body(self, whole: Json, request: Request, *, streamed: bool) -> bytes:
+    def body(self, whole: Json, request: Request, *, streamed: bool) -> bytes:
         if not streamed:
             return to_json(whole)
-        return b"".join(framed(self.framing, event) for event in self._events(whole, request))
+        return b"".join(framed(self.framing, event) for event in self.events(whole, request))
 
 
 def error_in_stream(response: Response) -> str | None:

@@ -122,10 +122,10 @@ class OpenAIChat(Dialect):
     def error_event(self, position: int) -> Event:
         return "", self.error(Failure(503)).json
 
-    def _results(self, body: Json) -> Iterator[ToolResult]:
+    def results(self, body: Json) -> Iterator[ToolResult]:
         return results_among(body["messages"])
 
-    def _gather(self, events: list[Event]) -> Json:
+    def gather(self, events: list[Event]) -> Json:
         whole: Json = {}
         choices: dict[int, Json] = {}
         for _, chunk in events:
@@ -144,7 +144,7 @@ class OpenAIChat(Dialect):
                     extend(call["function"], piece.get("function") or {}, "name", "arguments")
         return {**whole, "object": "chat.completion", "choices": list(choices.values())}
 
-    def _events(self, whole: Json, request: Request) -> Iterator[Event]:
+    def events(self, whole: Json, request: Request) -> Iterator[Event]:
         head = {**dropping(whole, ("choices", "usage")), "object": "chat.completion.chunk"}
         for number, choice in enumerate(whole["choices"]):
             message = choice["message"]
@@ -161,7 +161,7 @@ class OpenAIChat(Dialect):
             yield "", {**head, "choices": [], "usage": whole["usage"]}
         yield "", "[DONE]"
 
-    def _read(self, whole: Json) -> Answer:
+    def read(self, whole: Json) -> Answer:
         message = at(whole, "choices", 0, "message") or {}
         calls, text = calls_in(message), as_string(message.get("content")) or message.get("refusal")
         word = "content_filter" if message.get("refusal") else at(whole, "choices", 0, "finish_reason")
@@ -174,7 +174,7 @@ class OpenAIChat(Dialect):
             output_tokens=tokens(at(whole, "usage", "completion_tokens")),
         )
 
-    def _write(self, whole: Json, answer: Answer) -> Json:
+    def write(self, whole: Json, answer: Answer) -> Json:
         choice, *others = whole["choices"]
         earlier, refused = choice["message"].get("tool_calls") or [], answer.finish == "refusal"
         calls = [
@@ -188,7 +188,7 @@ class OpenAIChat(Dialect):
         finish = word_for("stop" if refused else answer.finish, _FINISHES)
         return {**whole, "choices": [{**choice, "message": message, "finish_reason": finish}, *others]}
 
-    def _blank(self, answer: Answer, id: str) -> Json:
+    def blank(self, answer: Answer, id: str) -> Json:
         usage = {"prompt_tokens": answer.input_tokens, "completion_tokens": answer.output_tokens}
         return {
             "id": f"chatcmpl-{id}",

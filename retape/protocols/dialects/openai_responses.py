@@ -103,12 +103,12 @@ class OpenAIResponses(Dialect):
         # Nested, as real traffic has it. Python's SDK would not raise at the flat form that the docs show.
         return "error", {"type": "error", "sequence_number": position, **self.error(Failure(503)).json}
 
-    def _results(self, body: Json) -> Iterator[ToolResult]:
+    def results(self, body: Json) -> Iterator[ToolResult]:
         for item in latest(body["input"], lambda item: _is_call(item) or item.get("role") == "assistant"):
             if str(item.get("type")).endswith("_call_output"):
                 yield ToolResult(as_string(item.get("output")), item.get("call_id"))
 
-    def _gather(self, events: list[Event]) -> Json:
+    def gather(self, events: list[Event]) -> Json:
         whole: Json = {}
         items: dict[int, Json] = {}
         for _, event in events:
@@ -123,7 +123,7 @@ class OpenAIResponses(Dialect):
                 item["content"] = [{"type": "output_text", "text": f"{_text_of(item)}{event['delta']}"}]
         return {**whole, "output": whole.get("output") or list(items.values())}
 
-    def _events(self, whole: Json, request: Request) -> Iterator[Event]:
+    def events(self, whole: Json, request: Request) -> Iterator[Event]:
         opening: Json = {**whole, "status": "in_progress", "incomplete_details": None, "output": [], "usage": None}
         events: list[tuple[str, Json]] = [(kind, {"response": opening}) for kind in ("created", "in_progress")]
         for index, item in enumerate(whole["output"]):
@@ -131,7 +131,7 @@ class OpenAIResponses(Dialect):
         for number, (kind, fields) in enumerate([*events, (whole["status"], {"response": whole})]):
             yield f"response.{kind}", {"type": f"response.{kind}", "sequence_number": number, **fields}
 
-    def _read(self, whole: Json) -> Answer:
+    def read(self, whole: Json) -> Answer:
         output = whole.get("output") or []
         calls = tuple(
             ToolCall.of(item["name"], item.get("arguments", item.get("input")), item.get("call_id"))
@@ -149,7 +149,7 @@ class OpenAIResponses(Dialect):
             output_tokens=tokens(at(whole, "usage", "output_tokens")),
         )
 
-    def _write(self, whole: Json, answer: Answer) -> Json:
+    def write(self, whole: Json, answer: Answer) -> Json:
         cut = answer.finish == "length"
         status = "incomplete" if cut else "completed"
         part: Json = {"type": "output_text", "text": answer.text, "annotations": []}
@@ -172,7 +172,7 @@ class OpenAIResponses(Dialect):
         details = {"reason": "max_output_tokens"} if cut else None
         return {**whole, "output": output, "status": status, "incomplete_details": details}
 
-    def _blank(self, answer: Answer, id: str) -> Json:
+    def blank(self, answer: Answer, id: str) -> Json:
         usage = {"input_tokens": answer.input_tokens, "output_tokens": answer.output_tokens}
         details = {"input_tokens_details": {"cached_tokens": 0}, "output_tokens_details": {"reasoning_tokens": 0}}
         return {

@@ -23,6 +23,7 @@ from retape.protocols.dialects.dialect import Dialect
 from retape.protocols.dialects.equivalence import CallIds, as_string, each, results_in_order, within
 from retape.protocols.exchange import Request, Response, retry_after
 from retape.protocols.failures import Failure, json_response
+from retape.protocols.providers.provider import Provider
 
 _ERRORS: dict[int | str | None, tuple[str, str]] = {
     401: ("authentication_error", "invalid x-api-key"),
@@ -67,7 +68,7 @@ def _block_events(block: Json) -> Iterator[tuple[str, Json]]:
     yield "stop", {}
 
 
-class Anthropic(Dialect):
+class AnthropicMessages(Dialect):
     name = "anthropic"
     conversation_path = re.compile(r"(/messages|:(stream)?[rR]awPredict)$")
     history = "messages"
@@ -124,13 +125,13 @@ class Anthropic(Dialect):
     def error_event(self, position: int) -> Event:
         return "error", self.error(Failure(529)).json
 
-    def _results(self, body: Json) -> Iterator[ToolResult]:
+    def results(self, body: Json) -> Iterator[ToolResult]:
         for message in latest(body["messages"], lambda message: message.get("role") == "assistant"):
             for block in message["content"]:
                 if at(block, "type") == "tool_result":
                     yield ToolResult(as_string(block.get("content")), block.get("tool_use_id"))
 
-    def _gather(self, events: list[Event]) -> Json:
+    def gather(self, events: list[Event]) -> Json:
         whole: Json = {}
         blocks: dict[int, Json] = {}
         for _, event in events:
@@ -152,7 +153,7 @@ class Anthropic(Dialect):
                 block["input"] = written if parsed is None else parsed
         return {**whole, "content": list(blocks.values())}
 
-    def _events(self, whole: Json, request: Request) -> Iterator[Event]:
+    def events(self, whole: Json, request: Request) -> Iterator[Event]:
         events: list[tuple[str, Json]] = [("message_start", {"message": {**whole, "content": [], "stop_reason": None}})]
         for index, block in enumerate(whole["content"]):
             events += [(f"content_block_{kind}", {"index": index, **fields}) for kind, fields in _block_events(block)]
@@ -160,7 +161,7 @@ class Anthropic(Dialect):
         events += [("message_delta", {"delta": ending, "usage": whole.get("usage")}), ("message_stop", {})]
         return ((kind, {"type": kind, **fields}) for kind, fields in events)
 
-    def _read(self, whole: Json) -> Answer:
+    def read(self, whole: Json) -> Answer:
         blocks, usage = whole.get("content") or [], whole.get("usage") or {}
         calls = tuple(ToolCall.of(b["name"], b.get("input"), b.get("id")) for b in filter(_is_call, blocks))
         return Answer(
@@ -173,7 +174,7 @@ class Anthropic(Dialect):
             output_tokens=tokens(usage.get("output_tokens")) if whole.get("stop_reason") else None,
         )
 
-    def _write(self, whole: Json, answer: Answer) -> Json:
+    def write(self, whole: Json, answer: Answer) -> Json:
         content = spliced(
             whole["content"],
             answer,
@@ -184,7 +185,19 @@ class Anthropic(Dialect):
         )
         return {**whole, "content": content, "stop_reason": word_for(answer.finish, _FINISHES), "stop_sequence": None}
 
-    def _blank(self, answer: Answer, id: str) -> Json:
+    def blank(self, answer: Answer, id: str) -> Json:
         usage = {"input_tokens": answer.input_tokens, "output_tokens": answer.output_tokens}
         message = {"id": f"msg_{id}", "type": "message", "role": "assistant", "model": answer.model}
         return {**message, "content": [], "usage": usage}
+
+
+class Anthropic(Provider):
+    name = "anthropic"
+    url = "https://api.anthropic.com"
+    variables = {"ANTHROPIC_BASE_URL": "", "ANTHROPIC_API_BASE": "", "ANTHROPIC_API_URL": ""}
+    keys = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+    dialects = (AnthropicMessages(),)
+    optional_v1 = True
+
+    def real_url(self, base: str, sent: str, stored: str) -> str:
+        return super().real_url(base, sent, stored) if base.endswith("/v1") else f"{base}/v1{stored}"

@@ -1,7 +1,7 @@
 """Amazon Bedrock Converse."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -24,6 +24,7 @@ from retape.protocols.dialects.dialect import Dialect
 from retape.protocols.dialects.equivalence import CallIds, as_string, each, results_in_order, within
 from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure, json_response
+from retape.protocols.providers.provider import DUMMY_KEY, Provider
 from retape.protocols.wire import streams
 
 _ERRORS: dict[int | str | None, tuple[str, str]] = {
@@ -61,7 +62,7 @@ def _block_events(block: Json) -> Iterator[tuple[str, Json]]:
     yield "Stop", {}
 
 
-class Bedrock(Dialect):
+class Converse(Dialect):
     name = "bedrock"
     conversation_path = re.compile(r"/model/.+/converse(-stream)?$")
     history = "messages"
@@ -113,14 +114,14 @@ class Bedrock(Dialect):
     def wants_stream(self, request: Request) -> bool:
         return request.path.endswith("-stream")
 
-    def _results(self, body: Json) -> Iterator[ToolResult]:
+    def results(self, body: Json) -> Iterator[ToolResult]:
         for message in latest(body["messages"], lambda message: message.get("role") == "assistant"):
             for result in filter(None, (block.get("toolResult") for block in message["content"])):
                 blocks = result.get("content")
                 only_json = at(blocks, 0, "json") if at(blocks, 1) is None else None
                 yield ToolResult(as_string(blocks) if only_json is None else only_json, result.get("toolUseId"))
 
-    def _gather(self, events: list[Event]) -> Json:
+    def gather(self, events: list[Event]) -> Json:
         whole: Json = {}
         blocks: dict[int, Json] = {}
         for name, event in events:
@@ -140,7 +141,7 @@ class Bedrock(Dialect):
             use["input"] = use["input"] if parsed is None else parsed
         return {**whole, "output": {"message": {"role": "assistant", "content": list(blocks.values())}}}
 
-    def _events(self, whole: Json, request: Request) -> Iterator[Event]:
+    def events(self, whole: Json, request: Request) -> Iterator[Event]:
         yield "messageStart", {"role": "assistant"}
         for index, block in enumerate(whole["output"]["message"]["content"]):
             for kind, fields in _block_events(block):
@@ -148,7 +149,7 @@ class Bedrock(Dialect):
         yield "messageStop", {"stopReason": whole["stopReason"]}
         yield "metadata", dropping(whole, ("output", "stopReason"))
 
-    def _read(self, whole: Json) -> Answer:
+    def read(self, whole: Json) -> Answer:
         blocks, usage = at(whole, "output", "message", "content") or [], whole.get("usage") or {}
         uses = (block["toolUse"] for block in filter(_is_call, blocks))
         calls = tuple(ToolCall.of(use.get("name"), use.get("input"), use.get("toolUseId")) for use in uses)
@@ -160,7 +161,7 @@ class Bedrock(Dialect):
             output_tokens=tokens(usage.get("outputTokens")),
         )
 
-    def _write(self, whole: Json, answer: Answer) -> Json:
+    def write(self, whole: Json, answer: Answer) -> Json:
         content = spliced(
             at(whole, "output", "message", "content") or [],
             answer,
@@ -172,6 +173,37 @@ class Bedrock(Dialect):
         output = {"message": {"role": "assistant", "content": content}}
         return {**whole, "output": output, "stopReason": word_for(answer.finish, _FINISHES)}
 
-    def _blank(self, answer: Answer, id: str) -> Json:
+    def blank(self, answer: Answer, id: str) -> Json:
         usage = {"inputTokens": answer.input_tokens, "outputTokens": answer.output_tokens}
         return {"usage": {**usage, "totalTokens": tokens(*usage.values())}, "metrics": {"latencyMs": 0}}
+
+
+def _region(environ: Mapping[str, str]) -> str:
+    return environ.get("AWS_DEFAULT_REGION") or environ.get("AWS_REGION", "")
+
+
+class Bedrock(Provider):
+    name = "bedrock"
+    url = "https://bedrock-runtime.us-east-1.amazonaws.com"
+    variables = {"AWS_ENDPOINT_URL_BEDROCK_RUNTIME": "", "AWS_BEDROCK_RUNTIME_ENDPOINT": "", "BEDROCK_BASE_URL": ""}
+    keys = ("AWS_SECRET_ACCESS_KEY", "AWS_BEARER_TOKEN_BEDROCK")
+    dialects = (Converse(),)
+    signing_keys = ("AWS_SECRET_ACCESS_KEY",)
+    key_files = ("~/.aws/credentials",)
+    signs_host = True
+
+    def serves(self, origin: str) -> bool:
+        return bool(re.fullmatch(r"https://bedrock-runtime(-fips)?\.[a-z0-9-]+\.amazonaws\.com", origin))
+
+    def regional_url(self, environ: Mapping[str, str]) -> str | None:
+        region = _region(environ)
+        return f"https://bedrock-runtime.{region}.amazonaws.com" if re.fullmatch(r"[a-z0-9-]+", region) else None
+
+    def dummy_keys(self, environ: Mapping[str, str]) -> dict[str, str]:
+        # Other AWS services use these keys too. Dummies must not hide real keys that the agent gets in another way.
+        ways = ("AWS_PROFILE", "AWS_ACCESS_KEY_ID", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_SHARED_CREDENTIALS_FILE")
+        if not environ.keys().isdisjoint(ways):
+            return {}
+        region = _region(environ) or "us-east-1"
+        keys = dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), DUMMY_KEY)
+        return keys | {name: environ.get(name, region) for name in ("AWS_DEFAULT_REGION", "AWS_REGION")}

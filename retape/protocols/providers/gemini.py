@@ -24,6 +24,7 @@ from retape.protocols.dialects.dialect import Dialect
 from retape.protocols.dialects.equivalence import CallIds, each, results_in_order, within
 from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure, json_response
+from retape.protocols.providers.provider import Provider
 from retape.protocols.wire.bodies import parse_form
 
 _ERRORS: dict[int | str | None, tuple[str, str]] = {
@@ -63,7 +64,7 @@ def _with_parts(whole: Json, candidate: Json, parts: list[Json]) -> Json:
     return {**whole, "candidates": [dropping(candidate, ("content",)) | content]}
 
 
-class Gemini(Dialect):
+class GenerateContent(Dialect):
     name = "gemini"
     conversation_path = re.compile(r"(:|%3A)(streamG|g)enerateContent$")
     history = "contents"
@@ -117,19 +118,19 @@ class Gemini(Dialect):
     def wants_stream(self, request: Request) -> bool:
         return request.path.endswith("streamGenerateContent") and parse_form(request.query).get("alt") == ["sse"]
 
-    def _body(self, whole: Json, request: Request, *, streamed: bool) -> bytes:
+    def body(self, whole: Json, request: Request, *, streamed: bool) -> bytes:
         if streamed or not request.path.endswith("streamGenerateContent"):
-            return super()._body(whole, request, streamed=streamed)
-        return to_json([data for _, data in self._events(whole, request)])  # without alt=sse, a stream is one array
+            return super().body(whole, request, streamed=streamed)
+        return to_json([data for _, data in self.events(whole, request)])  # without alt=sse, a stream is one array
 
-    def _results(self, body: Json) -> Iterator[ToolResult]:
+    def results(self, body: Json) -> Iterator[ToolResult]:
         for content in latest(body["contents"], lambda content: content.get("role") == "model"):
             for result in filter(
                 None, (part.get("functionResponse") or part.get("function_response") for part in content["parts"])
             ):
                 yield ToolResult(result.get("response"), result.get("id"), result.get("name"))
 
-    def _gather(self, events: list[Event]) -> Json:
+    def gather(self, events: list[Event]) -> Json:
         whole: Json = {}
         candidate: Json = {}
         parts: list[Json] = []
@@ -143,7 +144,7 @@ class Gemini(Dialect):
                     parts.append(part)
         return _with_parts(whole, candidate, parts)
 
-    def _events(self, whole: Json, request: Request) -> Iterator[Event]:
+    def events(self, whole: Json, request: Request) -> Iterator[Event]:
         candidate = whole["candidates"][0]
         pieces: list[Json] = []
         for part in at(candidate, "content", "parts") or []:
@@ -154,7 +155,7 @@ class Gemini(Dialect):
             yield "", _with_parts(dropping(whole, ("usageMetadata",)), {"index": 0}, [piece])
         yield "", _with_parts(whole, candidate, pieces[-1:])
 
-    def _read(self, whole: Json) -> Answer:
+    def read(self, whole: Json) -> Answer:
         parts, usage = at(whole, "candidates", 0, "content", "parts") or [], whole.get("usageMetadata") or {}
         functions = (part["functionCall"] for part in filter(_is_call, parts))
         calls = tuple(ToolCall.of(f.get("name"), f.get("args"), f.get("id")) for f in functions)
@@ -167,7 +168,7 @@ class Gemini(Dialect):
             output_tokens=tokens(usage.get("candidatesTokenCount"), usage.get("thoughtsTokenCount")),
         )
 
-    def _write(self, whole: Json, answer: Answer) -> Json:
+    def write(self, whole: Json, answer: Answer) -> Json:
         def call_block(part: Json, call: ToolCall) -> Json:
             named = {"id": call.id} if call.id else {}
             return {**part, "functionCall": {**named, "name": call.name, "args": call.as_object}}
@@ -183,7 +184,15 @@ class Gemini(Dialect):
         )
         return _with_parts(whole, candidate, [] if answer.finish == "refusal" else parts)  # a blocked answer is empty
 
-    def _blank(self, answer: Answer, id: str) -> Json:
+    def blank(self, answer: Answer, id: str) -> Json:
         usage = {"promptTokenCount": answer.input_tokens, "candidatesTokenCount": answer.output_tokens}
         usage["totalTokenCount"] = tokens(*usage.values())
         return {"candidates": [{"index": 0}], "usageMetadata": usage, "modelVersion": answer.model, "responseId": id}
+
+
+class Gemini(Provider):
+    name = "gemini"
+    url = "https://generativelanguage.googleapis.com"
+    variables = {"GOOGLE_GEMINI_BASE_URL": "", "GEMINI_BASE_URL": "", "GEMINI_API_BASE": "/v1beta"}
+    keys = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+    dialects = (GenerateContent(),)

@@ -20,6 +20,7 @@ from retape.protocols.dialects.equivalence import within
 from retape.protocols.dialects.openai_chat import calls_in, equivalent_messages, results_among
 from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure, json_response
+from retape.protocols.providers.provider import Provider
 from retape.protocols.wire import streams
 
 _PROBLEMS: dict[str | None, str] = {
@@ -30,7 +31,7 @@ _PROBLEMS: dict[str | None, str] = {
 _FINISHES: dict[str, Finish] = {"stop": "stop", "length": "length"}
 
 
-class Ollama(Dialect):
+class OllamaChat(Dialect):
     name = "ollama"
     conversation_path = re.compile(r"/api/chat$")
     history = "messages"
@@ -58,10 +59,10 @@ class Ollama(Dialect):
     def wants_stream(self, request: Request) -> bool:
         return request.fields.get("stream") is not False
 
-    def _results(self, body: Json) -> Iterator[ToolResult]:
+    def results(self, body: Json) -> Iterator[ToolResult]:
         return results_among(body["messages"])
 
-    def _gather(self, events: list[Event]) -> Json:
+    def gather(self, events: list[Event]) -> Json:
         whole: Json = {}
         message: Json = {}
         for _, line in events:
@@ -69,7 +70,7 @@ class Ollama(Dialect):
             extend(message, line.get("message") or {}, "content", "thinking", "tool_calls")
         return {**whole, "message": message}
 
-    def _events(self, whole: Json, request: Request) -> Iterator[Event]:
+    def events(self, whole: Json, request: Request) -> Iterator[Event]:
         message, empty = whole["message"], {"role": "assistant", "content": ""}
         parts: list[Json] = [
             {key: delta} for key in ("thinking", "content") for delta in deltas(message.get(key) or "")
@@ -79,7 +80,7 @@ class Ollama(Dialect):
             yield "", {**head, "message": empty | part, "done": False}
         yield "", {**whole, "message": empty}
 
-    def _read(self, whole: Json) -> Answer:
+    def read(self, whole: Json) -> Answer:
         message = whole.get("message") or {}
         calls = calls_in(message)
         return Answer(
@@ -91,7 +92,7 @@ class Ollama(Dialect):
             output_tokens=tokens(whole.get("eval_count")),
         )
 
-    def _write(self, whole: Json, answer: Answer) -> Json:
+    def write(self, whole: Json, answer: Answer) -> Json:
         calls = [
             {**({"id": call.id} if call.id else {}), "function": {"name": call.name, "arguments": call.as_object}}
             for call in answer.tool_calls
@@ -100,6 +101,22 @@ class Ollama(Dialect):
         message |= {"tool_calls": calls} if calls else {}
         return {**whole, "message": message, "done": True, "done_reason": word_for(answer.finish, _FINISHES)}
 
-    def _blank(self, answer: Answer, id: str) -> Json:
+    def blank(self, answer: Answer, id: str) -> Json:
         usage = {"prompt_eval_count": answer.input_tokens, "eval_count": answer.output_tokens}
         return {"model": answer.model, "created_at": "2026-01-01T00:00:00Z", "message": {}, **usage}
+
+
+class Ollama(Provider):
+    name = "ollama"
+    url = "http://127.0.0.1:11434"
+    variables = {"OLLAMA_HOST": "", "OLLAMA_API_BASE": "", "OLLAMA_BASE_URL": ""}
+    dialects = (OllamaChat(),)
+    local = True
+
+    def serves(self, origin: str) -> bool:
+        return origin == "http://localhost:11434"
+
+    def base_url(self, value: str) -> str:
+        if "://" in value:
+            return value
+        return f"http://{value}" if ":" in value else f"http://{value}:11434"

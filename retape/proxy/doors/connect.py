@@ -8,7 +8,6 @@ from urllib.parse import unquote, urlsplit
 
 from retape.proxy.fetch.connections import CONNECT_SECONDS, corporate_proxy
 from retape.proxy.runs import Runs
-from retape.sandbox.refusals import escapes
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 _CONNECT = re.compile(r"CONNECT ((?:[\w.-]+|\[[0-9a-fA-F:.]+\]):(\d{1,5})) HTTP/1\.[01]\r\n", re.ASCII)
@@ -44,7 +43,7 @@ async def _open(runs: Runs, head: str) -> tuple[str, Streams | None]:
         return "404 retape: there is no such run", None
     pipeline.touch()
     run = pipeline.run
-    match escapes.way_for(run, authority):
+    match await pipeline.worker.do(run.escapes.way_for, authority):
         case "refuse":
             return f"403 retape blocked {authority}; see --intercept", None
         case "intercept":

@@ -1,10 +1,10 @@
 """The control API, described in docs/openapi.yaml."""
 
-import asyncio
 import hmac
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +12,7 @@ from msgspec import UNSET, Meta, UnsetType
 
 from retape.base import documents
 from retape.base.documents import InvalidError, Strict
+from retape.cassettes.storage.store import AlreadyRecordingError
 from retape.errors import RetapeError, suggest
 from retape.fault_profiles import profiles
 from retape.fault_profiles.profiles import Profile
@@ -19,14 +20,12 @@ from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import json_response
 from retape.protocols.wire.bodies import last_values
 from retape.proxy.pipeline import Pipeline
-from retape.proxy.process import environment
 from retape.proxy.runs import Runs, TooManyRunsError
-from retape.sandbox import tracing
-from retape.sandbox.modes import Modes
-from retape.sandbox.outcome import BAD_INPUT, Outcome, verdict
+from retape.sandbox.modes import Modes, UnknownUpstreamError
 from retape.sandbox.run import Run
 from retape.sandbox.settings import Settings
 from retape.traces import findings
+from retape.traces.summary import Outcome
 
 RUNS = "/_retape/runs"
 
@@ -40,6 +39,11 @@ class NewRun(Strict, frozen=True):
     labels: dict[str, str] = {}
     fail_on: list[str] | None = None
     default: bool = False
+
+
+@cache
+def _new_run_type(profile: Any) -> type[NewRun]:
+    return documents.with_fields(NewRun, faults=(str | profile | UnsetType | None, UNSET))
 
 
 def _error(status: int, message: str, field: str | None = None) -> Response:
@@ -70,7 +74,7 @@ class Control:
             return _error(404, "there is no such run; it may have ended or expired")
         pipeline.touch()
         if request.method == "GET":
-            return json_response(200, tracing.of(pipeline.run, verdict(pipeline.run)))
+            return json_response(200, await pipeline.trace())
         if request.method != "DELETE":
             return _error(405, "use GET or DELETE")
         if pipeline.run is self._own:
@@ -81,7 +85,9 @@ class Control:
 
     async def _start(self, request: Request, base: str) -> Response:
         try:
-            given = documents.convert(documents.parse_json(request.body or b"{}"), NewRun)
+            given = documents.convert(
+                documents.parse_json(request.body or b"{}"), _new_run_type(profiles.profile_type())
+            )
             settings = self._settings(given)
             pipeline = await self._runs.start(settings, default=given.default)
         except InvalidError as error:
@@ -91,19 +97,19 @@ class Control:
         except TooManyRunsError as error:
             return _error(429, str(error))
         except RetapeError as error:
-            field = "mode" if str(error).startswith("--mode") else "cassette"
-            return _error(409 if "already recording" in str(error) else 400, f"{field}: {error}", field)
+            field = "mode" if isinstance(error, UnknownUpstreamError) else "cassette"
+            return _error(409 if isinstance(error, AlreadyRecordingError) else 400, f"{field}: {error}", field)
         # An agent under test can leave its run's prefix off, and reach the server's own.
-        self._own.hide_recording = pipeline.run.hide_recording = True
+        self._own.admission.hide_recording = pipeline.run.admission.hide_recording = True
         url = f"{base}/_run/{pipeline.run.id}"
-        return json_response(201, {"id": pipeline.run.id, "url": url, "env": environment.for_agent(pipeline, url, {})})
+        return json_response(201, {"id": pipeline.run.id, "url": url, "env": pipeline.environment.for_agent(url, {})})
 
     async def _end(self, pipeline: Pipeline, *, succeeded: bool) -> Response:
         outcome = await self._runs.end(pipeline, succeeded=succeeded)
         self._report(pipeline.run, outcome)
-        if outcome.status == BAD_INPUT:
+        if outcome.error:
             return _error(500, outcome.lines[-1])
-        return json_response(200, pipeline.final_trace or await asyncio.to_thread(tracing.of, pipeline.run, outcome))
+        return json_response(200, await pipeline.trace(outcome))
 
     def _settings(self, given: NewRun) -> Settings:
         own = self._own.settings
@@ -124,13 +130,13 @@ class Control:
                 changes["fail_on"] = findings.kinds(given.fail_on)
         with documents.invalid_at("pace"):
             settings = replace(own, **changes)
-        return replace(settings, held_already=settings.modes.any("record") and self._may_lend(settings.cassette))
+        return replace(settings, held_already=settings.modes.some.replaces and self._may_lend(settings.cassette))
 
     def _may_lend(self, cassette: Path) -> bool:
         """The server's own run holds its cassette from the start, in case it gets any request at all."""
-        recording = (each.run for each in self._runs.open.values() if each.run.settings.modes.any("record"))
-        same = [run for run in recording if run.cassette.path.resolve() == cassette.resolve()]
-        return same == [self._own] and not self._own.steps.sources
+        recording = (each.run for each in self._runs.open.values() if each.run.settings.modes.some.replaces)
+        same = [run for run in recording if run.settings.cassette.resolve() == cassette.resolve()]
+        return same == [self._own] and not self._own.steps
 
 
 def _inside_folder(name: str) -> Path:

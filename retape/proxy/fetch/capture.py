@@ -5,7 +5,7 @@ from bisect import bisect_left
 from itertools import accumulate, pairwise
 
 from retape.protocols.exchange import Response
-from retape.protocols.recognition import Api
+from retape.protocols.protocol import Protocol
 from retape.protocols.text import deltas
 from retape.protocols.wire import codings, streams
 
@@ -13,8 +13,8 @@ _SAME_CHUNK = 5  # milliseconds within which two reads tell of the network, not 
 
 
 class Capture:
-    def __init__(self, head: Response, api: Api, started: float) -> None:
-        self._started, self._api = started, api
+    def __init__(self, head: Response, protocol: Protocol, started: float) -> None:
+        self._started, self._protocol = started, protocol
         self._head = head.but(wait=self._now())
         self.body = bytearray()
         self._ends: list[int] = []
@@ -36,7 +36,7 @@ class Capture:
         last, start = False, 0
         for end in framing.ends(pending):
             event, start = pending[start:end], end
-            last = last or self._api.is_last(framing.name(event), framing.payload(event))
+            last = last or self._protocol.is_last(framing.name(event), framing.payload(event))
             if self._made is None and len(self.body) < deltas.LARGE:  # once shared, it must not change
                 self._stream.add(event)
         self._unread += start

@@ -1,129 +1,129 @@
-"""Fetches a call from its upstream, and passes the response on as it arrives.
+"""Passes one response on to the client as it arrives.
 
-Invariant: the run has the response, and so the journal has it, before the client can think it whole.
+The journal always has the response before the client can think that it is whole.
 """
 
 import asyncio
 import time
-from base64 import b64encode
-from urllib.parse import unquote, urlsplit
+from collections.abc import Callable
 
-import aiohttp
-
-from retape.errors import RetapeError
-from retape.protocols.exchange import Request, Response, without
+from retape.fault_profiles.fault import NO_RESPONSE
+from retape.protocols.addresses import Upstreams
+from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure
 from retape.protocols.wire import codings
 from retape.proxy.client import Client
-from retape.proxy.fetch import connections
 from retape.proxy.fetch.capture import Capture
-from retape.proxy.fetch.connections import UpstreamClient
-from retape.sandbox.call import Call
-from retape.sandbox.refusals.misses import answer_too_large, subject
-from retape.sandbox.run import Run
+from retape.proxy.fetch.fetcher import Arriving, Fetcher, FetchError
+from retape.proxy.worker import LARGE, Worker
+from retape.sandbox.call import Call, Served
+from retape.sandbox.recording import Fetched
+from retape.sandbox.refusals.unsupported import answer_too_large
+from retape.traces.events import BrokeOff, Events, NeverAnswered, RecordedUnfinished, Unreachable
 
-# How long an answer that nobody waits for any more is still recorded. An endless stream must end somewhere.
+# How long an answer is still recorded after its client has left. An endless stream must end somewhere.
 _SECONDS_AFTER_CLIENT_LEFT = 60
-_UNANSWERED = Response(status=200, headers=(("Content-Type", "text/event-stream"),), open=True)
+_STILL_OPEN = Response(status=200, headers=(("Content-Type", "text/event-stream"),), open=True)
 
 
-async def relay(run: Run, call: Call, wire: Request, network: UpstreamClient, client: Client) -> bool:
-    """Send `wire`, the request as it came in. Return False if the client has yet to be sent `call.response`."""
-    call.source, started = "live", time.monotonic()
-    loop = asyncio.get_running_loop()
-    try:
-        async with asyncio.timeout(None) as patience:
+class Relay:
+    def __init__(
+        self,
+        call: Call,
+        client: Client,
+        keep: Callable[[Fetched], bool],
+        worker: Worker,
+        upstreams: Upstreams,
+        events: Events,
+        scrub: Callable[[str], str],
+    ) -> None:
+        """`keep` takes the response, and says whether it recorded it."""
+        self._call, self._client, self._keep, self._worker = call, client, keep, worker
+        self._upstreams, self._events, self._scrub = upstreams, events, scrub
+        self._so_far = Served("live", NO_RESPONSE, sent=True)
 
-            def lose_patience() -> None:
-                patience.reschedule(loop.time() + (0 if call.api.mcp else _SECONDS_AFTER_CLIENT_LEFT))
+    async def run(self, fetcher: Fetcher, request: Request) -> Served:
+        """If the run ends meanwhile, this returns what had arrived, so that the step can still be traced."""
+        loop, started = asyncio.get_running_loop(), time.monotonic()
+        seconds = 0 if self._call.protocol.leaving_cancels else _SECONDS_AFTER_CLIENT_LEFT
+        try:
+            async with asyncio.timeout(None) as patience:
+                with self._client.on_leaving(lambda: patience.reschedule(loop.time() + seconds)):
+                    async with fetcher.fetch(self._call.route.url, request) as arriving:
+                        await self._pass_on(arriving, started)
+        except asyncio.CancelledError:
+            if not self._so_far.response.status:
+                self._events.add(NeverAnswered(str(self._call)))
+            self._client.drop()
+        except TimeoutError:
+            return await self._failed(FetchError("it did not answer before the client left", reached=True))
+        except FetchError as error:
+            return await self._failed(error)
+        return self._so_far
 
-            with client.on_leaving(lose_patience):
-                async with network.request(
-                    call.route.url, _with_url_password(run, call, wire), run.settings.environ, call.door.socket
-                ) as response:
-                    await _pass_on(run, call, response, client, started)
-        return True
-    except asyncio.CancelledError:
-        if not call.response.status:
-            run.summary.warn(f"{subject(call)} had no answer yet when the run ended, and was not recorded.")
-        raise
-    except (aiohttp.ClientError, OSError, ValueError, RetapeError) as error:
-        if call.response.status:  # it ended part way, and is recorded so
+    async def _pass_on(self, arriving: Arriving, started: float) -> None:
+        call, client = self._call, self._client
+        head = arriving.head.but(headers=self._upstreams.linked(arriving.head.headers, call.route.url))
+        capture, abandoned = Capture(head, call.protocol, started), client.left.done()
+        shown = call.shown(head, self._upstreams).headers
+
+        async def take(*, final: bool = True, broken: bool = False, given_up: bool = False) -> None:
+            slow = call.mode.stores or len(capture.body) > LARGE
+            await self._worker.do(
+                lambda: self._take(Fetched(capture.response(broken=broken), final, abandoned, given_up)), slow=slow
+            )
+
+        if arriving.chunks is None:
+            await take()
+            await client.respond(head.status, shown, b"")
+            return
+
+        whole = answered = False
+        try:
+            await client.start(head.status, shown, arriving.length)
+            async for chunk in arriving.chunks:
+                last_event = capture.add(chunk)
+                whole = arriving.at_end() or len(capture.body) == arriving.length
+                answered |= last_event
+                if whole or last_event:
+                    await take(final=whole)
+                await client.write(chunk)
+        except asyncio.CancelledError:
+            if not whole and not answered and call.protocol.leaving_cancels:
+                left_open = Fetched(capture.response().but(open=True), final=True, abandoned=not call.background)
+                await self._worker.do(self._take, left_open, slow=call.mode.stores)
+            elif not whole:
+                await take(broken=not answered, given_up=True)
+                if not answered and self._so_far.source == "recorded":
+                    self._events.add(RecordedUnfinished(str(call)))
+            raise
+        except codings.TooLargeError as error:
+            refusal = answer_too_large(call, str(error))
+            self._so_far = Served(
+                "blocked", head.but(broken=True), sent=True, explanation=str(refusal), refusal=refusal
+            )
             client.drop()
-            return True
-        if call.api.mcp and client.left.done():  # in MCP, leaving is how a call is cancelled
-            run.fetched(call, _UNANSWERED, abandoned=True, final=True)
-            return True
-        failure = (
-            "got no answer, though the request may have arrived, from"
-            if connections.was_reached(error)
-            else "cannot reach"
-        )
-        problem = run.scrubber.scrub_text(f"{failure} {call.route.upstream} at {call.route.base}")
-        problem += (
-            f": {'it did not answer before the client left' if patience.expired() else connections.reason(error)}"
-        )
-        run.summary.warn(f"{problem}. Such requests got a 502 and were not recorded.")
-        call.refusal = problem
-        call.response = call.api.error(Failure(502, f"retape: {problem}"))
-        return False
+        except FetchError:
+            await take(broken=True)
+            self._events.add(BrokeOff(str(call)))
+            client.drop()
+        else:
+            if not whole:
+                await take()
 
+    def _take(self, fetched: Fetched) -> None:
+        source = "recorded" if self._keep(fetched) else self._so_far.source
+        self._so_far = Served(source, fetched.response, fetched=fetched.response, sent=True)
 
-def _with_url_password(run: Run, call: Call, wire: Request) -> Request:
-    given = urlsplit(run.settings.urls.get(call.route.upstream, ""))
-    if given.username is None or wire.header("authorization"):
-        return wire
-    basic = b64encode(unquote(f"{given.username}:{given.password or ''}").encode()).decode()
-    wire = wire.but(headers=(*wire.headers, ("Authorization", f"Basic {basic}")))
-    run.scrubber.scrub(wire.but(body=b""))
-    return wire
-
-
-async def _pass_on(run: Run, call: Call, response: aiohttp.ClientResponse, client: Client, started: float) -> None:
-    headers = run.upstreams.linked(connections.end_to_end(response.raw_headers), call.route.url)
-    length = response.content_length
-    bodiless = call.sent.method == "HEAD" or response.status in (204, 304) or length == 0
-    if response.headers.get("content-encoding", "").lower() in codings.SUPPORTED:
-        headers, length = without(headers, {"content-encoding"}), None
-    if call.sent.method == "HEAD" and length is not None:
-        headers += (("Content-Length", str(length)),)
-    head = Response(status=response.status, headers=headers)
-    capture, abandoned = Capture(head, call.api, started), client.left.done()
-    shown = run.shown(call, head).headers
-    if bodiless:
-        run.fetched(call, capture.response(), abandoned=abandoned, final=True)
-        await client.respond(head.status, shown, b"")
-        return
-    whole = answered = False
-    try:
-        await client.start(head.status, shown, length)
-        async for chunk in connections.chunks(response):
-            last = capture.add(chunk)
-            if response.content.at_eof() or len(capture.body) == length:
-                whole = True
-                run.fetched(call, capture.response(), abandoned=abandoned, final=True)
-            elif last:
-                answered = True
-                run.fetched(call, capture.response(), abandoned=abandoned, final=False)
-            await client.write(chunk)
-    except asyncio.CancelledError:
-        if not whole and call.api.mcp and not answered:
-            run.fetched(call, capture.response().but(open=True), abandoned=not call.background, final=True)
-        elif not whole:
-            call.given_up = True
-            run.fetched(call, capture.response(broken=not answered), abandoned=abandoned, final=True)
-            if not answered and call.source == "recorded":
-                run.summary.warn(f"{subject(call)} had not ended when recording stopped; it replays as broken.")
-        raise
-    except codings.TooLargeError as error:
-        call.source, call.refusal = "blocked", str(refusal := answer_too_large(call, str(error)))
-        call.response = head.but(broken=True)
-        run.summary.refused(refusal)
-        client.drop()
-    except (aiohttp.ClientError, OSError):
-        run.fetched(call, capture.response(broken=True), abandoned=abandoned, final=True)
-        run.summary.warn(f"the answer to {subject(call)} is incomplete: the upstream broke off.")
-        client.drop()
-    else:
-        if not whole:
-            run.fetched(call, capture.response(), abandoned=abandoned, final=True)
+    async def _failed(self, error: FetchError) -> Served:
+        call = self._call
+        if self._so_far.response.status:  # it ended part way, and is recorded like that
+            self._client.drop()
+            return self._so_far
+        if call.protocol.leaving_cancels and self._client.left.done():
+            await self._worker.do(self._take, Fetched(_STILL_OPEN, final=True, abandoned=True), slow=call.mode.stores)
+            return self._so_far
+        failure = "got no answer, though the request may have arrived, from" if error.reached else "cannot reach"
+        where = await self._worker.do(self._scrub, f"{call.route.upstream} at {call.route.base}")
+        self._events.add(Unreachable(problem := f"{failure} {where}: {error}"))
+        return Served("live", call.protocol.error(Failure(502, f"retape: {problem}")), explanation=problem)

@@ -1,39 +1,92 @@
-"""What must never reach a real service."""
+"""What may reach a real service, and in what form."""
 
-from urllib.parse import urlsplit
+from base64 import b64encode
+from collections.abc import Collection
+from urllib.parse import unquote, urlsplit
 
 from retape.cassettes.scrubbing import tokens
-from retape.protocols.addresses import PUBLIC_URLS, Upstreams, is_origin
-from retape.sandbox.call import Call
+from retape.cassettes.scrubbing.scrubber import Scrubber
+from retape.protocols.addresses import Upstreams, is_origin
+from retape.protocols.exchange import Request
+from retape.protocols.providers import PROVIDERS
+from retape.sandbox.call import Call, Served, refused
 from retape.sandbox.refusals import hosts, misses
-from retape.sandbox.refusals.misses import Refusal
 from retape.sandbox.settings import Settings
-from retape.traces.summary import Summary
+from retape.traces.events import Events, Refusal, SignedForRetape
 
 _READS = ("GET", "HEAD", "OPTIONS")
 _OVERRIDES = ("x-http-method-override", "x-http-method", "x-method-override")
 
 
-def objection(call: Call, settings: Settings, upstreams: Upstreams, summary: Summary) -> Refusal | None:
-    name, request = call.route.upstream, call.sent
-    if (
-        settings.exposed
-        and not hosts.passes(call.route, settings)
-        and (is_origin(name) or (name not in settings.urls and call.route.base == PUBLIC_URLS["ollama"]))
-    ):
-        return misses.unconfigured(call)
-    if request.method not in _READS or any(
-        request.header(header).upper() not in ("", *_READS) for header in _OVERRIDES
-    ):
-        for guarded, upstream in settings.config.declared_upstreams().items():
-            # Its origin counts too, or /https/HOST/… would be a way around.
-            same_origin = (
-                is_origin(name) and urlsplit(upstreams.urls.get(guarded, ""))[:2] == urlsplit(call.route.base)[:2]
-            )
+class Guards:
+    def __init__(
+        self, settings: Settings, upstreams: Upstreams, names: Collection[str], scrubber: Scrubber, events: Events
+    ) -> None:
+        self._settings, self._upstreams, self._names = settings, upstreams, names
+        self._scrubber, self._events = scrubber, events
+
+    def check(self, call: Call) -> Served | None:
+        """The error that the call gets if it must not be fetched."""
+        if not call.route.base:
+            return refused(call, misses.unaddressed(call, self._names))
+        for guard in (self._unconfigured, self._blocked_write, self._signed_for_retape, self._stale_token):
+            if objection := guard(call):
+                return refused(call, Refusal("blocked", str(call), f"was not sent: {objection[0]}.", objection[1]))
+        return None
+
+    def outgoing(self, call: Call) -> Request:
+        """The request to send: without replayed cookies, and with any password from its upstream's URL."""
+        wire, given = (
+            tokens.without_stale_cookies(call.wire),
+            urlsplit(self._settings.urls.get(call.route.upstream, "")),
+        )
+        if given.username is None or wire.header("authorization"):
+            return wire
+        basic = b64encode(unquote(f"{given.username}:{given.password or ''}").encode()).decode()
+        wire = wire.but(headers=(*wire.headers, ("Authorization", f"Basic {basic}")))
+        self._scrubber.scrub(wire.but(body=b""))  # so that it knows the password, should the answer repeat it
+        return wire
+
+    # Each guard returns the cause and the way out, if it objects.
+
+    def _unconfigured(self, call: Call) -> tuple[str, str] | None:
+        settings, name = self._settings, call.route.upstream
+        if not settings.exposed or hosts.passes(call.route, settings.config.hosts):
+            return None
+        provider = PROVIDERS.all().get(name)
+        on_this_machine = provider and provider.local and name not in settings.urls and call.route.base == provider.url
+        if not (is_origin(name) or on_this_machine):
+            return None
+        return (
+            "a server that other machines can reach forwards only to configured upstreams",
+            "Name this one with -u NAME=URL.",
+        )
+
+    def _blocked_write(self, call: Call) -> tuple[str, str] | None:
+        name, request = call.route.upstream, call.sent
+        if request.method in _READS and all(request.header(header).upper() in ("", *_READS) for header in _OVERRIDES):
+            return None
+        origin = urlsplit(call.route.base)[:2]
+        for guarded, upstream in self._settings.config.declared_upstreams().items():
+            # Its origin counts too, or /https/HOST/… would be a way around the guard.
+            same_origin = is_origin(name) and urlsplit(self._upstreams.urls.get(guarded, ""))[:2] == origin
             if upstream.writes == "block" and (guarded == name or same_origin):
-                return misses.blocked_write(call, guarded)
-    if not call.door.proxied and request.header("authorization").startswith("AWS4-"):
-        if urlsplit(call.route.base).netloc.endswith(".amazonaws.com"):
-            return misses.signed(call)
-        summary.warn(f"{name} is sent SigV4 signatures for retape's address. If it checks them, use --intercept.")
-    return misses.stale_token(call) if tokens.sent(request) else None
+                remedy = "Answer it with a mock or with `state`, or remove `writes: block` from retape.yaml."
+                return f"{guarded} has `writes: block`", remedy
+        return None
+
+    def _signed_for_retape(self, call: Call) -> tuple[str, str] | None:
+        if call.door.proxied or not call.sent.header("authorization").startswith("AWS4-"):
+            return None
+        if not urlsplit(call.route.base).netloc.endswith(".amazonaws.com"):
+            self._events.add(SignedForRetape(call.route.upstream))
+            return None
+        remedy = "Record with --intercept, where the client signs for the real host."
+        return "its SigV4 signature is for retape's address, so AWS would reject it", remedy
+
+    def _stale_token(self, call: Call) -> tuple[str, str] | None:
+        if not tokens.sent(call.sent):
+            return None
+        option = self._settings.caller.mode_option
+        remedy = f"Let the upstream that issues the token answer live, with {option} NAME=live, or record both again."
+        return "it carries the placeholder of a token from a replayed answer, not the token", remedy

@@ -4,11 +4,9 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
+from retape.config import Hosts
 from retape.protocols.addresses import Route, is_origin
-from retape.protocols.failures import json_response
-from retape.sandbox.settings import Settings
-
-EMPTY = json_response(200, {})
+from retape.protocols.providers import PROVIDERS
 
 TELEMETRY = (
     "api.openai.com/v1/traces",  # OpenAI Agents
@@ -45,17 +43,17 @@ def _covers(patterns: Iterable[str], url: str) -> bool:
     return False
 
 
-def passes(route: Route, settings: Settings) -> bool:
-    return is_origin(route.upstream) and _covers(settings.config.hosts.pass_, route.url)
+def passes(route: Route, listed: Hosts) -> bool:
+    return is_origin(route.upstream) and _covers(listed.pass_, route.url)
 
 
-def drops(route: Route, settings: Settings) -> bool:
-    if not route.url or passes(route, settings):
+def drops(route: Route, listed: Hosts) -> bool:
+    if not route.url or passes(route, listed):
         return False
-    if settings.config.hosts.drop and _covers(settings.config.hosts.drop, route.url):
+    if listed.drop and _covers(listed.drop, route.url):
         return True
-    if route.upstream == "openai":
-        return route.path.startswith("/traces/")
+    if provider := PROVIDERS.all().get(route.upstream):
+        return route.path.startswith(provider.telemetry_paths)
     # A service that the user named is a tool, whatever else it is known for.
     return is_origin(route.upstream) and _covers(TELEMETRY, route.url)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import unquote
 
@@ -16,43 +17,51 @@ from retape.protocols.dialects.answers import Answer, ToolCall
 from retape.protocols.exchange import CONNECTION_HEADERS, Response, without
 from retape.protocols.failures import Failure, json_response
 from retape.protocols.wire import bodies
-from retape.sandbox.call import Call
+from retape.sandbox.call import Call, Served, refused
+from retape.sandbox.sources.source import Source
+from retape.traces.events import Refusal
 
 
-class Mocks:
+class Mocks(Source):
     """One run's place in each mock's replies."""
 
-    def __init__(self, mocks: tuple[Mock, ...], seed: int, fakes: Fakes) -> None:
-        self._mocks, self._seed, self._fakes = mocks, seed, fakes
+    def __init__(self, mocks: tuple[Mock, ...], seed: int, fakes: Fakes, scrub: Callable[[str], str]) -> None:
+        self._mocks, self._seed, self._fakes, self._scrub = mocks, seed, fakes, scrub
         self._given: Counter[int] = Counter()
         self._asked: Counter[str] = Counter()
 
-    def answer(self, call: Call) -> Response | None:
-        """The reply of the first mock that matches. `call.found` must be known."""
-        for index, mock in enumerate(self._mocks):
+    def answer(self, call: Call) -> Served | None:
+        """The reply of the first mock that matches."""
+        for index, mock in enumerate(() if call.background else self._mocks):
             reply = mock.replies[min(self._given[index], len(mock.replies) - 1)]
-            if mock.when.matches(call.request, call.api) and _suits(reply, call):
+            if mock.when.matches(call.request, call.protocol) and _suits(reply, call):
                 self._given[index] += 1
-                return self._response(reply, call)
+                try:
+                    return Served("mocked", self._response(reply, call))
+                except ValueError as error:
+                    cause, remedy = (
+                        f"matched a mock, but {self._scrub(str(error))}.",
+                        "Put the mock right, or narrow its `when`.",
+                    )
+                    return refused(call, Refusal("blocked", str(call), cause, remedy))
         return None
 
     def _response(self, reply: Reply, call: Call) -> Response:
-        assert call.found is not None
-        request, api = call.found.keyed.loose, call.api
+        request, protocol = call.key.loose, call.protocol
         # Reading the same thing again shows the same world. Each write or model call is a new event.
         self._asked[request] += call.sent.method not in ("GET", "HEAD")
         dice = Dice(self._seed, "mock", request, self._asked[request])
         if "{{" in repr(reply):
             reply = self._filled(reply, call, dice)
         status = reply.status or 200
-        if api.mcp and status == 200:
-            response = api.mcp.tool_result(reply.text or "" if reply.json is UNSET else reply.json)
+        if status == 200 and (result := protocol.tool_result(reply.text or "" if reply.json is UNSET else reply.json)):
+            response = result
         elif reply.json is not UNSET:
             response = json_response(status, reply.json)
-        elif status >= 400 and (api.dialect or api.mcp or reply.text is None):
-            response = api.error(Failure(status, reply.text or ""))
-        elif api.dialect and api.conversation and status == 200:
-            response = api.dialect.respond(_answer(reply, call, dice), call.sent, f"{dice.integer('id'):012x}")
+        elif status >= 400 and (protocol.has_error_format or reply.text is None):
+            response = protocol.error(Failure(status, reply.text or ""))
+        elif protocol.dialect and protocol.conversation and status == 200:
+            response = protocol.dialect.respond(_answer(reply, call, dice), call.sent, f"{dice.integer('id'):012x}")
         else:
             kind = (("Content-Type", "text/plain; charset=utf-8"),) if reply.text else ()
             response = Response(status=status, headers=kind, body=(reply.text or "").encode())
@@ -75,27 +84,29 @@ class Mocks:
 
 def _suits(reply: Reply, call: Call) -> bool:
     """What a model says is no answer to a request for embeddings, and a tool call none to a tool."""
-    if call.api.mcp and not call.api.mcp.tool:
+    if not call.protocol.mockable:
         return False
     if reply.calls:
-        return call.api.conversation
-    return call.api.conversation or not call.api.dialect or reply.json is not UNSET or reply.status is not None
+        return call.protocol.conversation
+    return (
+        call.protocol.conversation or not call.protocol.dialect or reply.json is not UNSET or reply.status is not None
+    )
 
 
 def _answer(reply: Reply, call: Call, dice: Dice) -> Answer:
-    assert call.api.dialect is not None
+    assert call.protocol.dialect is not None
     calls = tuple(
         ToolCall(each.tool, each.arguments, f"call_{dice.integer(f'call {number}'):012x}")
         for number, each in enumerate(reply.calls)
     )
-    model = call.api.dialect.model(call.sent) or "mock"
+    model = call.protocol.dialect.model(call.sent) or "mock"
     answer = Answer(model=model, text=reply.text or "", tool_calls=calls, finish="tool_calls" if calls else "stop")
     return answer.with_estimated_usage(call.request.json)
 
 
 def _view(call: Call) -> dict[str, Any]:
     """`request`, as a template sees it."""
-    request, dialect = call.sent, call.api.dialect
+    request, dialect = call.sent, call.protocol.dialect
     results = [result.content for result in dialect.tool_results(request)] if dialect else []
     return {
         "method": request.method,

@@ -8,6 +8,8 @@ from retape.protocols.addresses import PLACEHOLDER
 from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure, json_response, plain_error
 from retape.protocols.wire import bodies
+from retape.sandbox.call import Call, Served
+from retape.sandbox.sources.source import Source
 from retape.sandbox.sources.state import Record, Records, State
 
 _PAGING = ("limit", "offset", "page", "per_page")
@@ -19,22 +21,25 @@ class _RejectedError(Exception):
         self.failure = Failure(status, message)
 
 
-class RestApi:
+class RestApi(Source):
     def __init__(self, state: State) -> None:
         self._state = state
         self._done: dict[tuple[str, str], tuple[str, Response]] = {}  # by upstream and idempotency key
 
-    def answer(self, request: Request) -> Response | None:
-        """None if the request is for no collection, and for no record of one."""
+    def answer(self, call: Call) -> Served | None:
+        """Answer a request for a collection, or for one of its records."""
+        if call.background:
+            return None
+        request = call.sent
         collections, path = self._state.collections.get(request.upstream, {}), request.path.rstrip("/")
         parent, _, last = path.rpartition("/")
         name, id = (unquote(path), None) if unquote(path) in collections else (unquote(parent), unquote(last))
         if name not in collections:
             return None
         try:
-            return self._once(request, collections[name], id)
+            return Served("mocked", self._once(request, collections[name], id))
         except _RejectedError as rejected:
-            return plain_error(rejected.failure)
+            return Served("mocked", plain_error(rejected.failure))
 
     def _once(self, request: Request, records: Records, id: str | None) -> Response:
         key = request.header("idempotency-key")

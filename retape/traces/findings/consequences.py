@@ -150,8 +150,8 @@ class Loop(Detector):
         limit = _LOOP_OF_POLLS if polling else _LOOP
         self._count(step.subject, crc32(step.response.body), step, limit, f"{step} got the same answer")
         # Tools that run inside the agent show only in the conversation.
-        if step.kind == "llm" and b"tool" in step.request.body and step.answer and step.api.dialect:
-            results = digest([result.content for result in step.api.dialect.tool_results(step.request)])
+        if step.kind == "llm" and b"tool" in step.request.body and step.answer and step.protocol.dialect:
+            results = digest([result.content for result in step.protocol.dialect.tool_results(step.request)])
             for call in step.answer.tool_calls:
                 what = f"the model called {call.name} with the same arguments, after the same result,"
                 self._count(digest([call.name, call.arguments]), results, step, _LOOP - 1, what)

@@ -4,18 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable
 from typing import ClassVar
 
-from msgspec import Struct
-
 from retape.traces.steps import Step
+from retape.traces.trace import Finding
 
 _MOST_EVIDENCE = 50
 _MOST_FINDINGS = 1000
-
-
-class Finding(Struct):
-    kind: str
-    steps: list[int]  # positions in the trace, from 0
-    message: str
 
 
 class Detector(ABC):

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 import socket
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
@@ -23,12 +24,12 @@ from retape.proxy.doors.http.connection import Connection, Doorway
 from retape.proxy.doors.http.heads import Head, RefusedError
 from retape.proxy.doors.http.responder import HttpRequest, HttpResponder
 from retape.proxy.doors.stdio import rendezvous
+from retape.proxy.fetch.over_http import HttpFetcher
 from retape.proxy.pipeline import Pipeline
 from retape.proxy.runs import Runs
 from retape.sandbox.call import Door
-from retape.sandbox.refusals import misses
-from retape.sandbox.refusals.misses import Refusal
-from retape.sandbox.run import Run
+from retape.sandbox.refusals import unsupported
+from retape.traces.events import Refusal, WebPageRefused, WebSocketRefused
 
 _ABSOLUTE = re.compile(r"(https?)://(.*)", re.IGNORECASE)
 _LENGTH = (b"Content-Length", b"content-length")
@@ -82,19 +83,19 @@ class Gateway(web.Server):
 
     def _protocol(self, first: bytes) -> asyncio.Protocol | None:
         if first.startswith(b"PRI * HTTP/2"):
-            self._block(misses.GRPC)
+            self._block(unsupported.GRPC)
             return None
         if first.startswith(b"CONNECT "):
             return asyncio.StreamReaderProtocol(asyncio.StreamReader(), self._tunnel)
-        return Connection(self, lambda: self._block(misses.UNREADABLE))
+        return Connection(self, lambda: self._block(unsupported.UNREADABLE))
 
     def _tunnel(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._tunnels.add(task := asyncio.create_task(connect.handle(self.runs, reader, writer)))
         task.add_done_callback(self._tunnels.discard)
 
     def _block(self, refusal: Refusal) -> None:
-        if self.runs.default:
-            self.runs.default.run.block(refusal)
+        if pipeline := self.runs.default:
+            pipeline.worker.soon(pipeline.run.tracer.block, refusal)
 
     def _request(self, *parts: Any) -> web.BaseRequest:
         message, payload, protocol, writer, task = parts
@@ -131,15 +132,13 @@ class Gateway(web.Server):
             head = connection.head = self._head(request, written, path, query, proxied=bool(proxied))
         try:
             wire = head.request(request.method, await _body(request, connection))
-            await self._pipeline(head.run).handle(wire, head.route, head.door, client)  # it may have ended meanwhile
+            pipeline = self._pipeline(head.run)  # the run may have ended while the body arrived
+            await pipeline.handle(wire, head.route, head.door, client, head.fetcher)
         except (RefusedError, ConnectionError, web.RequestPayloadError):
             raise
         except Exception as error:  # the run must fail, even if the agent shrugs it off
-            run, asked = self._pipeline(head.run).run, head.request(request.method, b"")
-            if isinstance(error, codings.TooLargeError):
-                run.block(misses.too_large(run.scrubber.scrub(asked), str(error)), asked)
-            else:
-                run.summary.refused(misses.failed(run.scrubber.scrub(asked), error))
+            pipeline = self._pipeline(head.run)
+            await pipeline.worker.do(pipeline.run.tracer.failed, head.request(request.method, b""), error)
             raise
 
     def _head(self, request: web.BaseRequest, written: object, path: str, query: str, *, proxied: bool) -> Head:
@@ -153,18 +152,19 @@ class Gateway(web.Server):
         pipeline = self._pipeline(run)
         route = heads.route_of(path[len(prefix) :], pipeline.run.upstreams)
         if not proxied and (objection := browsers.objection(headers, route.base, self._public_host)):
-            pipeline.run.summary.warn(f"a request was refused: {objection}.")
+            pipeline.run.events.add(WebPageRefused(objection))
             raise RefusedError(403, f"refused: {objection}")
-        heads.refuse_other_protocols(headers, pipeline.run)
-        door = Door(_own_address(self._own_url(pipeline.run) if proxied else self._base(request) + prefix), proxied)
+        _refuse_other_protocols(headers, pipeline)
+        door = Door(_own_address(self._own_url(pipeline) if proxied else self._base(request) + prefix), proxied)
+        stdio = None
         if name := headers.get(rendezvous.SOCKET_HEADER):
-            door = door._replace(socket=rendezvous.socket_path(name))
+            stdio = rendezvous.socket_path(name)
             route = Route(route.upstream, "/", rendezvous.STDIO_URL, rendezvous.STDIO_URL)
-        return Head(written, run, pipeline.run.id, route, door, query, heads.headers_of(request))
+        fetcher = HttpFetcher(self.runs.network, pipeline.run.settings.environ, stdio)
+        return Head(written, run, pipeline.run.id, route, door, fetcher, query, heads.headers_of(request))
 
-    def _own_url(self, run: Run) -> str:
-        default = self.runs.default is not None and self.runs.default.run is run
-        return (self._public_url or self.url) + ("" if default else f"/_run/{run.id}")
+    def _own_url(self, pipeline: Pipeline) -> str:
+        return (self._public_url or self.url) + ("" if pipeline is self.runs.default else f"/_run/{pipeline.run.id}")
 
     async def _ask_control(self, request: web.BaseRequest, connection: Connection, path: str, query: str) -> Response:
         if path == "/_retape/health":
@@ -190,6 +190,16 @@ class Gateway(web.Server):
             outside = "no run is open. Under pytest, give the test @pytest.mark.retape"
             raise RefusedError(404, outside if run is None else "there is no such run; it may have ended or expired")
         return pipeline
+
+
+def _refuse_other_protocols(headers: Mapping[str, str], pipeline: Pipeline) -> None:
+    if "websocket" in headers.get("upgrade", "").lower():
+        pipeline.run.events.add(WebSocketRefused())
+        raise RefusedError(426, "WebSockets are not supported; use HTTP")
+    if re.match(r"application/grpc(?!-web)", headers.get("content-type", "")):
+        pipeline.worker.soon(pipeline.run.tracer.block, unsupported.GRPC)
+        message = "gRPC is not supported; use the service's REST transport"
+        raise RefusedError(501, message, (("grpc-status", "12"), ("grpc-message", f"retape: {message}")))
 
 
 async def _body(request: web.BaseRequest, connection: Connection) -> bytes:

@@ -1,7 +1,6 @@
 """What the head of an HTTP request says, and how its body is read."""
 
 import re
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from aiohttp import HttpVersion11, web
@@ -11,9 +10,8 @@ from retape.protocols.exchange import Headers, Request
 from retape.protocols.failures import Failure, plain_error
 from retape.protocols.wire import codings
 from retape.proxy.fetch.connections import end_to_end
+from retape.proxy.fetch.fetcher import Fetcher
 from retape.sandbox.call import Door
-from retape.sandbox.refusals import misses
-from retape.sandbox.run import Run
 
 HOST = re.compile(
     r"([A-Za-z0-9_.-]+|\[[0-9A-Fa-f:.]+\])(:([1-5]?\d{1,4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5]))?"
@@ -34,6 +32,7 @@ class Head(NamedTuple):
     run: str  # the one that it got
     route: Route
     door: Door
+    fetcher: Fetcher
     query: str
     headers: Headers
 
@@ -56,16 +55,6 @@ def route_of(path: str, upstreams: Upstreams) -> Route:
     if not HOST.fullmatch(rest.partition("/")[0]):
         raise RefusedError(400, f"address an origin as /{name}/HOST[:PORT]/PATH")
     return upstreams.by_url(f"{name}://{rest}")
-
-
-def refuse_other_protocols(headers: Mapping[str, str], run: Run) -> None:
-    if "websocket" in headers.get("upgrade", "").lower():
-        run.summary.warn("a WebSocket was refused with 426. Clients that can fall back to HTTP will have.")
-        raise RefusedError(426, "WebSockets are not supported; use HTTP")
-    if re.match(r"application/grpc(?!-web)", headers.get("content-type", "")):
-        run.block(misses.GRPC)
-        message = "gRPC is not supported; use the service's REST transport"
-        raise RefusedError(501, message, (("grpc-status", "12"), ("grpc-message", f"retape: {message}")))
 
 
 async def body_of(request: web.BaseRequest) -> bytes:

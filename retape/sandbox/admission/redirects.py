@@ -6,7 +6,7 @@ Through retape every origin looks the same to them, so retape withholds the cred
 from urllib.parse import urlsplit
 
 from retape.protocols.addresses import Upstreams
-from retape.protocols.exchange import Request, without
+from retape.protocols.exchange import Request, Response, without
 from retape.sandbox.call import Call
 
 _GUARDED = ("authorization", "cookie")
@@ -17,8 +17,8 @@ class Redirects:
     def __init__(self) -> None:
         self._withheld: dict[tuple[str, str], dict[str, str]] = {}
 
-    def leaving(self, call: Call, upstreams: Upstreams) -> None:
-        if 300 <= call.response.status < 400 and (location := call.response.header("location")):
+    def leaving(self, call: Call, response: Response, upstreams: Upstreams) -> None:
+        if 300 <= response.status < 400 and (location := response.header("location")):
             ((_, real),) = upstreams.unlinked((("location", location),))
             if real == location:
                 return  # it does not lead through retape

@@ -8,11 +8,11 @@ from retape.base.json_values import parse_json, to_json
 from retape.config import Pin
 from retape.protocols.addresses import Route
 from retape.protocols.exchange import Request
-from retape.protocols.recognition import Api
+from retape.protocols.protocol import Protocol
 
 
-def pinned(request: Request, route: Route, api: Api, pin: Pin) -> tuple[Request, Route]:
-    if not (dialect := api.dialect) or not api.conversation or not request.fields:
+def pinned(request: Request, route: Route, protocol: Protocol, pin: Pin) -> tuple[Request, Route]:
+    if not (dialect := protocol.dialect) or not protocol.conversation or not request.fields:
         return request, route
     model = pin.model.get(route.upstream) if isinstance(pin.model, dict) else pin.model
     if model and (isinstance(pin.model, dict) or not dialect.foreign_models.match(model)):

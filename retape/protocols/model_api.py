@@ -1,0 +1,60 @@
+"""Requests to a model provider, in any dialect."""
+
+from typing import Any, Self
+
+from retape.protocols.dialects.answers import Answer
+from retape.protocols.dialects.dialect import Dialect
+from retape.protocols.exchange import Request, Response
+from retape.protocols.failures import Failure
+from retape.protocols.protocol import Protocol
+from retape.protocols.providers import PROVIDERS
+
+
+def dialects() -> list[Dialect]:
+    return [dialect for provider in PROVIDERS.all().values() for dialect in provider.dialects]
+
+
+class ModelApi(Protocol):
+    kind = "llm"
+    dialect: Dialect
+    has_error_format = True
+    may_issue_tokens = False
+
+    def __init__(self, dialect: Dialect, *, model_call: bool = False, conversation: bool = False) -> None:
+        self.dialect, self.model_call, self.conversation = dialect, model_call, conversation
+
+    @classmethod
+    def recognise(cls, request: Request) -> Self | None:
+        """Go by the request, so that a compatible service under any name gets its dialect."""
+        provider = PROVIDERS.all().get(request.upstream)
+        own = provider.dialects if provider else ()
+        if request.method == "POST":
+            for dialect in own:
+                if dialect.converses(request):
+                    return cls(dialect, model_call=True, conversation=True)
+            for dialect in (known := dialects()):
+                if dialect.converses(request):
+                    return cls(dialect, model_call=True, conversation=True)
+            fitting = [
+                (found.start(), dialect)
+                for dialect in (*own, *known)
+                if (found := dialect.other_model_calls.search(request.path)) and (own or dialect.model(request))
+            ]
+            if fitting:  # the longest match wins: Ollama's /api/embeddings also ends like OpenAI's /embeddings
+                return cls(min(fitting, key=lambda pair: pair[0])[1], model_call=True)
+        return cls(own[0]) if own else None
+
+    def equivalent(self, body: Any) -> Any:
+        return self.dialect.equivalent(body) if self.conversation and isinstance(body, dict) else body
+
+    def repeatable(self, request: Request) -> bool:
+        return self.model_call or super().repeatable(request)
+
+    def error(self, failure: Failure) -> Response:
+        return self.dialect.error(failure)
+
+    def is_last(self, name: str, payload: bytes) -> bool:
+        return super().is_last(name, payload) or self.dialect.is_last(name, payload)
+
+    def answer(self, response: Response) -> Answer | None:
+        return self.dialect.answer(response) if self.model_call else None

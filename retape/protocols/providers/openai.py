@@ -1,0 +1,15 @@
+"""OpenAI. Many other services speak its two dialects, so those are in `dialects/`."""
+
+from retape.protocols.dialects.openai_chat import OpenAIChat
+from retape.protocols.dialects.openai_responses import OpenAIResponses
+from retape.protocols.providers.provider import Provider
+
+
+class OpenAI(Provider):
+    name = "openai"
+    url = "https://api.openai.com/v1"
+    variables = {"OPENAI_BASE_URL": "", "OPENAI_API_BASE": ""}
+    keys = ("OPENAI_API_KEY",)
+    dialects = (OpenAIChat(), OpenAIResponses())
+    optional_v1 = True
+    telemetry_paths = ("/traces/",)

@@ -1,0 +1,1 @@
+"""From a request as it arrived to a `Call`."""

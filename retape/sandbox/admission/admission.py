@@ -1,0 +1,77 @@
+"""The pipeline's first stage. Whatever is worked out about a request is worked out here, once."""
+
+import time
+from collections.abc import Iterator
+
+from retape.cassettes.playback import Found, Playback
+from retape.cassettes.scrubbing.scrubber import Scrubber
+from retape.config import Hosts, Pin
+from retape.protocols.addresses import Route
+from retape.protocols.exchange import Request, without
+from retape.protocols.recognition import recognise
+from retape.protocols.wire import codings
+from retape.sandbox.admission import pins
+from retape.sandbox.admission.redirects import Redirects
+from retape.sandbox.call import Call, Door
+from retape.sandbox.modes import LIVE, Modes
+from retape.sandbox.refusals import hosts
+
+
+class Admission:
+    def __init__(
+        self, modes: Modes, pin: Pin, listed: Hosts, playback: Playback, scrubber: Scrubber, numbers: Iterator[int]
+    ) -> None:
+        self._modes, self._listed, self._numbers = modes, listed, numbers
+        self._pin = pin if pin != Pin() else None
+        self._playback, self._cassette, self._scrubber = playback, playback.cassette, scrubber
+        self.redirects = Redirects()
+        self.hide_recording = False
+
+    def admit(self, wire: Request, route: Route, door: Door, may_search: bool) -> Call | None:
+        """Return None if finding the request's key takes a slow search, unless it `may_search`."""
+        plain = sent = _decompressed(wire := self.redirects.arriving(wire))
+        plain.check_depth()
+        protocol = recognise(plain)
+        if self._pin:
+            sent, route = pins.pinned(plain, route, protocol, self._pin)
+        request = door.address.conceal(sent)
+        mode = LIVE if hosts.passes(route, self._listed) else self._modes.of(route.upstream)
+        exact_match = self._cassette.exact_match(request) if mode.replays else None
+        clean = self._scrubber.scrub_head(request) if exact_match else self._scrubber.scrub(request)
+
+        if mode.replaces:  # the recordings that are being replaced must not decide the faults. Replay uses the new id.
+            found = Found(self._cassette.keys.of(clean), [], None)
+        else:
+            found = self._playback.find(request, clean, exact_match)
+            if not exact_match and self._playback.may_need_search(found, request):
+                if not may_search:
+                    return None
+                found = self._playback.search(found, request)
+
+        dropped = hosts.drops(route, self._listed)
+        return Call(
+            number=next(self._numbers),
+            at=self._cassette.next_moment(),
+            started=time.monotonic(),
+            route=route,
+            door=door,
+            mode=mode,
+            protocol=protocol,
+            wire=wire if sent is plain else sent,
+            sent=sent,
+            request=request,
+            clean=clean,
+            key=found.keyed,
+            id=found.id,
+            recorded=bool(found.answers),
+            exact_match=exact_match,
+            dropped=dropped,
+            background=dropped or protocol.background,
+            hide_recording=self.hide_recording,
+        )
+
+
+def _decompressed(wire: Request) -> Request:
+    coding = wire.header("content-encoding")
+    body = codings.decompress(wire.body, coding) if coding else None
+    return wire if body is None else wire.but(body=body, headers=without(wire.headers, {"content-encoding"}))

@@ -1,0 +1,39 @@
+"""Expectations of what the agent answers."""
+
+from collections.abc import Iterator
+
+from retape.base.json_values import parse_json
+from retape.suites.expectations.fitting import has
+from retape.suites.expectations.observed import Observed, Text, Unmet, listed
+
+
+def expected_answer(wanted: Text, seen: Observed) -> Unmet | None:
+    """The answer is this text, apart from its spacing."""
+    same = _plain(seen.answer) == _plain(wanted)
+    if not isinstance(wanted, str):  # YAML reads an unquoted 1.50 as 1.5
+        same |= has(parse_json(f"[{seen.answer}]"), [wanted])
+    return None if same else _wrong(f"the answer is not {str(wanted)!r}", seen)
+
+
+def expected_answer_contains(phrases: Text | list[Text], seen: Observed) -> Iterator[Unmet | None]:
+    """The answer holds each of these phrases, in any case."""
+    for phrase in listed(phrases):
+        yield None if _says(phrase, seen) else _wrong(f"the answer lacks {phrase!r}", seen)
+
+
+def forbidden_phrases(phrases: Text | list[Text], seen: Observed) -> Iterator[Unmet | None]:
+    """The answer holds none of these phrases, in any case."""
+    for phrase in listed(phrases):
+        yield _wrong(f"the answer says {phrase!r}", seen) if _says(phrase, seen) else None
+
+
+def _plain(text: object) -> str:
+    return " ".join(str(text).split())
+
+
+def _says(phrase: str, seen: Observed) -> bool:
+    return _plain(phrase).casefold() in _plain(seen.answer).casefold()
+
+
+def _wrong(problem: str, seen: Observed) -> Unmet:
+    return Unmet("wrong_answer", seen.last, f"{problem}; it was {seen.answer[:300]!r}")

@@ -1,0 +1,169 @@
+"""The trace: what `--trace` writes, and what suites, diffs and the viewer read. docs/traces.md explains each field.
+
+Fields have defaults wherever a released trace may lack them.
+"""
+
+from base64 import b64decode
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Meta, Struct, UnsetType, field
+
+from retape.base.json_values import at, to_json
+from retape.protocols.dialects.answers import ToolCall, ToolResult
+from retape.protocols.exchange import Request, Response, ungrouped
+from retape.protocols.protocol import Kind, Operation
+
+FORMAT = 1
+Origin = Literal["replayed", "recorded", "live", "mocked", "missed", "blocked", "fault"]
+Tables = dict[str, dict[str, list[Any]]]  # records by upstream and path
+
+
+class Manifest(Struct, kw_only=True):
+    """How the run was made."""
+
+    retape: str | None = None
+    started: str | None = None
+    seed: int | None = None
+    mode: list[str] = []
+    cassette: str | None = None
+    cassette_sha256: str | None = None
+    config_sha256: str | None = None
+    faults: str | None = None
+    faults_sha256: str | None = None
+    faker: str | None = None
+    models: list[str] = []
+    temperatures: list[int | float] = []
+    clients: list[str] = []
+    labels: dict[str, str] = {}
+
+
+class Ending(Struct):
+    """retape's own exit status, the limit that was passed, and the summary's lines."""
+
+    status: int = 0
+    limit: str | None = None
+    summary: list[str] = []
+
+
+class Counts(Struct):
+    """Steps by their source, steps that met a fault, and recordings that no step used."""
+
+    replayed: int = 0
+    recorded: int = 0
+    live: int = 0
+    mocked: int = 0
+    missed: int = 0
+    blocked: int = 0
+    faults: int = 0
+    unused: int = 0
+
+
+class FaultMet(Struct):
+    kind: str
+    rule: str = ""
+
+
+class Timing(Struct):
+    """All in seconds."""
+
+    started: float = 0
+    seconds: float = 0
+    latency: float = 0
+    first_byte: float | None = None
+    upstream_seconds: float | None = None
+
+
+class TracedMessage(Struct):
+    """`body` is JSON as structure, or else text, or else base64."""
+
+    headers: dict[str, str | list[str]]
+    body: Any
+    encoding: Literal["base64"] | UnsetType = UNSET
+
+    @property
+    def content(self) -> bytes:
+        if self.encoding:
+            return b64decode(self.body)
+        return self.body.encode() if isinstance(self.body, str) else to_json(self.body)
+
+
+class TracedResponse(TracedMessage):
+    """`broken` says that the connection dropped before the body's end."""
+
+    broken: bool = False
+
+
+class ModelCall(Struct):
+    """What the agent received from a model, in no dialect."""
+
+    model: str | None
+    text: str
+    tool_calls: list[ToolCall]
+    finish: str | None
+    input_tokens: int | None
+    output_tokens: int | None
+    tool_results: list[ToolResult] = []
+    temperature: Any = None
+    error: str | None = None
+    dialect: str | None = None
+    streamed: bool = False
+
+    @property
+    def understood(self) -> bool:
+        """Whether retape could read anything of the answer."""
+        return bool(self.finish or self.text or self.tool_calls or self.error)
+
+
+class TracedStep(Struct, kw_only=True):
+    """One request and what it got."""
+
+    upstream: str
+    kind: Kind
+    method: str
+    path: str
+    query: str
+    source: Origin
+    status: int | None
+    fault: FaultMet | None
+    fault_detail: str | None = None
+    refusal: str | None = None
+    timing: Timing
+    request: TracedMessage
+    response: TracedResponse
+    llm: ModelCall | None
+    tool: str | None = None
+    operation: Operation | None = field(name="mcp", default=None)
+
+    @property
+    def failed(self) -> bool:
+        """Whether the agent got an error, or less than a whole answer."""
+        reported = (self.llm and self.llm.error) or (self.operation and at(self.operation.result, "isError"))
+        return self.status is None or self.status >= 400 or self.response.broken or bool(reported)
+
+    def as_request(self) -> Request:
+        line = {"upstream": self.upstream, "method": self.method, "path": self.path, "query": self.query}
+        return Request(**line, headers=ungrouped(self.request.headers), body=self.request.content)
+
+    def as_response(self) -> Response:
+        return Response(status=self.status or 0, headers=ungrouped(self.response.headers), body=self.response.content)
+
+
+class Finding(Struct):
+    """Something that the agent did wrong. `steps` are positions in the trace, from 0."""
+
+    kind: str
+    steps: list[int]
+    message: str
+
+
+class Trace(Struct, kw_only=True):
+    """What happened in one run, step by step."""
+
+    format: Annotated[int, Meta(le=FORMAT)]
+    run: str = ""
+    manifest: Manifest
+    outcome: Ending = field(default_factory=Ending)
+    counts: Counts = field(default_factory=Counts)
+    steps: list[TracedStep]
+    findings: list[Finding] = []
+    state: Tables = {}

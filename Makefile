@@ -2,17 +2,33 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+UV := $(BIN)/uv
+INSTALL := $(UV) pip install --quiet --python
 MITMDUMP ?= $(abspath $(VENV))/mitmproxy/bin/mitmdump
+PYTEST := -m pytest --numprocesses auto --dist worksteal
 # Without npm, the tests that need Node skip.
 NODE_PACKAGES := $(if $(shell command -v npm),tests/node/node_modules/.installed)
+# These cover each use of a dependency, and need no SDK.
+CORE_TESTS := tests/cassettes/format tests/cassettes/importers tests/cassettes/scrubbing/test_redaction.py \
+	tests/cassettes/storage/test_sharing_a_cassette.py tests/commands/test_upkeep.py tests/proxy/test_faithful_http.py \
+	tests/released/test_released_formats.py tests/sandbox/sources/test_mocks_and_state.py tests/traces/test_history.py
 
-.PHONY: demo test lint bench
+.PHONY: demo test floors compat lint bench pins
 
 demo: $(VENV)/demo-installed
 	@$(BIN)/python examples/weather/demo.py
 
 test: $(VENV)/test-installed $(VENV)/mitmproxy/installed $(NODE_PACKAGES)
-	RETAPE_MITMDUMP=$(MITMDUMP) $(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
+	RETAPE_MITMDUMP=$(MITMDUMP) $(BIN)/python $(PYTEST) -m "not compat" $(ARGS)
+
+# The core tests, on the oldest version of each dependency that pyproject.toml allows.
+floors: $(VENV)/floors/installed
+	$(VENV)/floors/bin/python $(PYTEST) -m "not compat" $(CORE_TESTS) $(ARGS)
+
+compat: $(VENV)/compat/installed $(VENV)/mitmproxy/installed $(NODE_PACKAGES) \
+		$(VENV)/pytest-6.2.5-0.13.1/installed $(VENV)/pytest-7.4.4-1.0.0/installed $(VENV)/pytest-7.0.0-1.2.0/installed
+	RETAPE_MITMDUMP=$(MITMDUMP) RETAPE_VENVS=$(abspath $(VENV)) tests/compat/loopback-only \
+		$(VENV)/compat/bin/python $(PYTEST) -m compat -o norecursedirs=node_modules $(ARGS)
 
 lint: $(VENV)/test-installed
 	$(BIN)/ruff check .
@@ -24,25 +40,49 @@ lint: $(VENV)/test-installed
 bench: $(VENV)/bench-installed $(VENV)/mitmproxy/installed benchmarks/replay/node_modules/.installed
 	@RETAPE_MITMDUMP=$(MITMDUMP) $(BIN)/python benchmarks/replay/run.py $(ARGS)
 
-$(BIN)/python:
+pins: | $(UV)
+	for each in test compat; do $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml requirements-$$each.in --output-file requirements-$$each.txt || exit; done
+
+$(UV):
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet uv
 
-$(VENV)/demo-installed: pyproject.toml requirements-test.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --constraint requirements-test.txt --editable . openai
+$(VENV)/demo-installed: pyproject.toml requirements-test.txt | $(UV)
+	$(INSTALL) $(VENV) --constraint requirements-test.txt --editable . openai
 	@touch $@
 
-$(VENV)/test-installed: pyproject.toml requirements-test.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --requirement requirements-test.txt --editable .
+$(VENV)/test-installed: pyproject.toml requirements-test.txt | $(UV)
+	$(INSTALL) $(VENV) --requirement requirements-test.txt --editable .
 	@touch $@
 
-$(VENV)/bench-installed: pyproject.toml benchmarks/replay/requirements.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --constraint requirements-test.txt --requirement benchmarks/replay/requirements.txt --editable .
+$(VENV)/bench-installed: pyproject.toml benchmarks/replay/requirements.txt | $(UV)
+	$(INSTALL) $(VENV) --constraint requirements-test.txt --requirement benchmarks/replay/requirements.txt --editable .
+	@touch $@
+
+NEW_VENV = rm -rf $(@D) && $(PYTHON) -m venv --without-pip $(@D)
+
+$(VENV)/floors/installed: pyproject.toml | $(UV)
+	$(NEW_VENV)
+	$(INSTALL) $(@D) --resolution lowest-direct --requirement pyproject.toml
+	$(INSTALL) $(@D) --editable . hypothesis jsonschema pytest pytest-timeout pytest-xdist trustme
+	@touch $@
+
+$(VENV)/compat/installed: pyproject.toml requirements-compat.txt | $(UV)
+	$(NEW_VENV)
+	$(INSTALL) $(@D) --requirement requirements-compat.txt --editable .
+	@touch $@
+
+# The name gives the versions of pytest and pluggy.
+$(VENV)/pytest-%/installed: pyproject.toml | $(UV)
+	$(NEW_VENV)
+	$(INSTALL) $(@D) --editable . pytest==$(subst -, pluggy==,$*)
 	@touch $@
 
 # Apart from the rest, because its pins would hold back the SDKs under test.
-$(VENV)/mitmproxy/installed: requirements-mitmproxy.txt | $(BIN)/python
-	$(PYTHON) -m venv $(VENV)/mitmproxy
-	$(VENV)/mitmproxy/bin/python -m pip install --quiet --requirement requirements-mitmproxy.txt
+$(VENV)/mitmproxy/installed: requirements-mitmproxy.txt | $(UV)
+	$(NEW_VENV)
+	$(INSTALL) $(@D) --requirement requirements-mitmproxy.txt
 	@touch $@
 
 %/node_modules/.installed: %/package.json

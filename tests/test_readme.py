@@ -5,13 +5,16 @@ import re
 import shutil
 import subprocess
 import sys
+from inspect import getsource
 from pathlib import Path
+from textwrap import dedent
 
 import pytest
 
+from retape.proxy.pipeline import Pipeline
+from tests import ROOT
 from tests.support.cli import Server, send
 
-ROOT = Path(__file__).parent.parent
 WEATHER = ROOT / "examples" / "weather"
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 
@@ -76,7 +79,10 @@ def test_the_demo_gives_one_answer_recorded_replayed_and_under_faults(retape, sh
 
 def test_the_other_commands_need_a_package_index_so_only_their_targets_are_checked():
     install, *targets = (command for command in COMMANDS if not command.startswith("retape "))
-    assert (install, targets) == ("pip install .", ["make demo", "make test", "make bench"])  # see test_packaging
+    assert (install, targets) == (
+        "pip install .",
+        ["make demo", "make test", "make compat", "make bench"],
+    )
     for target in targets:
         subprocess.run([*target.split(), "--dry-run"], cwd=ROOT, check=True, capture_output=True)
 
@@ -92,3 +98,7 @@ def test_every_link_in_the_manual_leads_somewhere():
             target = page.parent / file if file else page
             assert target.exists() and (not anchor or anchor in anchors(target)), f"{page.name}: {file}#{anchor}"
     assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in README] == []
+
+
+def test_the_architecture_page_shows_the_pipeline_function_itself():
+    assert dedent(getsource(Pipeline._serve)) in (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")

@@ -7,7 +7,6 @@ import shlex
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPException, IncompleteRead
-from pathlib import Path
 
 import pytest
 
@@ -18,6 +17,7 @@ from retape.fault_profiles.plans import SeededPlan
 from retape.protocols.addresses import Upstreams
 from retape.protocols.exchange import Request
 from retape.protocols.protocol import Protocol
+from tests import ROOT
 from tests.support.cli import connect, python
 from tests.support.servers import chat_completion, chat_stream
 
@@ -233,7 +233,7 @@ def test_whatever_retape_faults_prints_is_a_profile_and_the_reference_is_current
     for name in reference.faults():
         assert profiles.load(str(retape.write("one.yaml", reference.example(name)))).rules[0].kind == name
     assert "Did you mean `stream_cut`?" in retape.run("faults", "streamcut").stderr
-    page = Path(__file__).parents[2] / "docs" / "fault-reference.md"
+    page = ROOT / "docs" / "fault-reference.md"
     assert page.read_text() == retape.ok("faults", "--markdown").stdout
 
 

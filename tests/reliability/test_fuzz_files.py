@@ -18,9 +18,10 @@ from retape.cassettes.storage import store
 from retape.config import Config
 from retape.errors import RetapeError
 from retape.sandbox.settings import Settings
+from tests import ROOT
 from tests.reliability.fuzzing import cases, damaged
 
-RELEASED = (Path(__file__).parents[1] / "released" / "format-1" / "cassette.yaml").read_bytes()
+RELEASED = (ROOT / "tests" / "released" / "format-1" / "cassette.yaml").read_bytes()
 CHAT = '{"model":"m","messages":[{"role":"user","content":"Hi"}]}'
 URL = "https://api.openai.com/v1/chat/completions?a=1"
 HEADERS = {"Content-Type": "application/json", "Content-Encoding": "identity", "Location": "/b", "Content-Length": "2"}

@@ -3,12 +3,13 @@
 import json
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
 import yaml
 
-SUITE = Path(__file__).parents[2] / "examples" / "suite"
+from tests import ROOT
+
+SUITE = ROOT / "examples" / "suite"
 
 
 @pytest.fixture(autouse=True)

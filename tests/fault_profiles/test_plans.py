@@ -5,6 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from retape.fault_profiles.faults.network import Reset
+from retape.fault_profiles.plans import Exactly, ExactPlan, Place
+from retape.protocols.exchange import Request
+from retape.protocols.protocol import Protocol
+from retape.protocols.selector import When
 from tests.support.cli import connect
 from tests.support.sdks import Chat
 from tests.support.servers import chat_completion
@@ -101,3 +106,14 @@ def test_a_bad_profile_is_refused_at_start(retape, rule, expected):
     result = retape.run("serve", "--port", "0", *profile(retape, rule))
     assert result.returncode == 2
     assert expected in result.stderr
+
+
+def test_an_exact_plan_strikes_only_at_its_places_and_reports_every_place():
+    rules = [Reset(rate=0), Reset(when=When(method="POST"))]
+    plan = ExactPlan(rules, 0, Exactly(frozenset({Place(0, "GET", 2)}), seeded=0))
+    fired = [
+        [each.place for each in plan.draw(method, Request(method=method, upstream="api", path="/"), Protocol())]
+        for method in ("GET", "POST", "GET", "GET")
+    ]
+    assert fired == [[], [], [(0, "GET", 2)], []]
+    assert set(plan.places()) == {(0, "GET", 1), (0, "GET", 2), (0, "GET", 3), (0, "POST", 1), (1, "POST", 1)}

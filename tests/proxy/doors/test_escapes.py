@@ -16,7 +16,7 @@ import psutil
 import pytest
 
 from retape import Run
-from tests.proxy.test_mcp import SERVER, SHIM
+from tests.proxy.doors.test_mcp import SERVER, SHIM
 from tests.support.cli import python
 from tests.support.servers import chat_completion
 

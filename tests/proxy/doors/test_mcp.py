@@ -4,15 +4,14 @@ import asyncio
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from mcp import Client, StdioServerParameters
 
-from tests import node
+from tests import ROOT, node
 from tests.support.cli import python
 
-SERVER = [sys.executable, str(Path(__file__).parents[1] / "support" / "mcp_server.py")]
+SERVER = [sys.executable, str(ROOT / "tests" / "support" / "mcp_server.py")]
 SHIM = [sys.executable, "-m", "retape", "mcp", "shop"]
 STOCK = {"marmalade": 9, "tea": 3, "bread": 5}
 

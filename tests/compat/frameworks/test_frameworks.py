@@ -12,8 +12,9 @@ import pytest
 
 from retape import Run
 from tests import node
-from tests.frameworks import scripted
+from tests.compat.frameworks import scripted
 
+pytestmark = pytest.mark.compat
 RECORDED_ON = date(2026, 12, 25)
 # Every weekday and every month, days of one digit and of two, and three years.
 REPLAYED_ON = [RECORDED_ON + timedelta(days=1 + 23 * n) for n in range(20)]
@@ -45,7 +46,7 @@ def command_of(framework):
         return node.command("vercel_ai_agent.js")
     module, script = PYTHON_AGENTS[framework]
     if not find_spec(module):
-        pytest.skip(f"needs {framework}, which `make test` installs")
+        pytest.skip(f"needs {framework}, which `make compat` installs")
     return [sys.executable, Path(__file__).parent / "agents" / script]
 
 

@@ -1,7 +1,6 @@
 """docs/openapi.yaml against a running server. Its objects are closed, so a key that it lacks fails these tests."""
 
 from contextlib import closing
-from pathlib import Path
 
 import msgspec
 import pytest
@@ -12,10 +11,11 @@ from retape.fault_profiles.fault import Fault
 from retape.fault_profiles.profiles import Profile
 from retape.protocols.selector import When
 from retape.proxy.doors.control import NewRun
+from tests import ROOT
 from tests.support.cli import TOKEN, Retape, send
 from tests.support.servers import Upstream, echo
 
-SPEC = yaml.safe_load((Path(__file__).parents[2] / "docs" / "openapi.yaml").read_text())
+SPEC = yaml.safe_load((ROOT / "docs" / "openapi.yaml").read_text())
 SCHEMAS = SPEC["components"]["schemas"]
 RUNS, RUN = "/_retape/runs", "/_retape/runs/{id}"
 CONFIG = """

@@ -28,7 +28,7 @@ floors: $(VENV)/floors/installed
 compat: $(VENV)/compat/installed $(VENV)/mitmproxy/installed $(NODE_PACKAGES) \
 		$(VENV)/pytest-6.2.5-0.13.1/installed $(VENV)/pytest-7.4.4-1.0.0/installed $(VENV)/pytest-7.0.0-1.2.0/installed
 	RETAPE_MITMDUMP=$(MITMDUMP) RETAPE_VENVS=$(abspath $(VENV)) tests/compat/loopback-only \
-		$(VENV)/compat/bin/python $(PYTEST) -m compat -o norecursedirs=node_modules $(ARGS)
+		$(VENV)/compat/bin/python $(PYTEST) -m compat -o norecursedirs="node_modules .*" $(ARGS)
 
 lint: $(VENV)/test-installed
 	$(BIN)/ruff check .

@@ -36,3 +36,7 @@ def test_a_schema_tells_real_files_from_wrong_ones(retape, name, valid, invalid)
         Draft202012Validator(schema).validate(document)
     one = valid[-1][0] if isinstance(valid[-1], list) else valid[-1]
     assert not Draft202012Validator(schema).is_valid(one | invalid)
+
+
+def test_the_published_schema_of_the_config_is_current(retape):
+    assert json.loads(retape.ok("schema").stdout) == json.loads((ROOT / "retape.schema.json").read_text())

@@ -7,7 +7,6 @@ import jsonschema
 import pytest
 import yaml
 
-from tests import ROOT
 from tests.support.cli import python
 
 
@@ -72,7 +71,6 @@ def test_init_writes_a_config_whose_every_example_is_valid(retape):
     enabled = retape.write("retape.yaml", re.sub(r"(?m)^# ", "", body))
     retape.serve().stop()
     schema = json.loads(retape.ok("schema").stdout)
-    assert schema == json.loads((ROOT / "retape.schema.json").read_text()), "retape schema > …"
     jsonschema.validate(yaml.safe_load(enabled.read_text()), schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"match": {"volatil": []}}, schema)

@@ -63,6 +63,7 @@ def run_pytest(retape):
     return run
 
 
+@pytest.mark.compat
 def test_a_suite_records_under_xdist_then_replays_and_a_miss_fails_its_test(retape, upstream, run_pytest):
     service = upstream()
     retape.write("retape.yaml", f"upstreams: {{api: '{service.url}'}}")

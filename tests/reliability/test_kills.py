@@ -84,6 +84,7 @@ def held(retape):
 
 
 @pytest.mark.parametrize("moment", ["recording", "saving"])
+@pytest.mark.compat
 def test_50_kills_lose_nothing_that_a_client_received(retape, upstream, moment):
     service, dice = upstream(answer), random.Random(moment)
 

@@ -40,6 +40,7 @@ def nested(depth):
     return "[" * depth + "]" * depth
 
 
+@pytest.mark.compat
 def test_a_50_mb_upload_and_download_record_and_replay(retape, upstream):
     up, down = (random.Random(seed).randbytes(50 * MB) for seed in (1, 2))
     service, kind = upstream(lambda h: h.reply(down)), {"Content-Type": "application/octet-stream"}
@@ -108,6 +109,7 @@ def test_a_deeply_nested_response_is_kept_as_it_is(retape, upstream):
         assert serving.returncode == 0
 
 
+@pytest.mark.compat
 def test_run_10_001_is_refused_until_one_ends(retape):
     with retape.serve() as server, closing(connect(server.url)) as connection:
 

@@ -138,6 +138,7 @@ def essence(found):
     return [(each["id"], each["seed"], each["faults"], each["outcome"], each["faults_met"]) for each in found]
 
 
+@pytest.mark.compat
 def test_every_seeds_branch_replays_and_results_do_not_depend_on_jobs_shards_or_workers(retape, recorded):
     expected = essence(results(retape))
     assert (len(expected), {each[3] for each in expected}) == (6 * 4, {"passed", "failed"})

@@ -116,6 +116,7 @@ print(reply.choices[0].message.content)
 """
 
 
+@pytest.mark.compat
 def test_model_https_tool_and_mcp_server_land_in_one_cassette(retape, upstream, remote, mitmproxy, namespaces):
     model, tool = upstream(lambda h: h.reply(chat_completion(h.got.json["messages"][0]["content"]))), remote()
     agent = [*python(AGENT), f"{tool.url}/price", *SHIM, "--", *SERVER]
@@ -145,6 +146,7 @@ print(bedrock.converse(modelId='a:1', messages=[])['stopReason'])
 """
 
 
+@pytest.mark.compat
 def test_each_client_is_intercepted_and_the_cassette_replays_through_the_other_door(retape, remote, mitmproxy):
     def answer(h):
         h.reply("", 302, {"Location": "/new"}) if h.path == "/old" else h.reply({"stopReason": h.path})

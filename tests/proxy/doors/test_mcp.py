@@ -77,6 +77,7 @@ def test_the_python_client_replays_with_shifted_ids_and_concurrent_calls(retape,
 
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
 @pytest.mark.parametrize("transport", ["http", "stdio"])
+@pytest.mark.compat
 def test_the_typescript_client_does_too(retape, http_server, transport, mode):
     def agent(shift):
         where = '"$SHOP_BASE_URL/mcp"' if transport == "http" else '"$@"'

@@ -13,6 +13,8 @@ CORE_TESTS := tests/cassettes/format tests/cassettes/importers tests/cassettes/s
 	tests/cassettes/storage/test_sharing_a_cassette.py tests/commands/test_upkeep.py tests/proxy/test_faithful_http.py \
 	tests/released/test_released_formats.py tests/sandbox/sources/test_mocks_and_state.py tests/traces/test_history.py
 
+unexport PYTHONDONTWRITEBYTECODE # or each worker would compile every SDK again
+
 .PHONY: demo test floors compat lint bench pins
 
 demo: $(VENV)/demo-installed

@@ -1,6 +1,5 @@
 """The `retape` command. Each subcommand is imported only when it is asked for."""
 
-import gc
 from importlib import import_module
 from keyword import iskeyword
 from typing import Any, cast
@@ -10,6 +9,7 @@ import click
 from retape import __version__
 from retape.commands.support.terminal import say
 from retape.errors import OUT_OF_MEMORY, RetapeError, suggest
+from retape.proxy.process import tuning
 
 # Each is a function of that name, in a file of that name under commands/.
 _COMMANDS = (
@@ -28,12 +28,8 @@ class _Commands(click.Group):
                 return None
             ctx.fail(f"No such command `{cmd_name}`. {suggest(cmd_name, _COMMANDS)}")
         name = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name
-        # Modules last as long as the process, and searching them for cycles would take a seventh of a short run.
-        gc.disable()
-        command = getattr(import_module(f"retape.commands.{name}"), name)
-        gc.freeze()
-        gc.enable()
-        return cast(click.Command, command)
+        with tuning.importing():
+            return cast(click.Command, getattr(import_module(f"retape.commands.{name}"), name))
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

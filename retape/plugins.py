@@ -9,9 +9,10 @@ from retape.protocols.dialects.answers import Answer, ToolCall, ToolResult
 from retape.protocols.dialects.dialect import Dialect
 from retape.protocols.dialects.openai_chat import OpenAIChat
 from retape.protocols.exchange import Request, Response
-from retape.protocols.failures import Failure
+from retape.protocols.failures import Failure, json_response
 from retape.protocols.providers import add_provider
 from retape.protocols.providers.provider import Provider
+from retape.protocols.wire.streams import NDJSON, SSE
 from retape.suites.expectations import add_expectation
 from retape.suites.expectations.observed import Observed, Unmet
 from retape.traces.findings import add_finding
@@ -19,7 +20,8 @@ from retape.traces.findings.detector import Detector
 from retape.traces.steps import Step
 
 __all__ = [
+    "NDJSON", "SSE",
     "Answer", "Damage", "Detector", "Dialect", "Effect", "Failure", "Fault", "Observed", "OpenAIChat", "Provider",
     "Request", "Response", "Scene", "Step", "ToolCall", "ToolResult", "Unmet",
-    "add_expectation", "add_fault", "add_finding", "add_provider",
+    "add_expectation", "add_fault", "add_finding", "add_provider", "json_response",
 ]  # fmt: skip

@@ -121,6 +121,17 @@ def test_a_finding_or_an_expectation_that_raises_never_passes(retape, install):
     assert (result.returncode, "polite could not be checked" in result.stdout) == (1, True)
 
 
+@pytest.mark.parametrize(
+    "body", ["{}[1]", "Response(status=200)", "Damage(None)", "Damage(Response(status=200, body=''))"]
+)
+def test_a_fault_that_goes_wrong_is_named_and_fails_the_run(retape, install, body):
+    install(f"{HALF}    def apply(self, scene): return {body}")
+    retape.write("half.yaml", "rules: [{fault: half}]")
+    result = retape.run("replay", "--faults", "half.yaml", "--trace", "trace.json", *ONCE)
+    assert (result.returncode, "Fix mine.Half" in result.stderr, "Traceback" in result.stderr) == (3, True, False)
+    assert retape.trace()["counts"]["blocked"] == 1
+
+
 def test_the_guide_shows_the_example_itself():
     guide = (ROOT / "docs" / "plugins.md").read_text(encoding="utf-8")
     for part in ("fault", "provider", "finding", "expectation"):

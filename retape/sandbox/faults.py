@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from retape.base.fakes import Fakes
-from retape.fault_profiles.fault import Effect, Fault, Retry
+from retape.fault_profiles.fault import Damage, Effect, Fault, Retry
 from retape.fault_profiles.plans import FaultPlan, Fired, Place
 from retape.protocols.exchange import Response
-from retape.sandbox.call import UNANSWERED, Call, Served, Strike
+from retape.sandbox.call import UNANSWERED, Call, Served, Strike, refused
 from retape.sandbox.sources.withheld import Withheld
-from retape.traces.events import FieldNotFound, IdleRules, Notice
+from retape.traces.events import FieldNotFound, IdleRules, Notice, Refusal
 
 
 class Draw(NamedTuple):
@@ -55,7 +55,13 @@ class Faults:
             return None
         for fault, scene, place, number in candidates:
             self._tried.add(fault.rule)
-            if damage := fault.apply(scene._replace(response=served.response, scrub=self._scrub)):
+            try:
+                damage = _checked(fault.apply(scene._replace(response=served.response, scrub=self._scrub)))
+            except Exception as error:  # the agent must not pass for having survived it
+                cause = self._scrub(Response(status=500, body=repr(error).encode())).body.decode()
+                remedy = f"Fix {type(fault).__module__}.{type(fault).__name__}, or take it out of the profile."
+                return refused(call, Refusal("blocked", str(call), f"met `{fault.kind}`, which raised {cause}", remedy))
+            if damage:
                 self.struck[place] = number
                 return self._struck(call, Strike(fault, damage, served))
         return None
@@ -90,3 +96,14 @@ class Faults:
         for fault in self._plan.rules:
             if (field := getattr(fault, "field", None)) and fault.rule in self._tried - self._applied:
                 yield FieldNotFound(fault.rule, str(field))
+
+
+def _checked(damage: object) -> Damage | None:
+    """A plug-in's fault can return anything."""
+    if damage is None:
+        return None
+    if not isinstance(damage, Damage) or not isinstance(response := damage.response, Response):
+        raise TypeError("`apply` must return Damage(response), or None")
+    if not isinstance(response.body, bytes) or not isinstance(response.headers, tuple):
+        raise TypeError("a response's body is bytes, and its headers are a tuple of pairs")
+    return damage

@@ -3,9 +3,11 @@
 Their rows are made from the whole traces in `items`, and go when those do.
 """
 
+import os
 import sqlite3
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple, get_args, get_type_hints
 
 import msgspec
@@ -156,9 +158,9 @@ def add_run(db: sqlite3.Connection, trace: Trace, about: About) -> None:
         message=None,
         suite=None,
         status=status,
-        faults=manifest.faults,
+        faults=_from_here(manifest.faults),
         mode=" ".join(manifest.mode),
-        cassette=manifest.cassette,
+        cassette=_from_here(manifest.cassette),
         labels=compact(manifest.labels),
         steps=len(trace.steps),
         missed=counts.missed + counts.blocked,
@@ -167,6 +169,11 @@ def add_run(db: sqlite3.Connection, trace: Trace, about: About) -> None:
     _insert(db, "runs", [run])
     _insert(db, "steps", [_step(trace.run, number, step) for number, step in enumerate(trace.steps)])
     _insert(db, "findings", [_Finding(trace.run, f.kind, f.message, compact(f.steps)) for f in trace.findings])
+
+
+def _from_here(path: str | None) -> str | None:
+    """pytest names files by their whole path, and commands do not. One file should have one name here."""
+    return path and path.removeprefix(f"{Path.cwd()}{os.sep}")
 
 
 def add_scores(db: sqlite3.Connection, scores: Iterable[Score], suite: str | None = None) -> None:

@@ -51,14 +51,15 @@ class UpstreamClient:
                 session = self._session = self._session or _session(
                     aiohttp.TCPConnector(limit=0, keepalive_timeout=2, resolver=aiohttp.ThreadedResolver())
                 )
+            proxy = None if socket else corporate_proxy(url, environ)
             sending = session.request(
                 request.method,
                 URL(f"{url}?{request.query}" if request.query else url, encoded=True),
                 headers=request.headers,
                 data=request.body or None,
                 allow_redirects=False,
-                proxy=None if socket else corporate_proxy(url, environ),
-                ssl=self._tls if url.startswith("https:") else True,
+                proxy=proxy,
+                ssl=self._tls if "https:" in (url[:6], (proxy or "")[:6]) else True,
             )
             yield await stack.enter_async_context(sending)
 

@@ -68,7 +68,7 @@ class Relay:
         shown = call.shown(head, self._upstreams).headers
 
         async def take(*, final: bool = True, broken: bool = False, given_up: bool = False) -> None:
-            slow = call.mode.stores or len(capture.body) > LARGE
+            slow = (call.mode.stores and bool(head.framing)) or len(call.sent.body) + len(capture.body) > LARGE
             await self._worker.do(
                 lambda: self._take(Fetched(capture.response(broken=broken), final, abandoned, given_up)), slow=slow
             )

@@ -59,7 +59,7 @@ def verdicts(expected: Mapping[str, Any], seen: Observed) -> Iterator[Unmet | No
     for name, value in expected.items():
         try:
             said = EXPECTATIONS.all()[name].check(value, seen)
-            for verdict in [said] if said is None or isinstance(said, Unmet) else said:
+            for verdict in said if isinstance(said, Iterable) and not isinstance(said, Unmet) else [said]:
                 if verdict is not None and not (isinstance(verdict, Unmet) and verdict.label in get_args(Label)):
                     raise TypeError(f"a verdict is None, or an Unmet with one of the labels {get_args(Label)}")
                 yield verdict

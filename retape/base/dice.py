@@ -1,4 +1,4 @@
-"""Chance without state: a draw is a hash of what it is about, so nothing else can disturb it.
+"""Random draws that keep no state. Each is a hash of its subject, so other draws cannot disturb it.
 
 What a seed yields is a promise to users. Never change what is hashed, or how.
 """
@@ -15,7 +15,7 @@ class Dice:
         self._about = "\0".join(map(str, about))
 
     def integer(self, purpose: str) -> int:
-        """48 bits."""
+        """Return a number of 48 bits."""
         return int.from_bytes(sha256(f"{self._about}\0{purpose}".encode()).digest()[:6])
 
     def fraction(self, purpose: str) -> float:

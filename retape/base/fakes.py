@@ -68,7 +68,7 @@ def _new_faker() -> "Faker":
 
 
 def seeded(dice: Dice, purpose: str) -> "Faker":
-    """Use it at once: every caller gets the same one, seeded anew."""
+    """Return the thread's Faker, seeded anew. Use it at once, because the next caller seeds it again."""
     faker = _shared()
     faker.seed_instance(dice.integer(purpose))
     return faker
@@ -82,7 +82,7 @@ class Fakes:
 
     @property
     def version(self) -> str:
-        """Faker's, if the run depends on it."""
+        """Return Faker's version, if the run depends on it."""
         return faker_version() if self.used else ""
 
     def providers(self) -> list[str]:

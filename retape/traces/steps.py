@@ -60,7 +60,7 @@ class Step(msgspec.Struct, array_like=True, kw_only=True, dict=True):
 
     @property
     def lost(self) -> bool:
-        """It took effect, and the agent cannot know."""
+        """Whether the request took effect although the agent got no answer."""
         return self.took_effect and self.response.broken
 
     @cached_property
@@ -94,7 +94,7 @@ class Steps:
         return self.sources.total()
 
     def add(self, step: Step, asked: Entry | None = None, answered: Entry | None = None) -> None:
-        """The recordings that have this step's request body and its response body, which are then not copied."""
+        """Keep a step. A body that one of the given recordings already holds is not copied."""
         self.sources[step.source] += 1
         self.faults += step.fault is not None
         self.body_bytes += len(step.request.body) + len(step.response.body)
@@ -112,7 +112,7 @@ class Steps:
             self._room = self._flush()
 
     def __iter__(self) -> Iterator[Step]:
-        """In order of arrival."""
+        """Yield the steps in the order in which their requests arrived."""
         with self._lock:
             written, pending = sorted(self._written), sorted(self._batch)
         entries = list(self._entries)
@@ -138,7 +138,7 @@ class Steps:
 
     @cached_property
     def _file(self) -> FileIO:
-        """Most runs never fill a batch, and need none."""
+        """The file is opened late, because most runs never fill a batch."""
         file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         weakref.finalize(self, file.close)
         return file

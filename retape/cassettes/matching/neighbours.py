@@ -9,7 +9,7 @@ from retape.cassettes.storage.index import Entry
 
 
 class Neighbours:
-    """Other runs wait while a miss is explained, so each search stays out of Python's own loops."""
+    """A search may cover thousands of recordings, so it avoids loops written in Python."""
 
     def __init__(self, entries: list[Entry]) -> None:
         self.entries = entries

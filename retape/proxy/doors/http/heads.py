@@ -27,9 +27,9 @@ class RefusedError(Exception):
 class Head(NamedTuple):
     """Where a request is bound. A client tends to send the same head again, so its connection keeps the last."""
 
-    written: object  # all that the rest follows from
+    written: object  # the head as the client wrote it; the other fields derive from it
     named_run: str | None
-    run: str  # the one that it got
+    run: str  # the id of the run that takes the request
     route: Route
     door: Door
     fetcher: Fetcher

@@ -14,7 +14,7 @@ STDIO_URL = "http://stdio.invalid"  # what a cassette has for such an upstream's
 
 
 def folder() -> Path:
-    """Private to the user. Not under TMPDIR, which the client strips too."""
+    """Return a folder private to the user. It is not under TMPDIR, because clients remove that variable too."""
     path = Path(f"/tmp/retape-{os.getuid()}")
     with files.explained("create", path):
         path.mkdir(mode=0o700, exist_ok=True)
@@ -32,7 +32,7 @@ def socket_path(name: str) -> Path:
 
 @contextmanager
 def announced(url: str) -> Iterator[None]:
-    """For a run in this very process: its children cannot see variables that it set after it started."""
+    """Announce a run in this process by a file, since children cannot read variables that it set after it started."""
     if not hasattr(os, "getuid"):
         yield
         return

@@ -76,7 +76,7 @@ class StdioServer:
     async def _read(self, process: asyncio.subprocess.Process) -> None:
         assert process.stdout is not None
         patience: asyncio.TimerHandle | None = None
-        with suppress(ValueError):  # a line of no end
+        with suppress(ValueError):  # the line is too long to read
             async for line in process.stdout:
                 if at(message := parse_json(line, as_written=True), "jsonrpc") == "2.0":
                     if patience:
@@ -115,7 +115,7 @@ class StdioServer:
             pending.messages.put_nowait(None)
 
     async def stop(self) -> None:
-        """As a client would: close its input, then ask, then insist."""
+        """Stop it as a client would: close its input, then terminate it, then kill it."""
         if (process := self._process) is None or process.stdin is None:
             return
         steps: list[Callable[[], Any]] = [process.stdin.close, process.terminate, process.kill]

@@ -6,6 +6,7 @@ Invariant: every request that the client has not cancelled gets a response, if o
 import asyncio
 import os
 import secrets
+import ssl
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -37,11 +38,12 @@ class Shim:
         self._stopped.set()
 
     async def run(self) -> None:
-        """Until the client closes stdin, or `stop`."""
+        """Serve until the client closes stdin, or `stop` is called."""
         loop, path = asyncio.get_running_loop(), rendezvous.socket_path(self._socket)
         threading.Thread(target=self._read_stdin, args=[loop], daemon=True).start()
         listener = await loop.create_unix_server(web.Server(self._server.handle, handler_cancellation=True), path)
-        connector, timeout = aiohttp.TCPConnector(limit=0), aiohttp.ClientTimeout()
+        tls = ssl.create_default_context() if self._url.startswith("https:") else True
+        connector, timeout = aiohttp.TCPConnector(limit=0, ssl=tls), aiohttp.ClientTimeout()
         try:
             async with aiohttp.ClientSession(
                 connector=connector, timeout=timeout, skip_auto_headers=["User-Agent"]

@@ -21,7 +21,7 @@ from retape.protocols.text.rewriting import M
 from retape.protocols.wire import bodies
 
 SALT_VARIABLE = "RETAPE_SALT"
-_MOST_HEADS = 32
+_MOST_HEADS, _MOST_HEADERS = 32, 512
 _SCHEME = re.compile(r"([A-Za-z][\w-]{1,19}) +(.+)")
 _BEARER = re.compile(r"(?:Bearer|Basic|Token) +(?=\S+$)", re.IGNORECASE)
 _SIGNED = re.compile(r"AWS4-|Digest ")  # new for each request, and of no use to anyone else
@@ -43,6 +43,8 @@ class Scrubber:
         self._in_request = True
         self._split: set[str] = set()
         self._heads: dict[object, dict[str, object]] = {}
+        self._seen_headers: dict[object, tuple[str, str]] = {}
+        self._last_asker: tuple[object, str] = (None, "")
         for name in self._rules.env:
             if value := environ.get(name, "").strip():
                 self.known.assume(value, placeholders.named(name), declared=True)
@@ -88,6 +90,13 @@ class Scrubber:
 
     def asker(self, request: Request) -> str:
         """A tag of the credentials in the request, which reads the same for a token and its placeholder."""
+        if "messages" not in request.fields:
+            return self._asker(request)
+        if self._last_asker[0] != (asked := (self.known.changes, request.headers)):
+            self._last_asker = asked, self._asker(request)
+        return self._last_asker[1]
+
+    def _asker(self, request: Request) -> str:
         values = [
             _SCHEME.sub(r"\2", value)
             for name, value in request.headers
@@ -110,7 +119,7 @@ class Scrubber:
     def assuming(self, values: Mapping[str, str]) -> "Scrubber":
         """A throwaway copy that knows `values` too."""
         trial = copy(self)
-        trial.known, trial._heads = self.known.copy(), {}
+        trial.known, trial._heads, trial._seen_headers = self.known.copy(), {}, {}
         for value, placeholder in values.items():
             trial.known.assume(value, placeholder)
         return trial
@@ -160,7 +169,16 @@ class Scrubber:
         return self.known.learn(value, own=own, ambiguous=ambiguous)
 
     def _headers(self, headers: Headers) -> Headers:
-        return tuple((name, self._header(name.lower(), value)) for name, value in headers)
+        """Most headers come again in the next message, so each is remembered until something new is learnt."""
+        clean = []
+        for header in headers:
+            asked = (self.known.changes, self._in_request, header)
+            if (scrubbed := self._seen_headers.get(asked)) is None:
+                if len(self._seen_headers) >= _MOST_HEADERS:
+                    self._seen_headers.clear()
+                scrubbed = self._seen_headers[asked] = header[0], self._header(header[0].lower(), header[1])
+            clean.append(scrubbed)
+        return tuple(clean)
 
     def _header(self, name: str, value: str) -> str:
         if name == "cookie":

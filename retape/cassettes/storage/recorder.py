@@ -42,13 +42,15 @@ class Recorder:
         self._journal = Journal(path)
         self._borrowed: dict[Identity, Note] = {}
         self.problems: set[str] = set()
+        self._last_upstream: tuple[object, Upstream] = (None, Upstream())
         self._notes: dict[int, Note] = {}
 
     def keep(self, exchange: Exchange, upstream: Upstream, *, replaces: bool) -> None:
         """Scrub and journal the exchange, in place of any earlier version of it."""
         exchange = self._scrubber.scrub_exchange(exchange)
-        upstream = Upstream(self._scrubber.scrub_text(upstream.url or ""), upstream.env)
-        self._put(Note(self._run, replaces, upstream, exchange))
+        if self._last_upstream[0] != (asked := (self._scrubber.known.changes, upstream)):
+            self._last_upstream = asked, Upstream(self._scrubber.scrub_text(upstream.url or ""), upstream.env)
+        self._put(Note(self._run, replaces, self._last_upstream[1], exchange))
         self.purge()
 
     def kept(self, at: int) -> Exchange:

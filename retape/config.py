@@ -30,13 +30,17 @@ class Upstream(Strict, frozen=True):
     writes: Annotated[
         Literal["allow", "block"], Meta(description="`block` lets only GET, HEAD and OPTIONS reach the service.")
     ] = "allow"
+    reads: Annotated[
+        tuple[str, ...],
+        Meta(description="Calls that change nothing: a route (POST /search), a tool's name, or a path's last segment."),
+    ] = ()
 
     def __post_init__(self) -> None:
         if self.env is not None:
             _check_variable(self.env)
 
 
-VOLATILE_NAMES = ("uuid", "timestamp", "date", "tmp_path", "unix_time", "weekday")
+VOLATILE_NAMES = ("uuid", "now", "timestamp", "date", "tmp_path", "unix_time", "weekday")
 
 
 class Match(Strict, frozen=True):
@@ -52,6 +56,10 @@ class Match(Strict, frozen=True):
     repeats: Annotated[Repeats, Meta(description="What a request gets once its recorded answers are used up.")] = (
         "sequence"
     )
+    order: Annotated[
+        Literal["causal", "any"],
+        Meta(description="`causal` serves a recording only after the writes that it followed."),
+    ] = "causal"
 
 
 class Redact(Strict, frozen=True):
@@ -59,6 +67,7 @@ class Redact(Strict, frozen=True):
 
     env: Annotated[tuple[str, ...], Meta(description="Variables whose values are secret.")] = ()
     fields: Annotated[tuple[str, ...], Meta(description="JSONPaths of secret values, in any body.")] = ()
+    headers: Annotated[tuple[str, ...], Meta(description="Names of headers whose values are secret.")] = ()
     keep: Annotated[
         tuple[str, ...], Meta(description="Names of fields and headers that look like credentials but are none.")
     ] = ()

@@ -58,7 +58,7 @@ class Match(Strict, frozen=True):
     )
     order: Annotated[
         Literal["causal", "any"],
-        Meta(description="`causal` serves a recording only after the writes that it followed."),
+        Meta(description="`causal` serves a recording only in the state that it saw."),
     ] = "causal"
 
 

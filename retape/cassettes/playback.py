@@ -3,7 +3,7 @@
 Only an equal key is ever a hit. Nearness serves to explain a miss, and to recognise a secret.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -20,6 +20,7 @@ from retape.cassettes.scrubbing.scrubber import Scrubber
 from retape.cassettes.storage.index import Entry
 from retape.protocols.exchange import Exchange, Identity, Request, Response
 from retape.protocols.text import rewriting
+from retape.protocols.text.edits import Edit
 
 _CLOSELY_COMPARED = 5
 
@@ -77,8 +78,8 @@ class Playback:
     def _for_asker(self, found: Found, request: Request) -> Found:
         """If several credentials asked this, each has its own answers. Any other credential takes them all in order."""
         if len(found.answers) > 1 and all(entry.row.asker for entry in found.answers):
-            asker = self._scrubber.asker(request)
-            if own := [entry for entry in found.answers if entry.row.asker == asker]:
+            askers = self._scrubber.asker(request), self._scrubber.stored_asker(request)
+            if own := [entry for entry in found.answers if entry.row.asker in askers]:
                 return self._found(found.keyed, own)
         return found
 
@@ -86,6 +87,9 @@ class Playback:
         found = self._lookup(clean)
         if found.answers or not self.cassette.entries or (clean.body, clean.target) == (request.body, request.target):
             return found
+        # Older releases stored a secret that was data as if it were the caller's own.
+        if (data := self._scrubber.known.data) and (bare := self._lookup(_untagged(clean, data))).answers:
+            return bare
         # The recording may be older than what this run knows. Today's dummy key can be an ordinary word in it.
         plainly = self._lookup(self._keys.stored(request))
         return plainly if plainly.answers else found
@@ -192,3 +196,10 @@ class Playback:
         for value, placeholder in values.items():
             self._scrubber.known.assume(value, placeholder)
         return found
+
+
+def _untagged(request: Request, tags: Container[str]) -> Request:
+    def find(text: str) -> list[Edit]:
+        return [Edit(*tag.span(), placeholders.OWN) for tag in placeholders.TAGGED.finditer(text) if tag[0] in tags]
+
+    return rewriting.edit_message(request, find)

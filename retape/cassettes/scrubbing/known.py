@@ -27,6 +27,8 @@ class KnownSecrets:
         self.placeholders: dict[str, str] = {}
         self.hunted: dict[str, str] = {}  # every spelling of the values that are searched for
         self.maybe_own: set[str] = set()  # tagged placeholders that may stand for the agent's credentials
+        self.data: set[str] = set()  # tagged placeholders of requests' data, where older cassettes have a bare one
+        self.hurried = False  # a slow tag raises NeedsTimeError
         self.stale: set[int] = set()  # when each stored exchange that holds a newly learnt secret arrived
         self._unsearched: dict[int, Exchange] = {}
         self._texts: dict[int, tuple[str, str]] = {}  # of the stored exchanges that have been searched
@@ -53,6 +55,18 @@ class KnownSecrets:
             self.stale.update(at for at, _ in earlier)
             self.assume(value, placeholder, declared=declared)
         return self.placeholders[value]
+
+    def slow_tag(self, value: str) -> str:
+        return placeholders.slowly_tagged(value, self.salt, hurried=self.hurried)
+
+    def learn_data(self, value: str, *, guessable: bool) -> str:
+        """The placeholder of a secret that a request carries as data, so that it must stay distinct from others."""
+        if value in self.placeholders or placeholders.ANY.fullmatch(value):
+            return self.learn(value)
+        if guessable and not (_is_hunted(value, False) and self._sightings(value)):
+            self.assume(value, self.slow_tag(value))
+        self.data.add(placeholder := self.learn(value))
+        return placeholder
 
     def assume(self, value: str, placeholder: str, *, declared: bool = False) -> None:
         """From now on, `value` reads `placeholder`."""

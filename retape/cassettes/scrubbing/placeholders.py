@@ -2,10 +2,12 @@
 
 import hmac
 import re
+from hashlib import scrypt
 
 OWN = "REDACTED"  # the agent's own credentials, which differ from one machine to the next
 ANY = re.compile(r"REDACTED(?:-(?:[0-9a-f]{12}|[A-Z_][A-Z0-9_]*))?")
 TAGGED = re.compile(r"REDACTED-[0-9a-f]{12}")
+_MOST_SLOW_TAGS = 10_000
 
 
 def tagged(value: str, salt: bytes) -> str:
@@ -31,3 +33,22 @@ def fillers(stored: str, today: str) -> list[tuple[str, str]]:
         values.append(today[position:end])
         position = end + len(literal)
     return list(zip(ANY.findall(stored), values, strict=True))
+
+
+class NeedsTimeError(Exception):
+    """A slow tag is needed, and the caller had no time for one."""
+
+
+_slow_tags: dict[bytes, str] = {}
+
+
+def slowly_tagged(value: str, salt: bytes, *, hurried: bool = False) -> str:
+    """Like `tagged`, for a value that people choose. With scrypt, each guess costs 16 MB and tens of milliseconds."""
+    secret = hmac.digest(salt, value.encode(errors="surrogatepass"), "sha256")
+    if (tag := _slow_tags.get(secret)) is None:
+        if hurried:
+            raise NeedsTimeError
+        if len(_slow_tags) >= _MOST_SLOW_TAGS:
+            _slow_tags.clear()
+        tag = _slow_tags[secret] = f"{OWN}-{scrypt(secret, salt=b'retape', n=2**14, r=8, p=1, dklen=6).hex()}"
+    return tag

@@ -4,12 +4,12 @@ Invariant: scrubbing what is scrubbed changes nothing.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
 from functools import partial
 from urllib.parse import unquote
 
-from retape.cassettes.scrubbing import credentials, declared_fields, placeholders, screening
+from retape.cassettes.scrubbing import callers, credentials, declared_fields, placeholders, screening, tokens
 from retape.cassettes.scrubbing.credentials import Name
 from retape.cassettes.scrubbing.known import MIN_HUNTED, KnownSecrets
 from retape.cassettes.scrubbing.personal_data import PersonalData
@@ -21,6 +21,8 @@ from retape.protocols.text.rewriting import M
 from retape.protocols.wire import bodies
 
 SALT_VARIABLE = "RETAPE_SALT"
+SLOW_ASKER = "scrypt:"
+_LEAST_UNGUESSABLE = 24  # characters
 _MOST_HEADS, _MOST_HEADERS = 32, 512
 _SCHEME = re.compile(r"([A-Za-z][\w-]{1,19}) +(.+)")
 _BEARER = re.compile(r"(?:Bearer|Basic|Token) +(?=\S+$)", re.IGNORECASE)
@@ -41,6 +43,8 @@ class Scrubber:
         self.known = KnownSecrets(environ.get(SALT_VARIABLE, "").encode(errors="surrogateescape"))
         self._personal = PersonalData(self._rules.pii, self.known.salt)
         self._in_request = True
+        self._request: Request | None = None  # the latest
+        self._is_own: Callable[[str], bool] | None = None  # of its fields, once that is needed
         self._split: set[str] = set()
         self._heads: dict[object, dict[str, object]] = {}
         self._seen_headers: dict[object, tuple[str, str]] = {}
@@ -54,6 +58,8 @@ class Scrubber:
     def scrub(self, message: M) -> M:
         """The message without its secrets; the same object if it has none."""
         self._in_request = isinstance(message, Request)
+        if isinstance(message, Request):
+            self._request, self._is_own = message, None
         clean = rewriting.changed(message, headers=self._headers(message.headers))
         while True:
             # A secret that the body gives away may also be in a header, or earlier in the body.
@@ -78,15 +84,25 @@ class Scrubber:
     def scrub_exchange(self, exchange: Exchange) -> Exchange:
         """The exchange as it may be stored. Later, `known.stale` names those that need this again."""
         changes = self.known.changes
-        request, response = self.scrub(exchange.request), self.scrub(exchange.response)
+        request = self.scrub(exchange.request)
+        if callers.is_login(exchange.request):
+            for token in tokens.plainly_issued(exchange.response, self._kept):
+                self.known.learn(token)
+        response = self.scrub(exchange.response)
         if self.known.changes != changes:  # the request may hold what the response gives away
             request = self.scrub(exchange.request)
         sent = request.target + bodies.legible(request.body) if self.known.maybe_own else ""
         own = self.known.maybe_own.intersection(placeholders.TAGGED.findall(sent)).union(exchange.credentials)
-        asker = exchange.asker or self.asker(exchange.request)
+        asker = exchange.asker or self.stored_asker(exchange.request)
         clean = exchange.but(request=request, response=response, credentials=tuple(sorted(own)), asker=asker)
         self.known.watch(clean)
         return clean
+
+    def stored_asker(self, request: Request) -> str:
+        """The `asker` as it may be stored. Where a password is among the credentials, guessing is made slow."""
+        if not callers.has_password(request) or not (presented := self._presented(request)):
+            return self.asker(request)
+        return SLOW_ASKER + self.known.slow_tag(presented)[-8:]
 
     def asker(self, request: Request) -> str:
         """A tag of the credentials in the request, which reads the same for a token and its placeholder."""
@@ -97,6 +113,9 @@ class Scrubber:
         return self._last_asker[1]
 
     def _asker(self, request: Request) -> str:
+        return self.known.tag(presented)[-8:] if (presented := self._presented(request)) else ""
+
+    def _presented(self, request: Request) -> str:
         values = [
             _SCHEME.sub(r"\2", value)
             for name, value in request.headers
@@ -106,7 +125,7 @@ class Scrubber:
             fields = (*credentials.fields(request.query), *credentials.fields(bodies.legible(request.body)))
             values += [field.value for field in fields if field.name is Name.CREDENTIAL and not field.quoted]
         issued = {value: tag for value in values if placeholders.TAGGED.fullmatch(tag := self._mask(value, ""))}
-        return self.known.tag("\n".join(sorted(issued.get(value, value) for value in values)))[-8:] if values else ""
+        return "\n".join(sorted(issued.get(value, value) for value in values))
 
     def scrub_all(self, exchanges: Iterable[Exchange]) -> list[Exchange]:
         """The exchanges, which have distinct times, each scrubbed of what any of them gives away."""
@@ -151,10 +170,19 @@ class Scrubber:
         if value not in self.known.placeholders and not _is_secret(field, own):
             return None
         skipped = scheme.end() if (scheme := _BEARER.match(value)) else 0
-        placeholder = self._learn(value[skipped:], own=own, ambiguous=ambiguous)
+        if own and not self._names_caller(field.label):
+            placeholder = self.known.learn_data(value[skipped:], guessable=not ambiguous and is_guessable(value))
+        else:
+            placeholder = self._learn(value[skipped:], own=own, ambiguous=ambiguous)
         if ambiguous and not (field.parameter and credentials.may_be_api_key(value)):
             self.known.maybe_own.discard(placeholder)  # more likely the name of a thing: only itself stands for it
         return Edit(field.start + skipped, field.end, f"{field.quote}{placeholder}{field.quote}")
+
+    def _names_caller(self, label: str) -> bool:
+        if self._request is None:
+            return True
+        self._is_own = self._is_own or callers.own_fields(self._request)
+        return self._is_own(label)
 
     def _find_unescaped(self, text: str) -> Iterator[Edit]:
         for start, end in credentials.formats(text):
@@ -230,6 +258,10 @@ class Scrubber:
         if known != placeholders.OWN:
             return known
         return self.known.tag(value) if otherwise is None else otherwise
+
+
+def is_guessable(value: str) -> bool:
+    return len(value) < _LEAST_UNGUESSABLE or not credentials.looks_random(value)
 
 
 def _is_secret(field: credentials.Field, own: bool) -> bool:

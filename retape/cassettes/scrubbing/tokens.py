@@ -1,5 +1,7 @@
 """Tokens that a service issued. The cassette has only their placeholders, which no real service accepts."""
 
+from collections.abc import Container
+
 from retape.base import json_paths
 from retape.cassettes.matching.differences import differences
 from retape.cassettes.scrubbing import credentials, placeholders
@@ -33,6 +35,16 @@ def issued(response: Response) -> list[str]:
         for place, leaf in json_paths.leaves(response.json)
         if len(place) <= 2 and place[-1:] and place[-1] in (*_OAUTH_FIELDS, "token")
         if isinstance(leaf, str) and placeholders.TAGGED.fullmatch(leaf)
+    ]
+
+
+def plainly_issued(response: Response, kept: Container[str]) -> list[str]:
+    """The tokens in a login's unscrubbed answer. There they are tokens even if they are short, or look like words."""
+    return [
+        leaf
+        for place, leaf in json_paths.leaves(response.json)
+        if 0 < len(place) <= 3 and isinstance(leaf, str) and leaf and response.status < 300
+        if (name := str(place[-1]).lower()) in ("token", "jwt") and name not in kept
     ]
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -10,10 +11,12 @@ from msgspec import UNSET, Meta, field
 
 from retape.base import documents, json_paths
 from retape.base.documents import Strict
-from retape.errors import suggest
+from retape.errors import RetapeError, suggest
 from retape.protocols.selector import When
 
 DEFAULT_FILE = Path("retape.yaml")
+FILE_NAMES = (DEFAULT_FILE.name, "retape.yml")
+_MISNAMED = re.compile(r"\.?retape(\.config)?((\.ya?ml)+(\.txt)?|\.toml|\.json)", re.IGNORECASE)
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 Count = Annotated[int, Meta(ge=0)]
 Repeats = Literal["sequence", "strict", "reuse"]
@@ -169,6 +172,9 @@ class Collection(Strict, frozen=True):
             raise ValueError("two of the `records` have the same id")
         if self.fields and not self.count:
             raise ValueError("`fields` needs a `count` of records to make")
+        for name, source in self.fields.items():
+            if isinstance(source, str) and re.fullmatch(r"[-+]?\d[\w:.]*|YES|Yes|NO|No|ON|On|OFF|Off", source):
+                self.fields[name] = [source]  # 007 and NO name no Faker provider, so they are the value itself
 
 
 class Config(Strict, frozen=True):
@@ -216,11 +222,24 @@ def check_upstream(name: str, url: str | None) -> None:
         raise ValueError(f"the URL of `{name}` cannot have a query or fragment; let the client send those")
 
 
+def find(folder: Path = Path()) -> Path | None:
+    """The folder's config file. One that is ignored would take its redaction rules with it, so it is named."""
+    found = [file for name in FILE_NAMES if (file := folder / name).exists()]
+    if found[1:] and not found[0].samefile(found[1]):
+        raise RetapeError(f"there is both a {found[0]} and a {found[1]}, and retape reads only one. Merge them.")
+    if found:
+        return found[0]
+    with suppress(OSError):
+        for file in folder.iterdir():
+            if _MISNAMED.fullmatch(file.name):
+                documents.warn(f"{file} is not read. If it is retape's config, rename it to {DEFAULT_FILE}.")
+    return None
+
+
 def load(path: Path | None, *checks: Callable[[Config], None]) -> Config:
-    """Read `path`, or else ./retape.yaml if there is one."""
-    if path is None and not DEFAULT_FILE.exists():
-        return Config()
-    return documents.load(path or DEFAULT_FILE, Config, check, *checks)
+    """Read `path`, or else ./retape.yaml or ./retape.yml if there is one."""
+    path = path or find()
+    return documents.load(path, Config, check, *checks) if path else Config()
 
 
 def check(config: Config) -> None:

@@ -1,24 +1,29 @@
 """YAML and JSON that people write, read into typed structs, with errors that name the file, line and key."""
 
-from codecs import BOM_UTF8
+import json
+import logging
+from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import msgspec
 import yaml
 from msgspec import inspect
 
-from retape.base import files
+from retape.base import files, spelling
 from retape.base.json_values import is_too_deep
 from retape.base.registry import missing_plugins
 from retape.base.safe_yaml import MAX_DEPTH, TOO_DEEP, each_document
+from retape.base.spelling import Unquoted
 from retape.errors import RetapeError, suggest
 
 T = TypeVar("T")
 S = TypeVar("S", bound=msgspec.Struct)
 Place = tuple[str | int, ...]
+JSON_LINES = (".jsonl", ".ndjson")
 
 
 class Strict(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -48,7 +53,7 @@ class NotJsonError(ValueError):
 
 def parse_json(data: bytes) -> Any:
     try:
-        value = msgspec.json.decode(data.removeprefix(BOM_UTF8))
+        value = msgspec.json.decode(files.decoded(data))
     except (msgspec.DecodeError, UnicodeError) as error:
         raise NotJsonError(error) from error
     except RecursionError as error:
@@ -67,16 +72,111 @@ def invalid_at(*place: str | int) -> Iterator[None]:
         raise InvalidError(place, str(error)) from error
 
 
+@cache
+def warn(message: str) -> None:
+    """Say something about a file, once, however often the file is read."""
+    logging.getLogger("retape").warning("retape: warning: %s", message)
+
+
+class Written(NamedTuple):
+    """A document, or a part of one, whose unquoted values still have their spelling."""
+
+    path: Path
+    value: Any
+    node: yaml.Node | None = None
+    line: int = 1
+
+    def part(self, step: str | int) -> "Written":
+        node = self.node and _step(self.node, step)[1]
+        return Written(self.path, self.value[step], node, node.start_mark.line + 1 if node else self.line)
+
+    @property
+    def empty(self) -> bool:
+        return (self.value.value if isinstance(self.value, Unquoted) else self.value) is None
+
+    def read_as(self, kind: type[T]) -> T:
+        doubts: list[Unquoted] = []
+        value = spelling.settled(self.value, kind, doubts)
+        for first in doubts[:1]:
+            meant = str(first.value).lower()
+            more = f", and {len(doubts) - 1} more in the same way" if doubts[1:] else ""
+            warn(
+                f'{self.path}:{first.line}: `{first.text}` is read as {meant}{more}. Write {meant}, or "{first.text}".'
+            )
+        # A section whose lines are all commented out reads as null, and means "nothing here".
+        return convert({k: v for k, v in value.items() if v is not None} if isinstance(value, dict) else value, kind)
+
+    @contextmanager
+    def located(self) -> Iterator[None]:
+        try:
+            yield
+        except InvalidError as error:
+            line = line_of(self.node, error.place) if self.node else self.line
+            raise RetapeError(f"{self.path}:{line}: {error}") from error
+
+
+def written(path: Path) -> list[Written]:
+    """The documents in a file of YAML, JSON or JSON Lines, without the empty ones."""
+    text, suffix = files.text(path), path.suffix.lower()
+    if suffix in JSON_LINES:
+        lines = text.encode().splitlines()  # text would also split at characters that a JSON string may hold
+        found = [_from_json(path, line.decode(), number) for number, line in enumerate(lines, 1) if line.strip()]
+    elif suffix == ".json":
+        found = _from_json_file(path, text)
+    else:
+        found = _from_yaml(path, text)
+    return [each for each in found if not each.empty]
+
+
+def _from_yaml(path: Path, text: str) -> list[Written]:
+    each = each_document(path, text.encode(), spelling.Loader)
+    return [Written(path, value, node, node.start_mark.line + 1) for node, value in each]
+
+
+def _from_json_file(path: Path, text: str) -> list[Written]:
+    """YAML's reader refuses some JSON, such as an escaped emoji. But it knows the lines, and forgives a last comma."""
+    try:
+        document = _from_json(path, text)
+    except RetapeError:
+        with suppress(RetapeError):
+            return _from_yaml(path, text)
+        raise
+    with suppress(RetapeError):
+        return [
+            _from_yaml(path, text.replace("\\ud", "\\u0").replace("\\uD", "\\u0"))[0]._replace(value=document.value)
+        ]
+    return [document]
+
+
+def _from_json(path: Path, text: str, line: int | None = None) -> Written:
+    try:
+        value = json.loads(
+            text,
+            object_pairs_hook=_without_repeats,
+            parse_int=lambda typed: Unquoted(typed, int(typed)),
+            parse_float=lambda typed: Unquoted(typed, float(typed)),
+        )
+        parse_json(text.encode())  # for its limits, and because it refuses NaN and half of an escaped character
+    except (ValueError, RecursionError) as error:
+        cause = TOO_DEEP if isinstance(error, RecursionError) else getattr(error, "msg", error)
+        what = "each line must be one JSON object" if line else "not valid JSON"
+        raise RetapeError(f"{path}:{line or getattr(error, 'lineno', 1)}: {what}: {cause}") from error
+    return Written(path, value, line=line or 1)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(mapping := dict(pairs)) < len(pairs):
+        raise ValueError(f"`{Counter(key for key, _ in pairs).most_common(1)[0][0]}` appears twice; keep one")
+    return mapping
+
+
 def load(path: Path, kind: type[T], *checks: Callable[[T], None]) -> T:
     """Read the file's one document as `kind`. `checks` may raise InvalidError about it."""
-    found = [(node, value) for node, value in each_document(path, files.read(path)) if value is not None]
-    if len(found) > 1:
-        raise RetapeError(f"{path}:{found[1][0].start_mark.line + 1}: expected one YAML document, not more")
-    node, value = found[0] if found else (None, {})
-    with located(path, node):
-        # A section whose lines are all commented out reads as null, and means "nothing here".
-        sections = {k: v for k, v in value.items() if v is not None} if isinstance(value, dict) else value
-        document = convert(sections, kind)
+    only, *more = written(path) or [Written(path, {})]
+    if more:
+        raise RetapeError(f"{path}:{more[0].line}: expected one YAML document, not more")
+    with only.located():
+        document = only.read_as(kind)
         for check in checks:
             check(document)
         return document
@@ -178,10 +278,15 @@ def _plain(cause: str) -> str:
 def line_of(node: yaml.Node | None, place: Place) -> int:
     line = node.start_mark.line if node else 0
     for step in place:
-        if isinstance(node, yaml.MappingNode):
-            key, node = next(((k, v) for k, v in node.value if k.value == str(step)), (node, None))
-            line = key.start_mark.line
-        elif isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
-            node = node.value[step]
-            line = node.start_mark.line
+        start, node = _step(node, step)
+        line = start.start_mark.line if start else line
     return line + 1
+
+
+def _step(node: yaml.Node | None, step: str | int) -> tuple[yaml.Node | None, yaml.Node | None]:
+    """Where the part of `node` at `step` begins, and that part."""
+    if isinstance(node, yaml.MappingNode):
+        return next(((key, item) for key, item in node.value if key.value == str(step)), (node, None))
+    if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+        return node.value[step], node.value[step]
+    return None, node

@@ -1,6 +1,7 @@
 """Where retape keeps its working files, and how any file is read or replaced."""
 
 import glob
+import json
 import os
 import re
 import secrets
@@ -27,6 +28,20 @@ def explained(action: str, path: Path) -> Iterator[None]:
 def read(path: Path) -> bytes:
     with explained("read", path):
         return path.read_bytes()
+
+
+def text(path: Path, errors: str = "strict") -> str:
+    """A file that a person saved, in any form of Unicode."""
+    data = read(path)
+    try:
+        return decoded(data, errors)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise RetapeError(f"{path}:{line}: this is not Unicode text. Save the file as UTF-8.") from error
+
+
+def decoded(data: bytes, errors: str = "strict") -> str:
+    return data.decode(json.detect_encoding(data), errors)
 
 
 def version(path: Path) -> tuple[int, int, int] | None:

@@ -17,7 +17,7 @@ TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep, the most that retap
 MAX_VALUES = 5_000_000
 MAX_EXPANSION = 256 * 1024 * 1024  # characters
 _TEXT, _LIST, _MAPPING = (f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map"))
-_tag: Callable[..., str] = yaml.resolver.Resolver().resolve
+tag_of: Callable[..., str] = yaml.resolver.Resolver().resolve
 
 
 class Loader(yaml.CSafeLoader):
@@ -26,7 +26,7 @@ class Loader(yaml.CSafeLoader):
     def __init__(self, data: bytes | str) -> None:
         super().__init__(data)
         self._depth = 0
-        self.resolve = lru_cache(maxsize=128)(_tag)  # type: ignore[method-assign]  # the same keys recur
+        self.resolve = lru_cache(maxsize=128)(tag_of)  # type: ignore[method-assign]  # the same keys recur
 
     def descend_resolver(self, parent: yaml.Node | None, index: object) -> None:
         self._depth += 1

@@ -13,7 +13,7 @@ from retape.errors import RetapeError
 @click.command()
 def init() -> None:
     """Write a commented retape.yaml."""
-    if config.DEFAULT_FILE.exists():
-        raise RetapeError(f"{config.DEFAULT_FILE} exists already. Move it away to get a fresh one.")
+    if existing := config.find():
+        raise RetapeError(f"{existing} exists already. Move it away to get a fresh one.")
     files.write(config.DEFAULT_FILE, files.read(Path(__file__).with_name("starter.yaml")))
     say(f"wrote {config.DEFAULT_FILE}. Every key in it is optional.")

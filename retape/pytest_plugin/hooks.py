@@ -183,10 +183,9 @@ class Plugin:
 
     def _settings(self, options: dict[str, Any]) -> Settings:
         modes = getattr(self._config.option, "retape_mode", None) or self._config.known_args_namespace.retape_mode
-        file = self._config.rootpath / retape_config.DEFAULT_FILE
         given = {name: value for name, value in options.items() if name not in ("seeds", "upstreams")}
         upstream = dict(options.get("upstreams") or {}).items()
-        config_file = file if file.exists() else None
+        config_file = retape_config.find(self._config.rootpath)
         return settings.build(**given, upstream=upstream, mode=modes, config_file=config_file, caller=_CALLER)
 
 

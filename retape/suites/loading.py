@@ -1,84 +1,69 @@
-"""Reads scenarios from YAML and JSON Lines, and refuses a bad one before anything runs."""
+"""Reads scenarios from YAML, JSON and JSON Lines, and refuses a bad one before anything runs."""
 
 import re
-from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import yaml
+from msgspec import structs
 
 from retape import config
-from retape.base import documents, files, safe_yaml
-from retape.base.documents import InvalidError
+from retape.base import documents, files, spelling
+from retape.base.documents import InvalidError, Written
+from retape.base.spelling import Unquoted
 from retape.config import Config
 from retape.errors import RetapeError, suggest
 from retape.fault_profiles import profiles
 from retape.fault_profiles.profiles import Profile
 from retape.sandbox.sources import checks
+from retape.suites import finding
 from retape.suites.expectations.observed import listed
 from retape.suites.scenario import Scenario, Task, scenario_type
 
 _RUBRICS = Path(__file__).with_name("rubrics")
-_SUFFIXES = (".yaml", ".yml", ".jsonl", ".ndjson")
 
 
 def load(paths: Iterable[Path], defaults: Config) -> list[Task]:
     tasks: dict[str, Task] = {}
-    for file in dict.fromkeys(file for path in paths for file in _files(path)):
-        for line, node, value in _entries(file):
-            try:
-                task = _task(file, line, value, defaults)
-            except InvalidError as error:
-                raise RetapeError(
-                    f"{file}:{documents.line_of(node, error.place) if node else line}: {error}"
-                ) from error
+    former_ids = {}
+    for file in dict.fromkeys(file for path in paths for file in finding.scenario_files(path)):
+        for entry in finding.entries(file):
+            with entry.located():
+                task = _task(entry, defaults)
             if first := tasks.get(task.id):
                 raise RetapeError(
-                    f"{file}:{line}: the id `{task.id}` is taken by {first.file}:{first.line}. Rename one."
+                    f"{file}:{entry.line}: the id `{task.id}` is taken by {first.file}:{first.line}. Rename one."
                 )
             tasks[task.id] = task
+            if isinstance(typed := entry.value["id"], Unquoted) and type(typed.value) is int:
+                former_ids[task.id] = str(typed.value)
     if not tasks:
         raise RetapeError(f"there is no scenario in {', '.join(map(str, paths))}")
+    for id, former in former_ids.items():  # earlier releases read the id 007 as 7, and named its cassette so
+        task = tasks[id]
+        cassette = task.cassette.with_name(f"{former}.yaml")
+        if former not in tasks and not task.scenario.cassette and not task.cassette.exists() and cassette.exists():
+            tasks[id] = task._replace(cassette=cassette)
     return list(tasks.values())
 
 
-def _files(path: Path) -> Iterator[Path]:
-    """A folder also holds cassettes, profiles and rubrics. Only scenarios have an id, an input or expectations."""
-    if not path.is_dir():
-        yield path
-        return
-    for file in sorted(path.rglob("*")):
-        aside = any(part[0] == "." or part in ("cassettes", "node_modules") for part in file.relative_to(path).parts)
-        if file.suffix.lower() in _SUFFIXES and not aside and file.name != config.DEFAULT_FILE.name:
-            text = files.read(file).decode("utf-8-sig", "replace")
-            if re.search(r"(?i)\b(id|input|turns|(expected|forbidden)_\w+)\"?\s*:", text) and not re.match(
-                r"---\s+format:", text
-            ):
-                yield file
+def _scenario(entry: Written) -> Scenario:
+    """A value in `vars` keeps its spelling, because it may go both into text and into JSON."""
+
+    def source(value: Any) -> Any:
+        return value if isinstance(value, Unquoted) else spelling.settled(value, Any, [])
+
+    if not isinstance(entry.value, dict) or not isinstance(given := entry.value.get("vars"), dict):
+        return entry.read_as(scenario_type())
+    sources = {
+        str(getattr(name, "text", name)): list(map(source, value)) if isinstance(value, list) else source(value)
+        for name, value in given.items()
+    }
+    return structs.replace(entry._replace(value=entry.value | {"vars": {}}).read_as(scenario_type()), vars=sources)
 
 
-def _entries(file: Path) -> Iterator[tuple[int, yaml.Node | None, Any]]:
-    data = files.read(file)
-    if file.suffix.lower() in (".jsonl", ".ndjson"):
-        for number, line in enumerate(data.removeprefix(BOM_UTF8).splitlines(), 1):
-            try:
-                if line.strip():
-                    yield number, None, documents.parse_json(line)
-            except documents.NotJsonError as error:
-                raise RetapeError(f"{file}:{number}: each line must be one JSON object in UTF-8: {error}") from error
-        return
-    for node, value in safe_yaml.each_document(file, data):
-        if isinstance(value, dict) and list(value) == ["scenarios"]:
-            node, value = node.value[0][1], value["scenarios"]
-        for each, item in zip(node.value, value, strict=True) if isinstance(value, list) else [(node, value)]:
-            if item is not None:
-                yield each.start_mark.line + 1, each, item
-
-
-def _task(file: Path, line: int, value: Any, defaults: Config) -> Task:
-    filled = {key: item for key, item in value.items() if item is not None} if isinstance(value, dict) else value
-    scenario = documents.convert(filled, scenario_type())
+def _task(entry: Written, defaults: Config) -> Task:
+    file, line, scenario = entry.path, entry.line, _scenario(entry)
     world = Config(mocks=scenario.mocks, state=scenario.state)
     config.check(world)
     for name, source in scenario.vars.items():

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from retape.base.dice import Dice
 from retape.base.documents import Strict, with_fields
 from retape.base.fakes import Fakes
 from retape.base.json_values import compact
+from retape.base.spelling import Unquoted
 from retape.config import Collection, Mock
 from retape.fault_profiles.profiles import Profile, profile_type
 from retape.sandbox.sources.state import fake_value
@@ -90,14 +91,23 @@ class Scenario(Expectations, frozen=True, kw_only=True):
             if not isinstance(value, str):
                 return value
             if typed and (whole := mention.fullmatch(value)):
-                return values[whole[1]]
-            return mention.sub(lambda m: text if isinstance(text := values[m[1]], str) else compact(text), value)
+                return chosen.data if isinstance(chosen := values[whole[1]], Unquoted) else chosen
+            return mention.sub(lambda m: _as_text(values[m[1]]), value)
 
-        return msgspec.convert(fill(msgspec.to_builtins(self)), type(self))
+        return msgspec.convert(fill(self._without_vars()) | {"vars": self.vars}, type(self))
+
+    def _without_vars(self) -> Any:
+        return msgspec.to_builtins(structs.replace(self, vars={}))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Its class is made at run time, so another process must make its own."""
-        return _from_builtins, (msgspec.to_builtins(self),)
+        return _from_builtins, (self._without_vars() | {"vars": self.vars},)
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, Unquoted):
+        return value.text
+    return value if isinstance(value, str) else compact(value)
 
 
 def _from_builtins(value: Any) -> Scenario:

@@ -2,16 +2,12 @@
 
 from collections.abc import Iterator
 
-from retape.base.json_values import parse_json
-from retape.suites.expectations.fitting import has
 from retape.suites.expectations.observed import Observed, Text, Unmet, listed
 
 
 def expected_answer(wanted: Text, seen: Observed) -> Unmet | None:
     """The answer is this text, apart from its spacing."""
     same = _plain(seen.answer) == _plain(wanted)
-    if not isinstance(wanted, str):  # YAML reads an unquoted 1.50 as 1.5
-        same |= has(parse_json(f"[{seen.answer}]"), [wanted])
     return None if same else _wrong(f"the answer is not {str(wanted)!r}", seen)
 
 

@@ -6,7 +6,7 @@ from retape.base.json_values import compact
 from retape.suites.results import Label
 from retape.traces.trace import Tables, TracedStep
 
-Text = str | int | float  # YAML reads an unquoted 42 as a number
+Text = str | int | float  # a number only where it is spelt as it was typed
 
 
 class CallMade(NamedTuple):

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from itertools import chain, repeat
 
 from retape.protocols.exchange import Headers, Response
+from retape.protocols.wire import checksums
+from retape.proxy.worker import LARGE
 
 
 class Client(ABC):
@@ -53,6 +55,9 @@ class Client(ABC):
 
     async def play(self, response: Response) -> bool:
         """Send the response with the timing that it carries. False if the client left part way."""
+        if checksums.may_have(response):  # whatever has changed the body, this is the last that sees it
+            large = len(response.body) > LARGE
+            response = await asyncio.to_thread(checksums.fitted, response) if large else checksums.fitted(response)
         if response.at_once:
             await self.respond(response.status, response.headers, response.body)
             return not self.left.done()

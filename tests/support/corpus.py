@@ -4,7 +4,8 @@ import base64
 import gzip
 import json
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,7 +31,7 @@ NO_RESPONSE = "har/mitmproxy__mitmproxy-no-response.har"
 class Recorded:
     method: str
     url: str
-    headers: dict[str, str]  # those of the request that bear on its answer
+    headers: dict[str, str]  # those of the request, less the connection's
     sent: bytes
     status: int
     body: bytes | None  # None: the file lacks it, or keeps only `parsed`
@@ -93,6 +94,19 @@ def _header(headers: dict[str, Any] | None, wanted: str) -> str | None:
     return None
 
 
+def _sent(headers: Iterable[tuple[str, Any]]) -> dict[str, str]:
+    """As the client sent them, but for those that the test's own connection and body decide.
+
+    The test is no web page, so it also leaves out those that say which page asked: retape refuses web pages.
+    """
+    own = (
+        r":.*|host|(proxy-)?connection|content-(length|type)|transfer-encoding|te|expect"
+    own += "|origin|referer|sec-fetch-site"
+    )
+    values = ((name, _bytes(value[0] if isinstance(value, list) else value).decode()) for name, value in headers)
+    return {name: value for name, value in values if not re.fullmatch(own, name, re.IGNORECASE)}
+
+
 def _from_vcr(request: dict[str, Any], response: dict[str, Any]) -> Recorded:
     sent = json.dumps(request["parsed_body"]) if "parsed_body" in request else request["body"]
     content_type = _header(request["headers"], "content-type")
@@ -109,7 +123,7 @@ def _from_vcr(request: dict[str, Any], response: dict[str, Any]) -> Recorded:
     return Recorded(
         request["method"],
         request["uri"],
-        {"Content-Type": content_type} if sent else {},
+        _sent((request["headers"] or {}).items()) | ({"Content-Type": content_type} if sent else {}),
         _bytes(sent),
         status,
         body,
@@ -131,7 +145,7 @@ def _from_har(entry: dict[str, Any]) -> Recorded:
     else:
         body = text.encode()
     sent = request.get("postData", {})
-    headers = {h["name"]: h["value"] for h in request["headers"] if h["name"].lower().startswith("if-")}
+    headers = _sent((h["name"], h["value"]) for h in request["headers"])
     if sent.get("text"):
         headers["Content-Type"] = sent["mimeType"]
     return Recorded(

@@ -16,6 +16,7 @@ from retape.config import Config
 from retape.errors import RetapeError
 from retape.protocols.addresses import Upstreams, public_urls
 from retape.protocols.exchange import Exchange
+from retape.protocols.wire import checksums
 
 _REASONS_SHOWN = 3
 
@@ -89,7 +90,10 @@ class _Batch:
         return report
 
     def finish(self) -> list[Exchange]:
-        return [each.but(id=self._keys.of(each.request).loose) for each in self.scrubber.scrub_all(self._exchanges)]
+        return [
+            each.but(id=self._keys.of(each.request).id, response=checksums.fitted(each.response))
+            for each in self.scrubber.scrub_all(self._exchanges)
+        ]
 
     def _at(self, started: datetime | None) -> int:
         """The source's time where order allows it. Never the clock's: same files, same cassette."""

@@ -14,6 +14,7 @@ from msgspec import UNSET
 
 from retape.base.json_paths import Place, written
 from retape.base.json_values import to_sorted_json
+from retape.cassettes.matching import selecting_headers
 
 _TOKEN = re.compile(r"[\u2e80-\u9fff\uac00-\ud7af]|[^\W\u2e80-\u9fff\uac00-\ud7af]+(?:[-:.'/]\w+)*|\s+|.", re.DOTALL)
 _SCRUBBED = re.compile(r"REDACTED[\w-]*|person\.[0-9a-f]{12}")
@@ -45,6 +46,8 @@ class Difference(NamedTuple):
     @property
     def was_scrubbed(self) -> bool:
         """Whether the recording has a placeholder or a stand-in that today's request lacks."""
+        if self.place[0] == "headers" and selecting_headers.selects(str(self.place[-1])):
+            return False  # it is masked because it looks random, and is no credential
         recorded, today = (set(_SCRUBBED.findall(_text(side))) for side in (self.recorded, self.today))
         return bool(recorded - today)
 

@@ -1,7 +1,7 @@
 """The content hash of a request: two requests share a key exactly when they ask the same thing."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -11,15 +11,19 @@ from urllib.parse import unquote
 from retape import __version__
 from retape.base import json_paths
 from retape.base.json_values import digest, dropping
+from retape.cassettes.matching import selecting_headers
+from retape.cassettes.matching.layout import Layout
+from retape.cassettes.matching.selecting_headers import Selects
 from retape.cassettes.matching.volatile import MOMENTS, Value, Volatile
 from retape.cassettes.scrubbing.scrubber import SALT_VARIABLE, Scrubber
 from retape.config import Config
 from retape.protocols.addresses import Upstreams
+from retape.protocols.dialects.equivalence import tools_in_order
 from retape.protocols.exchange import Request
 from retape.protocols.recognition import recognise
-from retape.protocols.wire import bodies
+from retape.protocols.wire import bodies, checksums
 
-# The headers that change the answer.
+# The headers that change the answer of any HTTP server. Those of particular APIs are in selecting_headers.py.
 _COUNTED_HEADERS = (
     "range",
     "if-range",
@@ -37,6 +41,15 @@ class Keyed(NamedTuple):
     loose: str  # the key with marks in place of `values`
     values: list[Value]
     blanked: Canonical  # what `loose` is the key of; empty for an exact match, since only a miss needs it
+    work_out_id: Callable[[], str] | None = None  # where `id` is not `loose`
+
+    @property
+    def id(self) -> str:
+        """What faults and fake data are drawn from: the loose key under the rules of the first release.
+
+        A seed must keep what it yields, so no rule that is added to matching may change this.
+        """
+        return self.work_out_id() if self.work_out_id else self.loose
 
     @property
     def subject(self) -> str:
@@ -52,7 +65,10 @@ class Keys:
     def __init__(self, config: Config, upstreams: Upstreams, environ: Mapping[str, str]) -> None:
         self.config, self.upstreams = config, upstreams
         self.volatile = Volatile(config.match.volatile)
-        self.headers = (*_COUNTED_HEADERS, *(name.lower() for name in config.match.headers))
+        self._layout = Layout(self.volatile)
+        named = [name.lower() for name in config.match.headers]
+        self.headers = (*_COUNTED_HEADERS, *(name for name in named if not name.startswith("-")))
+        self._ruled_by_user = frozenset(name.removeprefix("-") for name in named)
         self._counted = frozenset(self.headers)
         self._salt = {SALT_VARIABLE: environ.get(SALT_VARIABLE, "")}
         salted = Scrubber(config, self._salt).known.tag("")
@@ -60,10 +76,13 @@ class Keys:
 
     def of(self, request: Request) -> Keyed:
         """The keys of a scrubbed request."""
-        canonical = self.canonical(request)
+        basic = self.canonical(request)
+        refined = self._refinements(basic, request)
+        canonical = basic | refined
         blanked, values = self.volatile.blanked(canonical)
         key = digest(canonical)
-        return Keyed(key, digest(blanked) if values else key, values, blanked)
+        work_out_id = (lambda: digest(self.volatile.blanked(basic)[0])) if refined else None
+        return Keyed(key, digest(blanked) if values else key, values, blanked, work_out_id)
 
     def verbatim(self, request: Request) -> str:
         """A stricter key that costs far less, for a request whose body is JSON or empty; else "".
@@ -72,11 +91,29 @@ class Keys:
         """
         if request.json is None and request.body:
             return ""
-        counted = request.headers_among(self._counted)
+        counted = request.headers_among(self._counted) | self._selecting(request)
         return digest((request.upstream, request.method, request.path, request.query, counted, request.json))
 
+    def _selecting(self, request: Request) -> dict[str, str]:
+        found = selecting_headers.of(request)
+        return dropping(found, self._ruled_by_user) if found else found
+
+    def _refinements(self, basic: Canonical, request: Request) -> Canonical:
+        """The parts of the request that the rules added since the first release change or add."""
+        parts = self._layout.removed(basic, request)
+        body = parts.get("json", basic.get("json"))
+        if isinstance(body, dict) and (ordered := tools_in_order(body)) is not body and recognise(request).model_call:
+            parts["json"] = ordered
+        headers = {name: checksums.original_etag(value) for name, value in basic["headers"].items()}
+        for name, value in self._selecting(request).items():
+            if selecting_headers.selects(name) is Selects.VERSION:
+                parts[f"headers{json_paths.written((name,))}"] = value  # apart, since its date is never volatile
+            else:
+                headers[name] = value
+        return parts if headers == basic["headers"] else parts | {"headers": headers}
+
     def canonical(self, request: Request) -> Canonical:
-        """All that counts in the request, as JSON whose key order does not."""
+        """The request as JSON whose key order does not count. `Keyed.id` rests on it: new rules are `_refinements`."""
         match = self.config.match
         parts: Canonical = {
             "upstream": request.upstream,
@@ -95,7 +132,9 @@ class Keys:
 
     def stored(self, request: Request) -> Request:
         """A stored request as it would be stored today, so that a rule added later helps old cassettes."""
-        counted = tuple(request.headers_among(self._counted | {"content-type"}).items())
+        counted = tuple(
+            (n, v) for n, v in request.headers if n.lower() in self._counted or selecting_headers.selects(n)
+        )
         return Scrubber(self.config, self._salt).scrub(self.upstreams.renamed(request).but(headers=counted))
 
 

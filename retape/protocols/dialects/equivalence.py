@@ -10,6 +10,7 @@ from typing import Any
 from retape.base.json_values import at, dropping, parse_json
 
 Rank = tuple[int, Any]
+_TOOL_LISTS = ("tools", "functions", "toolConfig", "functionDeclarations", "function_declarations")
 
 
 class CallIds:
@@ -57,6 +58,31 @@ def results_in_order(items: Any, call_of: Callable[[Any], Any]) -> Any:
 
     runs = groupby(items, key=lambda item: call_of(item) is not None)
     return [item for results, run in runs for item in (sorted(run, key=rank) if results else run)]
+
+
+def tools_in_order(body: dict[str, Any]) -> dict[str, Any]:
+    """The request, in any dialect, with its tool definitions sorted by name. The same object if they were.
+
+    The sort is stable, so two tools of one name stay as they are.
+    """
+    for key in _TOOL_LISTS:
+        given = ordered = body.get(key)
+        if isinstance(given, dict):
+            ordered = tools_in_order(given)
+        elif isinstance(given, list) and all(isinstance(tool, dict) for tool in given):
+            ordered = sorted((tools_in_order(tool) for tool in given if "cachePoint" not in tool), key=_tool_name)
+        if ordered is not given and ordered != given:
+            body = {**body, key: ordered}
+    return body
+
+
+def _tool_name(tool: dict[str, Any]) -> str:
+    """A provider's own tool may have only a type, or only a key such as `googleSearch`."""
+    for named in (tool, *tool.values()):
+        named = named[0] if isinstance(named, list) and named else named
+        if isinstance(named, dict) and (name := named.get("name") or named.get("server_label")):
+            return str(name)
+    return str(tool.get("type") or sorted(tool))
 
 
 def as_string(content: Any) -> Any:

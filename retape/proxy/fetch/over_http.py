@@ -8,7 +8,7 @@ import aiohttp
 
 from retape.errors import RetapeError
 from retape.protocols.exchange import Request, Response, without
-from retape.protocols.wire import codings
+from retape.protocols.wire import checksums, codings
 from retape.proxy.fetch import connections
 from retape.proxy.fetch.connections import UpstreamClient
 from retape.proxy.fetch.fetcher import Arriving, Fetcher, FetchError
@@ -21,20 +21,29 @@ class HttpFetcher(Fetcher):
     @asynccontextmanager
     async def fetch(self, url: str, request: Request) -> AsyncIterator[Arriving]:
         try:
-            async with self._network.request(url, request, self._environ, self._socket) as response:
+            async with self._network.request(
+                url, _with_original_etags(request), self._environ, self._socket
+            ) as response:
                 yield _arriving(request, response)
         except (aiohttp.ClientError, OSError, ValueError, RetapeError) as error:
             raise FetchError(connections.reason(error), reached=connections.was_reached(error)) from error
 
 
+def _with_original_etags(request: Request) -> Request:
+    headers = tuple((n, checksums.original_etag(v) if "if-" in n.lower() else v) for n, v in request.headers)
+    return request if headers == request.headers else request.but(headers=headers)
+
+
 def _arriving(request: Request, response: aiohttp.ClientResponse) -> Arriving:
     headers, length = connections.end_to_end(response.raw_headers), response.content_length
     bodiless = request.method == "HEAD" or response.status in (204, 304) or length == 0
-    if response.headers.get("content-encoding", "").lower() in codings.SUPPORTED:
+    if decompressed := response.headers.get("content-encoding", "").lower() in codings.SUPPORTED:
         headers, length = without(headers, {"content-encoding"}), None
     if request.method == "HEAD" and length is not None:
         headers += (("Content-Length", str(length)),)
     head = Response(status=response.status, headers=headers)
+    if decompressed:
+        head = checksums.without_any(head)
     return Arriving(head, length, None if bodiless else _chunks(response), response.content.at_eof)
 
 

@@ -1,6 +1,7 @@
 """Seeded properties of keys: equivalent requests share one, and any change that counts changes it."""
 
 import json
+from itertools import permutations
 
 import pytest
 from hypothesis import assume, given, settings
@@ -125,6 +126,42 @@ def test_changing_any_one_value_changes_the_key(dialect, users, arguments, outpu
             parent = parent[step]
         parent[last] = other
         assert (key(path, changed) == key(path, body)) == (json.dumps(other) == json.dumps(value)), (*steps, last)
+
+
+def declared(name, about=""):
+    return {"name": name, "description": about}
+
+
+TOOLS = {
+    "chat": (chat, lambda tools: {"tools": [{"type": "function", "function": each} for each in tools]}),
+    "chat, as functions": (chat, lambda tools: {"functions": tools}),
+    "responses": (responses, lambda tools: {"tools": [{"type": "function", **each} for each in tools]}),
+    "responses, built in": (
+        responses,
+        lambda tools: {"tools": [{"type": t["name"], "x": t["description"]} for t in tools]},
+    ),
+    "responses, nested": (responses, lambda tools: {"tools": [{"type": "namespace", "name": "n", "tools": tools}]}),
+    "anthropic": (anthropic, lambda tools: {"tools": [*tools[:-1], tools[-1] | {"cache_control": {"type": "x"}}]}),
+    "gemini": (gemini, lambda tools: {"tools": [{"googleSearch": {}}, {"functionDeclarations": tools}]}),
+    "gemini, one each": (gemini, lambda tools: {"tools": [{"function_declarations": [each]} for each in tools]}),
+    "bedrock": (bedrock, lambda tools: {"toolConfig": {"tools": [{"toolSpec": each} for each in tools]}}),
+    "ollama": (ollama, lambda tools: {"tools": [{"type": "function", "function": each} for each in tools]}),
+}
+
+
+@pytest.mark.parametrize("name", TOOLS)
+def test_the_order_of_tool_definitions_does_not_count_but_their_content_does(name):
+    dialect, offering = TOOLS[name]
+    path, body = dialect(["Hello"], [], [], False)
+    tools = [declared("find", "1"), declared("pay", "2"), declared("refund", "3")]
+    [shared] = {key(path, body | offering(list(order))) for order in permutations(tools)}
+    others = [tools[:2], [declared("find", "2"), declared("pay", "1"), tools[2]], [*tools, tools[0]]]
+    assert shared not in {key(path, body | offering(each)) for each in others}
+
+
+def test_a_list_called_tools_keeps_its_order_outside_model_calls():
+    tools = [declared("saw"), declared("drill")]
+    assert key("/shelf", {"tools": tools}) != key("/shelf", {"tools": tools[::-1]})
 
 
 def test_results_for_calls_in_an_earlier_request_keep_their_ids():

@@ -99,10 +99,8 @@ def _sent(headers: Iterable[tuple[str, Any]]) -> dict[str, str]:
 
     The test is no web page, so it also leaves out those that say which page asked: retape refuses web pages.
     """
-    own = (
-        r":.*|host|(proxy-)?connection|content-(length|type)|transfer-encoding|te|expect"
+    own = r":.*|host|(proxy-)?connection|content-(length|type)|transfer-encoding|te|expect"
     own += "|origin|referer|sec-fetch-site"
-    )
     values = ((name, _bytes(value[0] if isinstance(value, list) else value).decode()) for name, value in headers)
     return {name: value for name, value in values if not re.fullmatch(own, name, re.IGNORECASE)}
 

@@ -45,7 +45,7 @@ VALUES = [
 
 def check(retape, upstream, cases, rules=""):
     """Each case is a request to record, those that must get its answer, and those that must miss."""
-    retape.write("retape.yaml", f"match: {{repeats: reuse, {rules}}}")
+    retape.write("retape.yaml", f"match: {{repeats: reuse, order: any, {rules}}}")
 
     def ask(server, number, request):
         return server.send(f"/api/{number}{request[0]}", **request[1])

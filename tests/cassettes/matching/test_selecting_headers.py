@@ -59,7 +59,7 @@ UPGRADES = [
 
 
 def test_each_value_gets_its_own_answer_and_another_is_a_miss_that_names_the_header(retape, upstream):
-    retape.write("retape.yaml", "match: {volatile: [date]}")  # a version's date must still count
+    retape.write("retape.yaml", "match: {volatile: [date], order: any}")  # a version's date must still count
 
     def ask(server, number, name, value):
         return server.send(f"/api/{number}", body="{}", headers={name: value} if value else {})

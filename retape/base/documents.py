@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast, get_origin
 
 import msgspec
 import yaml
@@ -103,6 +103,9 @@ class Written(NamedTuple):
             warn(
                 f'{self.path}:{first.line}: `{first.text}` is read as {meant}{more}. Write {meant}, or "{first.text}".'
             )
+        if get_origin(kind) is dict and isinstance(value, dict):
+            for key in (key for key, item in value.items() if item is None):
+                warn(f"{self.path}:{line_of(self.node, (key,))}: `{key}` has no value, so it is left out.")
         # A section whose lines are all commented out reads as null, and means "nothing here".
         return convert({k: v for k, v in value.items() if v is not None} if isinstance(value, dict) else value, kind)
 

@@ -181,3 +181,8 @@ def test_a_config_that_would_be_ignored_is_named(retape, caplog):
     retape.write("retape.yml", "")
     with pytest.raises(RetapeError, match=r"both a retape\.yaml and a retape\.yml"):
         config.load(None)
+
+
+def test_a_rubrics_dimension_without_a_meaning_is_named(retape, caplog):
+    assert documents.load(retape.write("r.yaml", "tone: kind\nfacts:\n"), dict[str, str]) == {"tone": "kind"}
+    assert "r.yaml:2: `facts` has no value" in caplog.text

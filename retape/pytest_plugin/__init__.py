@@ -35,6 +35,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="[NAME=]MODE",
         help="replay (default), auto, record or live, for all upstreams or one. Repeatable.",
     )
+    parser.getgroup("retape").addoption(
+        "--retape-block-network",
+        action="store_true",
+        help="Refuse the network to tests without the retape marker. Their own servers on loopback still work.",
+    )
     parser.addini(
         "retape_on_import",
         "Point base URLs at retape while test modules are imported, if any test uses retape.",
@@ -58,6 +63,8 @@ def pytest_configure(config: pytest.Config) -> None:
         "intercept=False, base_urls=True): "
         "answer this test's model and tool calls from its own cassette",
     )
+    if config.getoption("retape_block_network"):
+        _plugin(config)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -76,6 +83,19 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def pytest_itemcollected(item: pytest.Item) -> None:
     if item.get_closest_marker("retape"):  # unittest's tests are never generated
         _plugin(item.config)
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    """It is here because under xdist only the workers may have loaded the rest."""
+    reports = [each for group in terminalreporter.stats.values() for each in group if hasattr(each, "retape_reached")]
+    if not reports:
+        return
+    blocked = config.getoption("retape_block_network")
+    terminalreporter.section(f"retape: tests without the marker {'were refused' if blocked else 'used'} the network")
+    for report in sorted(reports, key=lambda report: report.nodeid):
+        terminalreporter.line(f"{report.nodeid}: {', '.join(report.retape_reached)}")
+    refuse = "" if blocked else " --retape-block-network refuses such calls."
+    terminalreporter.line(f"Give each @pytest.mark.retape, or list the host under `hosts.pass` in retape.yaml.{refuse}")
 
 
 @pytest.fixture

@@ -1,8 +1,5 @@
 """The plugin, in a project of a user's."""
 
-import subprocess
-import sys
-
 import pytest
 
 AGENT = """
@@ -50,17 +47,6 @@ def test_shared(word):
 def test_unmarked():
     assert "RETAPE_URL" not in os.environ
 """
-
-
-@pytest.fixture
-def run_pytest(retape):
-    def run(*arguments, env=None):
-        plugins = ["-p", "retape", "-p", "xdist", "-p", "asyncio"]
-        env = retape.env | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": ".", **(env or {})}
-        command = [sys.executable, "-m", "pytest", "-q", *plugins, *arguments]
-        return subprocess.run(command, cwd=retape.folder, env=env, capture_output=True, text=True).stdout
-
-    return run
 
 
 @pytest.mark.compat

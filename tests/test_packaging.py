@@ -40,7 +40,7 @@ def test_every_package_that_is_imported_is_declared_with_a_floor():
     imported = set()
     for file in ROOT.glob("retape/**/*.py"):
         for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
+            if isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0):
                 names = [node.module] if isinstance(node, ast.ImportFrom) else [each.name for each in node.names]
                 imported |= {name.partition(".")[0] for name in names}
     declared = {canonicalize_name(each.name) for each in stated} | {"distributed"}  # by dask[distributed]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import urljoin, urlsplit, urlunsplit
 
@@ -14,6 +15,7 @@ PLACEHOLDER_HOST = "retape.invalid"
 PLACEHOLDER = f"http://{PLACEHOLDER_HOST}"
 
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 class Route(NamedTuple):
@@ -37,6 +39,18 @@ def is_origin(upstream: str) -> bool:
 
 def _below(path: str, prefix: str) -> str | None:
     return path[len(prefix) :] if path == prefix or path.startswith(prefix + "/") else None
+
+
+def _authority(host: str, port: object) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def _ascii(host: str) -> str:
+    """A host as clients look it up. Empty if they could not."""
+    try:
+        return host if host.isascii() else host.encode("idna").decode()
+    except UnicodeError:
+        return ""
 
 
 def public_urls() -> dict[str, str]:
@@ -63,6 +77,30 @@ class Upstreams:
         ordered = sorted(named, key=lambda name: (-len(self.urls[name]), name not in urls, name))
         # A provider's public URL is that provider's, wherever its upstream is today.
         self._by_length = [*((name, self.urls[name]) for name in ordered), *public_urls().items()]
+
+    def include_former(self, urls: Mapping[str, str]) -> None:
+        """Count these URLs as their upstreams' too, since recorded links lead there. Do it before the first request."""
+        self._by_length += [(name, normal(url).rstrip("/")) for name, url in urls.items() if not is_origin(name)]
+
+    @cached_property
+    def origins(self) -> dict[str, str]:
+        """The origin of each named upstream, by every `HOST:PORT` that a client may connect to for it."""
+        exact: dict[str, str] = {}
+        alike: dict[str, str] = {}
+        for _, url in self._by_length:
+            parts = urlsplit(url)
+            if not (host := _ascii(parts.hostname or "")):
+                continue
+            origin, port = f"{parts.scheme}://{parts.netloc}", parts.port or _DEFAULT_PORTS[parts.scheme][1:]
+            exact.setdefault(_authority(host, port), origin)
+            if host in LOOPBACK:
+                alike |= {_authority(other, port): origin for other in LOOPBACK}
+            elif not parts.port:  # a service behind a load balancer often links to itself with the other scheme
+                alike |= {_authority(host, usual[1:]): f"{s}://{parts.netloc}" for s, usual in _DEFAULT_PORTS.items()}
+        return alike | exact
+
+    def origin_at(self, authority: str) -> str | None:
+        return self.origins.get(authority)
 
     def by_name(self, name: str, path: str) -> Route | None:
         """The route of `/NAME` + `path`."""

@@ -1,14 +1,18 @@
 """The runs that a gateway has open."""
 
 import asyncio
+import os
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
+from urllib.parse import urlsplit
 from weakref import WeakValueDictionary
 
 from retape.cassettes.cassette import Cassette
 from retape.errors import RetapeError
 from retape.proxy.doors.mitm.interceptor import Interceptor
+from retape.proxy.doors.tls import certificates
+from retape.proxy.doors.tls.certificates import Certificate
 from retape.proxy.fetch.connections import UpstreamClient
 from retape.proxy.pipeline import Pipeline
 from retape.proxy.process.environment import AgentEnvironment
@@ -21,6 +25,7 @@ from retape.traces.summary import Outcome
 
 MAX_OPEN = 10_000
 _IDLE_CASSETTES = 8  # kept in memory for the next run
+_HANDSHAKE_SECONDS = 0.25  # how long the end of a run waits to hear that a client has rejected the certificate
 
 
 class TooManyRunsError(RetapeError):
@@ -31,6 +36,8 @@ class Runs:
     def __init__(self) -> None:
         self.network = UpstreamClient()
         self.open: dict[str, Pipeline] = {}
+        self.certificates: dict[str, Certificate] = {}  # by run
+        self.handshakes: dict[asyncio.Future[None], Pipeline] = {}  # TLS connections that have brought no request yet
         self._defaults: list[Pipeline] = []  # the latest takes the requests that name no run
         self._cassettes: WeakValueDictionary[tuple[Path, str], Cassette] = WeakValueDictionary()
         self._recent: deque[Cassette] = deque(maxlen=_IDLE_CASSETTES)  # the others last while a run has them
@@ -69,7 +76,11 @@ class Runs:
         cassette = await self._cassette(settings)
         trust = (await self.interceptor()).variables(settings.environ) if settings.intercept else {}
         run = Run(settings, cassette)
-        environment = AgentEnvironment(run.id, settings, run.upstreams.urls, run.variables, trust)
+        recorded = cassette.header.upstreams
+        run.upstreams.include_former({name: recorded[name] for name in recorded if settings.modes.of(name).replays})
+        if not settings.intercept and (certificate := await asyncio.to_thread(_certificate, run)):
+            self.certificates[run.id], trust = certificate, certificate.variables
+        environment = AgentEnvironment(run.id, settings, run.upstreams, run.variables, trust)
         pipeline = self.open[run.id] = Pipeline(run, environment)
         if default:
             self._defaults.append(pipeline)
@@ -79,6 +90,10 @@ class Runs:
         del self.open[pipeline.run.id]
         if pipeline in self._defaults:
             self._defaults.remove(pipeline)
+        self.certificates.pop(pipeline.run.id, None)
+        if handshakes := [each for each, owner in self.handshakes.items() if owner is pipeline]:
+            for late in (await asyncio.wait(handshakes, timeout=_HANDSHAKE_SECONDS))[1]:
+                late.cancel()
         await pipeline.drain()
 
         def finish() -> Outcome:
@@ -116,3 +131,13 @@ class Runs:
             if cassette not in self._recent:
                 self._recent.append(cassette)
         return cassette
+
+
+def _certificate(run: Run) -> Certificate | None:
+    """None if it cannot be kept. HTTPS to an upstream is then treated like HTTPS to any other host."""
+    origins = run.upstreams.origins
+    hosts = [urlsplit(f"//{each}").hostname or "" for each in origins if origins[each].startswith("https:")]
+    try:
+        return certificates.for_hosts(hosts, run.settings.environ) if os.name == "posix" else None
+    except (OSError, RetapeError):
+        return None

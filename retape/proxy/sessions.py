@@ -1,15 +1,19 @@
 """A run from start to end, for Python callers: in this process, or on a server."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import aiohttp
 import msgspec
 
+from retape import inside
 from retape.errors import RetapeError
 from retape.fault_profiles import profiles
+from retape.inside import children
 from retape.proxy import background
 from retape.proxy.doors.control import RUNS
 from retape.proxy.fetch import connections
@@ -58,6 +62,7 @@ class LocalSession(Session):
         run = self.run = self._pipeline.run
         url = gateway.url if self._default else f"{gateway.url}/_run/{run.id}"
         self.env = self._pipeline.environment.for_agent(url, run.settings.environ)
+        inside.start()  # for an agent in this process, once the variables are in its environment
 
     async def trace(self) -> dict[str, Any]:
         trace = await self._pipeline.trace(await self._outcome())
@@ -87,6 +92,9 @@ class RemoteSession(Session):
             self._options["faults"] = msgspec.to_builtins(profiles.load(faults))
         opened = await self._ask("POST", self._runs, self._options)
         self._url, self.env = f"{self._runs}/{opened['id']}", opened["env"]
+        if "RETAPE_SOCKETS" in self.env and Path(self.env.get("RETAPE_CA", "/")).exists():
+            self.env |= children.loading(os.environ)  # the server knows only its own PYTHONPATH and NODE_OPTIONS
+            inside.start()
 
     async def trace(self) -> dict[str, Any]:
         return self._final or await self._ask("GET", self._url)

@@ -8,22 +8,22 @@ from urllib.parse import urlsplit
 from retape.cassettes.scrubbing import placeholders
 from retape.cassettes.scrubbing.scrubber import SALT_VARIABLE
 from retape.config import Config
-from retape.protocols.addresses import is_origin
+from retape.inside import children
+from retape.protocols.addresses import LOOPBACK, Upstreams, is_origin
 from retape.protocols.providers import PROVIDERS
 from retape.sandbox import provider_env
 from retape.sandbox.refusals import hosts
 from retape.sandbox.settings import Settings
 
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 class AgentEnvironment(NamedTuple):
     run: str
     settings: Settings
-    urls: Mapping[str, str]  # each upstream's real URL
+    upstreams: Upstreams
     variables: Mapping[str, str | None]  # every upstream, with its own variable if it has one
-    trust: dict[str, str]  # the variables that make clients trust the interceptor
+    trust: dict[str, str]  # the variables that make clients trust retape's certificates
 
     def for_agent(self, url: str, environ: Mapping[str, str]) -> dict[str, str]:
         """What to add to `environ`, which is as much as is known here of the agent's own variables."""
@@ -33,7 +33,7 @@ class AgentEnvironment(NamedTuple):
         # A client that ignores its base URL is still seen, if it honours these.
         user = f"{self.run}:retape@" if parts.path.endswith(self.run) else ""
         added |= dict.fromkeys(_PROXY_VARIABLES, f"{parts.scheme}://{user}{parts.netloc}")
-        added |= {"NODE_USE_ENV_PROXY": "1"} | no_proxy(environ, parts.hostname or "") | self.trust
+        added |= {"NODE_USE_ENV_PROXY": "1"} | no_proxy(environ, parts.hostname or "") | self._hooks(url, environ)
         if not settings.modes.default.fetches:
             added |= {name: value for name, value in hosts.QUIET.items() if name not in environ}
         return added
@@ -41,18 +41,29 @@ class AgentEnvironment(NamedTuple):
     def for_command(self, url: str) -> dict[str, str]:
         """All the variables of an agent that this process starts."""
         environ = {name: value for name, value in os.environ.items() if name not in ("RETAPE_TOKEN", SALT_VARIABLE)}
-        return environ | self.for_agent(url, self.settings.environ)
+        return environ | self.for_agent(url, self.settings.environ) | children.loading(environ)
 
     def main_addresses(self, url: str) -> dict[str, str]:
-        """One variable for each upstream, for people to read."""
+        """One variable for each upstream, and those that load the hooks, for people to read."""
         named = {name: env for name, env in self.variables.items() if not is_origin(name)}
-        return {next(iter(provider_env.variables(name, env))): f"{url}/{name}" for name, env in named.items()}
+        addresses = {next(iter(provider_env.variables(name, env))): f"{url}/{name}" for name, env in named.items()}
+        return addresses | self._hooks(url, {})
+
+    def _hooks(self, url: str, environ: Mapping[str, str]) -> dict[str, str]:
+        """The variables for clients that ignore the others. They name files, which another machine would not have."""
+        settings, parts = self.settings, urlsplit(url)
+        if settings.exposed or parts.hostname not in LOOPBACK or parts.scheme != "http":
+            return self.trust if settings.intercept else {}
+        run = self.run if parts.path.endswith(self.run) else ""
+        network = "online" if settings.modes.default.fetches else "offline"
+        described = ",".join([parts.netloc, run, network, *self.upstreams.origins])
+        return {"RETAPE_SOCKETS": described} | children.loading(environ or settings.environ) | self.trust
 
     def _left_alone(self, name: str) -> bool:
         """Whether the client is to reach this provider at its real URL, through the proxy variables."""
         if (provider := PROVIDERS.all().get(name)) is None:
             return False
-        on_loopback = urlsplit(self.urls[name]).hostname in _LOOPBACK  # clients send that through no proxy
+        on_loopback = urlsplit(self.upstreams.urls[name]).hostname in LOOPBACK  # clients send that through no proxy
         if not self.settings.base_urls:
             inherited = provider_env.inherited(Config(), self.settings.environ, ()) if on_loopback else {}
             return not (on_loopback and (provider.local or name in inherited))
@@ -76,7 +87,7 @@ def no_proxy(environ: Mapping[str, str], own: str = "localhost") -> dict[str, st
     for name, other_case in (("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")):
         given = environ.get(name) or environ.get(other_case, "")
         listed = [host.strip() for host in given.split(",") if host.strip()]
-        variables[name] = given if listed == ["*"] else ",".join(dict.fromkeys([*listed, *_LOOPBACK, own]))
+        variables[name] = given if listed == ["*"] else ",".join(dict.fromkeys([*listed, *LOOPBACK, own]))
     return variables
 
 

@@ -58,6 +58,11 @@ def drops(route: Route, listed: Hosts) -> bool:
     return is_origin(route.upstream) and _covers(TELEMETRY, route.url)
 
 
+def may_drop(authority: str, listed: Hosts) -> bool:
+    """Whether any path at `HOST:PORT` is dropped."""
+    return _covers((pattern.partition("/")[0] for pattern in (*listed.drop, *TELEMETRY)), f"https://{authority}")
+
+
 def advice(host: str) -> str:
     """Whatever there is to say about a host that frameworks reach by themselves."""
     if "openaipublic.blob.core.windows.net" in host:

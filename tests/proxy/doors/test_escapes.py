@@ -83,7 +83,7 @@ def test_what_is_not_supported_is_refused_at_once_with_the_way_out(retape, upstr
 def test_under_isolate_a_raw_socket_reaches_nothing_and_the_user_stays_the_same(retape, upstream, namespaces):
     service = upstream()
     agent = python(
-        "import socket\nprint(os.getuid(), get(env['API_BASE_URL']))\n"
+        "import _socket as socket  # below the hooks, as a C library is\nprint(os.getuid(), get(env['API_BASE_URL']))\n"
         f"print(socket.socket().connect_ex(('127.0.0.1', {service.server_port})) == 0)"
     )
     free = retape.ok("record", "-u", f"api={service.url}", *agent).stdout

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 from urllib.parse import quote
 
 from aiohttp import web
@@ -17,8 +18,17 @@ _UNESCAPED_TARGET = re.compile(rb"[A-Z]+ [!-~]*+[\x80-\xff][!-~\x80-\xff]*+(?= H
 _QUIET = logging.Logger("retape.gateway", logging.CRITICAL)
 
 
+class Destination(NamedTuple):
+    """Where a client believes that its connection leads."""
+
+    origin: str
+    run: str | None  # None is the default run, whichever that is when a request comes
+
+
 class Connection(web.RequestHandler):
-    def __init__(self, server: web.Server, on_garbage: Callable[[], None]) -> None:
+    def __init__(
+        self, server: web.Server, on_garbage: Callable[[], None], destination: Destination | None = None
+    ) -> None:
         loop = asyncio.get_running_loop()
         super().__init__(
             server,
@@ -33,9 +43,13 @@ class Connection(web.RequestHandler):
         self.left: asyncio.Future[None] = loop.create_future()
         self.reading_body = False
         self.head: Head | None = None
+        self.destination = destination
+        self.used: asyncio.Future[None] = loop.create_future()  # done at the first bytes
         self._on_garbage = on_garbage
 
     def data_received(self, data: bytes) -> None:
+        if self.destination and not self.used.done():
+            self.used.set_result(None)
         # curl sends ?q=Tromsø as it is typed. Most servers accept that, but aiohttp's parser does not.
         if not self.reading_body and (line := _UNESCAPED_TARGET.match(data)):
             data = re.sub(rb"[\x80-\xff]+", lambda raw: quote(raw[0]).encode(), line[0]) + data[line.end() :]

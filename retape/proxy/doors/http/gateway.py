@@ -5,6 +5,7 @@ import logging
 import re
 import socket
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,6 +14,7 @@ from aiohttp import web
 
 from retape import __version__
 from retape.errors import OUT_OF_MEMORY, RetapeError
+from retape.inside.sockets import exempt_this_thread
 from retape.protocols.addresses import OwnAddress, Route
 from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure, json_response, plain_error
@@ -20,7 +22,7 @@ from retape.protocols.wire import codings
 from retape.proxy.doors import connect
 from retape.proxy.doors.control import Control
 from retape.proxy.doors.http import browsers, heads
-from retape.proxy.doors.http.connection import Connection, Doorway
+from retape.proxy.doors.http.connection import Connection, Destination, Doorway
 from retape.proxy.doors.http.heads import Head, RefusedError
 from retape.proxy.doors.http.responder import HttpRequest, HttpResponder
 from retape.proxy.doors.stdio import rendezvous
@@ -63,6 +65,9 @@ class Gateway(web.Server):
         self._public_host = urlsplit(public_url).netloc if public_url else None
 
     async def __aenter__(self) -> "Gateway":
+        # The hooks may be in this process too, as under pytest. What retape fetches must not come back to it.
+        exempt_this_thread()
+        self._loop.set_default_executor(ThreadPoolExecutor(initializer=exempt_this_thread))
         await self.accept(self._listener)
         return self
 
@@ -89,12 +94,15 @@ class Gateway(web.Server):
             return asyncio.StreamReaderProtocol(asyncio.StreamReader(), self._tunnel)
         return Connection(self, lambda: self._block(unsupported.UNREADABLE))
 
+    def _connection_to(self, destination: Destination) -> Connection:
+        return Connection(self, lambda: self._block(unsupported.UNREADABLE, destination.run), destination)
+
     def _tunnel(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._tunnels.add(task := asyncio.create_task(connect.handle(self.runs, reader, writer)))
+        self._tunnels.add(task := asyncio.create_task(connect.handle(self.runs, self._connection_to, reader, writer)))
         task.add_done_callback(self._tunnels.discard)
 
-    def _block(self, refusal: Refusal) -> None:
-        if pipeline := self.runs.default:
+    def _block(self, refusal: Refusal, run: str | None = None) -> None:
+        if pipeline := self.runs.select(run):
             pipeline.worker.soon(pipeline.run.tracer.block, refusal)
 
     def _request(self, *parts: Any) -> web.BaseRequest:
@@ -123,13 +131,16 @@ class Gateway(web.Server):
         written = request.target, [pair for pair in request.raw_headers if pair[0] not in _LENGTH]
         head = connection.head
         if head is None or head.written != written or self._pipeline(head.named_run).run.id != head.run:
-            path, _, query = (request.headers.get("x-retape-origin", "") + request.target).partition("?")
+            origin, to = request.headers.get("x-retape-origin", ""), connection.destination
+            if to:
+                origin = to.origin if request.target.startswith("/") else ""
+            path, _, query = (origin + request.target).partition("?")
             if proxied := _ABSOLUTE.fullmatch(path):  # by way of the proxy variables, or of the interceptor
                 path = f"/{proxied[1].lower()}/{proxied[2]}"
             if path.startswith("/_retape/"):
                 await client.play(await self._ask_control(request, connection, path, query))
                 return
-            head = connection.head = self._head(request, written, path, query, proxied=bool(proxied))
+            head = connection.head = self._head(request, to, written, path, query, proxied=bool(proxied))
         try:
             wire = head.request(request.method, await _body(request, connection))
             pipeline = self._pipeline(head.run)  # the run may have ended while the body arrived
@@ -141,13 +152,17 @@ class Gateway(web.Server):
             await pipeline.worker.do(pipeline.run.tracer.failed, head.request(request.method, b""), error)
             raise
 
-    def _head(self, request: web.BaseRequest, written: object, path: str, query: str, *, proxied: bool) -> Head:
+    def _head(
+        self, request: web.BaseRequest, to: Destination | None, written: object, path: str, query: str, *, proxied: bool
+    ) -> Head:
         headers = request.headers
         if not path.startswith("/"):
             raise RefusedError(404, "address an upstream as /NAME/PATH or /https/HOST/PATH")
         prefix = found[0] if (found := re.match(r"/_run/[^/]*", path)) else ""
         run = prefix[len("/_run/") :] if prefix else headers.get("x-retape-run")
-        if run is None and proxied and "proxy-authorization" in headers:
+        if to:
+            run = to.run
+        elif run is None and proxied and "proxy-authorization" in headers:
             run = connect.run_named_by(headers["proxy-authorization"])
         pipeline = self._pipeline(run)
         route = heads.route_of(path[len(prefix) :], pipeline.run.upstreams)

@@ -76,12 +76,13 @@ class Interceptor:
 
         sources = [ssl.get_default_verify_paths().cafile, certifi.where(), *map(environ.get, CA_VARIABLES)]
         roots = [files.read(Path(file)) for file in dict.fromkeys(sources) if file and Path(file).is_file()]
-        bundle = b"\n".join([files.read(self._folder / "mitmproxy-ca-cert.pem"), *dict.fromkeys(roots)])
+        ca = self._folder / "mitmproxy-ca-cert.pem"
+        bundle = b"\n".join([files.read(ca), *dict.fromkeys(roots)])
         path = self._folder / f"bundle-{sha256(bundle).hexdigest()[:12]}.pem"
         if not path.exists():
             files.write(path, bundle)
             path.chmod(0o600)
-        return dict.fromkeys((*CA_VARIABLES, "GIT_SSL_CAINFO"), str(path))
+        return dict.fromkeys((*CA_VARIABLES, "GIT_SSL_CAINFO"), str(path)) | {"RETAPE_CA": str(ca)}
 
     async def stop(self) -> None:
         with suppress(OSError):

@@ -1,0 +1,1 @@
+"""What lets retape answer HTTPS for its upstreams' own hosts."""

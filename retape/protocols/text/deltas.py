@@ -11,7 +11,7 @@ from retape.protocols.wire.streams import Framing
 
 _DELTA = re.compile(
     r'"(content|text|arguments|partial_json|delta|input|thinking|reasoning|reasoning_content|refusal'
-    r'|response|transcript)"\s*:\s*"((?:[^"\\]++|\\.)++)"'
+    r'|response|transcript|outputText|generation|completion)"\s*:\s*"((?:[^"\\]++|\\.)++)"'
 )
 _POSITION = re.compile(r'ndex"\s*:\s*(\d+)')  # "index", "output_index", "contentBlockIndex"
 Span = tuple[int, int, int]  # an event's number, and a start and an end in it

@@ -1,26 +1,66 @@
 """Replacing values in a whole message while leaving every other byte as it was."""
 
+import re
 from collections import defaultdict
+from contextlib import suppress
 from typing import TypeVar
 
 from retape.protocols.exchange import Headers, Message, Request, Response
-from retape.protocols.text import deltas
+from retape.protocols.text import deltas, encodings
 from retape.protocols.text.edits import Edit, Finder, apply, to_bytes, to_text, unescaped
-from retape.protocols.wire import bodies
+from retape.protocols.wire import archives, bodies
 
 M = TypeVar("M", bound=Message)
+_DEEPEST = 3  # archives within archives, as in a .tar.gz inside a .zip
 
 
-def edit_body(message: Message, find: Finder) -> bytes:
+def edit_body(message: Message, find: Finder, inside: Finder | None = None) -> bytes:
+    """With `inside`, an archive or UTF-16 text is unpacked, and that finder edits what it holds."""
     body = message.body
+    if inside and archives.is_archive(body):
+        return edit_file(body, inside)
+    if inside and body.startswith(b"--") and (upload := _edited_upload(body, find, inside)):
+        return upload
     if isinstance(message, Response) and (framing := message.framing):
         edited_stream = deltas.stream_of(framing, body).edited(find)
         return body if edited_stream is None else edited_stream
+    return _edited_bytes(body, find)
+
+
+def edit_file(data: bytes, find: Finder, depth: int = 0) -> bytes:
+    """The file edited, or the files in it if it is an archive. The same object if `find` finds nothing."""
+
+    def change(file: bytes) -> bytes | None:
+        return None if (edited := edit_file(file, find, depth + 1)) is file else edited
+
+    if depth < _DEEPEST and archives.is_archive(data):
+        with suppress(ValueError):  # what cannot be unpacked is searched as it is
+            return archives.repacked(data, change) or data
+    return _edited_bytes(data, find)
+
+
+def _edited_upload(body: bytes, find: Finder, inside: Finder) -> bytes | None:
+    """A multipart body edited, or None if it has no archive among its parts."""
+    boundary = body[: body.find(b"\r\n", 0, 100)]
+    pieces = re.split(rb"(?s)(\r\n\r\n)(.*?)(?=\r\n%b)" % re.escape(boundary), body) if len(boundary) < 100 else []
+    if not any(map(archives.is_archive, pieces[2::3])):
+        return None
+    edited = []
+    for head, blank, content in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=False):
+        if archives.is_archive(content):
+            edited += [_edited_bytes(head, find), blank, edit_file(content, inside)]
+        else:  # a field is known by its name above and the boundary below
+            edited.append(_edited_bytes(head + blank + content + b"\r\n--", find).removesuffix(b"\r\n--"))
+    return b"".join([*edited, pieces[-1]])
+
+
+def _edited_bytes(body: bytes, find: Finder) -> bytes:
     if (spans := bodies.text_amid_binary(body)) is not None:
         return _edited_spans(body, spans, find)
     text = to_text(body)
     if text.startswith("[{") and '"candidates"' in text[:40]:  # Gemini streams one JSON array
-        return to_bytes(",\r\n".join(deltas.Deltas(text.split(",\r\n")).edited(find)))
+        events = deltas.Deltas(text.split(",\r\n"))
+        return body if (after := events.edited(find)) is events.texts else to_bytes(",\r\n".join(after))
     edited = apply(text, find(text))
     return body if edited is text else to_bytes(edited)
 
@@ -44,11 +84,11 @@ def edit_headers(headers: Headers, find: Finder) -> Headers:
     return tuple((name, apply(value, find(value))) for name, value in headers)
 
 
-def edit_message(message: M, find: Finder) -> M:
+def edit_message(message: M, find: Finder, inside: Finder | None = None) -> M:
     """The message with its headers, body and any path and query edited; itself if nothing changed."""
     parts: dict[str, object] = {
         "headers": edit_headers(message.headers, find),
-        "body": edit_body(message, find),
+        "body": edit_body(message, find, inside),
     }
     if isinstance(message, Request):
         parts["path"] = apply(message.path, find(message.path))
@@ -70,4 +110,18 @@ def readable_text(message: Message) -> str:
         return []
 
     edit_message(message, look)
+    return "\n".join(shown)
+
+
+def decoded_text(message: Message) -> str:
+    """The `readable_text`, with all that is inside base64 and archives."""
+    shown: list[str] = []
+
+    def look(text: str) -> list[Edit]:
+        shown.append(view := unescaped(text))
+        for encoded in encodings.base64_in(view, encodings.long_runs(view)):
+            edit_file(encoded.data, look)
+        return []
+
+    edit_message(message, look, look)
     return "\n".join(shown)

@@ -6,6 +6,7 @@ Invariant: `b"".join(framing.split(body)) == body` for any bytes, whole or cut s
 import re
 import struct
 from abc import ABC, abstractmethod
+from base64 import b64decode, b64encode
 from itertools import pairwise
 from zlib import crc32
 
@@ -84,6 +85,8 @@ class AwsEventStream(Framing):
     media_type = "application/vnd.amazon.eventstream"
     _PRELUDE = struct.Struct(">III")
     _TYPE = re.compile(rb":(?:event|exception)-type\x07\0(.)", re.DOTALL)
+    # InvokeModel wraps the model's own event in base64.
+    _WRAPPED = re.compile(rb'\{\s*"bytes"\s*:\s*"((?:[A-Za-z\d+/]{4})*+(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?)"')
 
     def ends(self, body: bytes) -> list[int]:
         ends = [0]
@@ -106,9 +109,12 @@ class AwsEventStream(Framing):
         return self._frame(b"".join(packed), payload)
 
     def text(self, event: bytes) -> bytes:
-        return self.payload(event)
+        wrapped = self._WRAPPED.match(payload := self.payload(event))
+        return b64decode(wrapped[1]) if wrapped else payload
 
     def with_text(self, event: bytes, text: bytes) -> bytes:
+        if wrapped := self._WRAPPED.match(payload := self.payload(event)):
+            text = payload[: wrapped.start(1)] + b64encode(text) + payload[wrapped.end(1) :]
         lengths = self._lengths(event, 0)
         return self._frame(event[12 : 12 + lengths[1]], text) if lengths else text
 

@@ -10,6 +10,7 @@ from retape.base import files, safe_yaml
 from retape.cassettes.format.cassette_format import FORMAT, Header
 from retape.cassettes.matching.keys import Keys
 from retape.cassettes.matching.neighbours import Neighbours, by_endpoint
+from retape.cassettes.scrubbing import environment
 from retape.cassettes.storage import index
 from retape.cassettes.storage.index import Entry, Row
 from retape.protocols.exchange import Exchange, Identity, Request
@@ -32,6 +33,7 @@ class Cassette:
         self.by_key: dict[str, list[Entry]] = {}
         self.exact_matches: dict[str, Entry] = {}  # by verbatim key
         self.by_loose_key: dict[str, list[Entry]] = {}
+        self.secret_variables: dict[str, str] = {}  # those whose values its requests held, with their placeholders
         self.by_upstream: dict[str, list[Entry]] = {}
         self.tagged: dict[str, list[Entry]] = {}  # by upstream, those whose key depends on a tagged placeholder
         self._endpoints: dict[str, dict[tuple[str, ...], Neighbours]] = {}  # by upstream, once a miss needs them
@@ -91,6 +93,8 @@ class Cassette:
         self._endpoints.pop(row.upstream, None)
         if row.tagged:
             insort(self.tagged.setdefault(row.upstream, []), entry, key=_arrival)
+        if row.credentials:
+            self.secret_variables |= environment.noted(row.credentials)
         if row.verbatim:
             self.exact_matches[row.verbatim] = entry
         if row.values:

@@ -85,7 +85,13 @@ class Playback:
 
     def _find(self, request: Request, clean: Request) -> Found:
         found = self._lookup(clean)
-        if found.answers or not self.cassette.entries or (clean.body, clean.target) == (request.body, request.target):
+        if found.answers or not self.cassette.entries:
+            return found
+        changed = (clean.body, clean.target) != (request.body, request.target)
+        for reading in self._scrubber.other_readings(request, changed=changed):
+            if (other := self._lookup(self._keys.stored(reading))).answers:
+                return other
+        if not changed:
             return found
         # Older releases stored a secret that was data as if it were the caller's own.
         if (data := self._scrubber.known.data) and (bare := self._lookup(_untagged(clean, data))).answers:
@@ -183,7 +189,7 @@ class Playback:
         if not (entries := self.cassette.tagged.get(request.upstream)):
             return None
         _, changes = self._nearest(self._keys.of(request), Neighbours(entries))
-        credentials = {placeholder for entry in entries for placeholder in entry.row.credentials}
+        credentials = {each for entry in entries for each in entry.row.credentials if "=" not in each}
         values = {
             value: placeholder
             for _, recorded, today in changes

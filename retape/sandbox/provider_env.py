@@ -26,10 +26,10 @@ def environment() -> dict[str, str]:
     return {name: value for source in (dotenv, os.environ) for name, value in source.items() if value}
 
 
-def scrubber(config: Config, environ: Mapping[str, str]) -> Scrubber:
+def scrubber(config: Config, environ: Mapping[str, str], recorded: Mapping[str, str] | None = None) -> Scrubber:
     """One that knows the providers' keys before any request has carried them."""
     keys = (environ.get(key) for provider in PROVIDERS.all().values() for key in provider.keys)
-    return Scrubber(config, environ, [DUMMY_KEY, *filter(None, keys)])
+    return Scrubber(config, environ, [DUMMY_KEY, *filter(None, keys)], recorded)
 
 
 def variables(name: str, env: str | None) -> dict[str, str]:

@@ -58,7 +58,7 @@ class Run:
         variables = self.variables = provider_env.names(config, upstreams.urls, header.variables)
         if not settings.unchecked_modes:
             modes.check(variables, settings.caller.mode_option)
-        scrubber = self.scrubber = provider_env.scrubber(config, settings.environ)
+        scrubber = self.scrubber = provider_env.scrubber(config, settings.environ, cassette.secret_variables)
         events = self.events = Events()
         fakes = self._fakes = Fakes()
         playback = self.playback = Playback(cassette, scrubber)

@@ -21,7 +21,7 @@ class Notes(Struct, frozen=True, omit_defaults=True):
     sizes: tuple[Count, ...] = ()
     broken: bool = False
     abandoned: bool = False
-    credentials: tuple[Annotated[str, Meta(pattern=f"^{placeholders.TAGGED.pattern}$")], ...] = ()
+    credentials: tuple[Annotated[str, Meta(pattern=rf"^(\w+=)?{placeholders.ANY.pattern}$")], ...] = ()
 
 
 class Captured(Struct, frozen=True, kw_only=True):

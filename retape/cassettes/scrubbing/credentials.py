@@ -43,27 +43,32 @@ _HARMLESS = re.compile(
 _IDENTIFYING_HEADER = re.compile(r".*(request|trace|correlation|idempotency|version|match|range|type|agent|baggage).*")
 
 
-def _words(name: str) -> str:
+def words(name: str) -> str:
+    """The name in lower case, with underscores between its words."""
     return re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()).strip("_")
+
+
+def is_harmless(name: str) -> bool:
+    return bool(_HARMLESS.fullmatch(words(name)))
 
 
 @lru_cache(maxsize=4096)
 def field_name(name: str, *, parameter: bool = False) -> Name:
     """Judge the name of a JSON field, or of a query or form `parameter`."""
-    words = _words(name)
-    if _FIELD.fullmatch(words):
+    joined = words(name)
+    if _FIELD.fullmatch(joined):
         return Name.CREDENTIAL
-    ambiguous = _AMBIGUOUS_FIELD.fullmatch(words) or (parameter and _AMBIGUOUS_PARAMETER.fullmatch(words))
-    return Name.AMBIGUOUS if ambiguous and not _HARMLESS.fullmatch(words) else Name.ORDINARY
+    ambiguous = _AMBIGUOUS_FIELD.fullmatch(joined) or (parameter and _AMBIGUOUS_PARAMETER.fullmatch(joined))
+    return Name.AMBIGUOUS if ambiguous and not _HARMLESS.fullmatch(joined) else Name.ORDINARY
 
 
 @lru_cache(maxsize=4096)
 def header_name(name: str) -> Name:
-    words = _words(name)
-    named = _HEADER.fullmatch(words) or re.search(r"secret|api_?key|password", words)
-    if named and not _HARMLESS.fullmatch(words):
+    joined = words(name)
+    named = _HEADER.fullmatch(joined) or re.search(r"secret|api_?key|password", joined)
+    if named and not _HARMLESS.fullmatch(joined):
         return Name.CREDENTIAL
-    return Name.ORDINARY if _IDENTIFYING_HEADER.fullmatch(words) else Name.AMBIGUOUS
+    return Name.ORDINARY if _IDENTIFYING_HEADER.fullmatch(joined) else Name.AMBIGUOUS
 
 
 _TOKEN = re.compile(r"(?=.*[A-Za-z])[\w.~+/=%:|-]{16,}", re.ASCII)
@@ -113,7 +118,7 @@ _QUOTES = {q: re.compile(rf"(?<!\\)(\\*+){q}") for q in "\"'"}
 _PARAMETER = re.compile(r"(?:^|[?&#;]|\\u0026)([\w.%\[\]-]{3,60}+)=(?=([^&\s\"<>\\]+))")
 # In a config file, a shell, code or XML. Lower case, and one for each word, for speed.
 _ASSIGNMENTS = [
-    re.compile(rf"""{word}(?:\s?[:=]\s?|>)\\*["']?([^\s"'\\<>;,&()]+)""")
+    re.compile(rf"""{word}(?:\s?[:=]\s?(?:\\+[nt])?|>)(?:\\*["'])?([^\s"'\\<>;,&()]+)""")
     for word in ("key", "token", "secret", "password")
 ]
 _SLICE = 1 << 20
@@ -177,9 +182,14 @@ def _parameters(text: str, declared: Container[str]) -> Iterator[Field]:
             yield Field(*found.span(2), found[1], found[2], name, quoted=False)
 
 
-def _assignments(text: str) -> Iterator[Field]:
+def lowered(text: str) -> str:
+    """`text` in lower case, with every character in its old place."""
     # In slices, because lower() takes 12 bytes a character to work in. U+0130 is the one letter that gets longer.
-    lower = "".join(text[at : at + _SLICE].replace("\u0130", "I").lower() for at in range(0, len(text), _SLICE))
+    return "".join(text[at : at + _SLICE].replace("\u0130", "I").lower() for at in range(0, len(text), _SLICE))
+
+
+def _assignments(text: str) -> Iterator[Field]:
+    lower = lowered(text)
     for pattern in _ASSIGNMENTS:
         for found in pattern.finditer(lower):
             before = text[max(0, found.start() - 40) : found.start(1)]
@@ -187,7 +197,7 @@ def _assignments(text: str) -> Iterator[Field]:
             if label is None or before[: label.start()][-1:] in ("?", "&"):
                 continue  # a parameter
             variable = bool(re.fullmatch(r"[A-Z_]*PASSWORD=", label[1] + before[label.end(1) :][:1]))
-            shouted = label[1].isupper() and "_" in label[1] and not _HARMLESS.fullmatch(_words(label[1]))
+            shouted = label[1].isupper() and "_" in label[1] and not is_harmless(label[1])
             if shouted or field_name(label[1]) is not Name.ORDINARY:
                 # Code assigns expressions to such names, so the value must speak for itself.
                 name = Name.CREDENTIAL if variable else Name.AMBIGUOUS

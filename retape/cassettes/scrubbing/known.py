@@ -6,7 +6,7 @@ replayed placeholder sends the request that was stored.
 
 import html
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Self
 
 from retape.cassettes.scrubbing import placeholders
@@ -28,6 +28,7 @@ class KnownSecrets:
         self.hunted: dict[str, str] = {}  # every spelling of the values that are searched for
         self.maybe_own: set[str] = set()  # tagged placeholders that may stand for the agent's credentials
         self.data: set[str] = set()  # tagged placeholders of requests' data, where older cassettes have a bare one
+        self.inferred: set[str] = set()  # the values that only free text or the environment gave away
         self.hurried = False  # a slow tag raises NeedsTimeError
         self.stale: set[int] = set()  # when each stored exchange that holds a newly learnt secret arrived
         self._unsearched: dict[int, Exchange] = {}
@@ -37,6 +38,11 @@ class KnownSecrets:
         other = type(self)(self.salt)
         other.placeholders, other.hunted = dict(self.placeholders), dict(self.hunted)
         return other
+
+    def forget(self, values: Collection[str]) -> None:
+        self.changes += 1
+        gone = {self.placeholders.pop(value) for value in values}
+        self.hunted = {spelling: each for spelling, each in self.hunted.items() if each not in gone}
 
     def tag(self, value: str) -> str:
         return placeholders.tagged(value, self.salt)
@@ -55,6 +61,15 @@ class KnownSecrets:
             self.stale.update(at for at, _ in earlier)
             self.assume(value, placeholder, declared=declared)
         return self.placeholders[value]
+
+    def learn_from_text(self, value: str, *, hunt: bool) -> str:
+        """The placeholder of a secret that its surroundings gave away. Unless it is to `hunt` it, only there."""
+        if value not in self.placeholders:
+            self.inferred.add(value)
+            if not hunt:
+                self.changes += 1
+                self.placeholders[value] = self.tag(value)
+        return self.learn(value, declared=True)
 
     def slow_tag(self, value: str) -> str:
         return placeholders.slowly_tagged(value, self.salt, hurried=self.hurried)
@@ -101,7 +116,7 @@ class KnownSecrets:
         """Each stored exchange that holds `value`, oldest first, with 0 for its request or 1 for its response."""
         while self._unsearched:
             at, exchange = self._unsearched.popitem()
-            self._texts[at] = rewriting.readable_text(exchange.request), rewriting.readable_text(exchange.response)
+            self._texts[at] = rewriting.decoded_text(exchange.request), rewriting.decoded_text(exchange.response)
         view = edits.unescaped(value)
         return sorted(
             (at, side)

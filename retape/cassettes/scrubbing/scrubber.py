@@ -7,13 +7,25 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
 from functools import partial
+from itertools import islice, product
 from urllib.parse import unquote
 
-from retape.cassettes.scrubbing import callers, credentials, declared_fields, placeholders, screening, tokens
+from retape.cassettes.scrubbing import (
+    callers,
+    credentials,
+    declared_fields,
+    environment,
+    free_text,
+    placeholders,
+    screening,
+    tokens,
+)
 from retape.cassettes.scrubbing.credentials import Name
+from retape.cassettes.scrubbing.detection import urls
 from retape.cassettes.scrubbing.known import MIN_HUNTED, KnownSecrets
 from retape.cassettes.scrubbing.personal_data import PersonalData
 from retape.config import Config
+from retape.protocols.addresses import Route
 from retape.protocols.exchange import Exchange, Headers, Request
 from retape.protocols.text import edits, rewriting
 from retape.protocols.text.edits import Edit
@@ -23,23 +35,34 @@ from retape.protocols.wire import bodies
 SALT_VARIABLE = "RETAPE_SALT"
 SLOW_ASKER = "scrypt:"
 _LEAST_UNGUESSABLE = 24  # characters
+_DEEPEST = 4  # encodings within encodings
+_MOST_READINGS = 27  # all that three variables in one request allow
 _MOST_HEADS, _MOST_HEADERS = 32, 512
 _SCHEME = re.compile(r"([A-Za-z][\w-]{1,19}) +(.+)")
 _BEARER = re.compile(r"(?:Bearer|Basic|Token) +(?=\S+$)", re.IGNORECASE)
 _SIGNED = re.compile(r"AWS4-|Digest ")  # new for each request, and of no use to anyone else
 _URL_ENCODED = re.compile(r'[^\s"{=]+=[^\s"]*')
+_MORE_THAN_ADDRESS = re.compile(r"[@=]|hook|/[^/.]{16}")
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 
 class Scrubber:
     """One run's scrubbing. What it knows grows with each message."""
 
-    def __init__(self, config: Config, environ: Mapping[str, str], own: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        config: Config,
+        environ: Mapping[str, str],
+        own: Iterable[str] = (),
+        recorded: Mapping[str, str] | None = None,
+    ) -> None:
+        """`recorded` has the placeholder of each variable whose value the cassette's requests held."""
         self._rules = config.redact
         self._kept = {name.lower() for name in config.redact.keep}
         # `$..name` holds at any depth, so it can also be found in what is not quite JSON.
         self._anywhere = {path[3:] for path in self._rules.fields if re.fullmatch(r"\$\.\.[\w-]+", path)}
         self._counted = {name.lower() for name in config.match.headers}
+        self._secret_headers = {name.lower() for name in config.redact.headers}
         self.known = KnownSecrets(environ.get(SALT_VARIABLE, "").encode(errors="surrogateescape"))
         self._personal = PersonalData(self._rules.pii, self.known.salt)
         self._in_request = True
@@ -54,6 +77,12 @@ class Scrubber:
                 self.known.assume(value, placeholders.named(name), declared=True)
         for value in own:
             self.known.learn(value, own=True)
+        self._depth = 0  # of the encodings around the text that is being searched
+        self._second_pass = True
+        self._variables = environment.Variables(environ, recorded or {}, self.known)
+        for value in environ.values():
+            if "://" in value and _MORE_THAN_ADDRESS.search(value):  # a password in DATABASE_URL, or a webhook
+                self._find_inside(value)
 
     def scrub(self, message: M) -> M:
         """The message without its secrets; the same object if it has none."""
@@ -64,7 +93,7 @@ class Scrubber:
         while True:
             # A secret that the body gives away may also be in a header, or earlier in the body.
             hunted = len(self.known.hunted)
-            edited = rewriting.edit_message(clean, self._find)
+            edited = rewriting.edit_message(clean, self._find, self._find_inside if self._second_pass else None)
             if len(self.known.hunted) == hunted:
                 return edited
 
@@ -92,11 +121,41 @@ class Scrubber:
         if self.known.changes != changes:  # the request may hold what the response gives away
             request = self.scrub(exchange.request)
         sent = request.target + bodies.legible(request.body) if self.known.maybe_own else ""
-        own = self.known.maybe_own.intersection(placeholders.TAGGED.findall(sent)).union(exchange.credentials)
+        own = self.known.maybe_own.intersection(placeholders.ANY.findall(sent)).union(exchange.credentials)
+        own |= self._variables.notes(exchange.request, request)
         asker = exchange.asker or self.stored_asker(exchange.request)
         clean = exchange.but(request=request, response=response, credentials=tuple(sorted(own)), asker=asker)
         self.known.watch(clean)
         return clean
+
+    def learn_route(self, route: Route) -> None:
+        """A request's path may be the end of a webhook whose beginning is in the upstream's URL."""
+        if urls.may_lead_to_secret(route.base):
+            self._find(route.url)
+
+    def other_readings(self, request: Request, *, changed: bool) -> Iterator[Request]:
+        """How else a cassette may have stored the request. `changed`: scrubbing changes its URL or body."""
+        if changed and self.known.inferred:
+            yield from self._as_older_releases(request)
+        if self._variables.dummies:
+            trial = self.assuming({})
+            for value, placeholder in self._variables.dummies.items():
+                trial.known.assume(value, placeholder, declared=True)
+            yield trial.scrub(request)
+
+    def _as_older_releases(self, request: Request) -> Iterator[Request]:
+        """They knew no inferred value, and hid a variable's only if the run sent it as a credential."""
+        older = self.assuming({})
+        older.known.forget(self.known.inferred)
+        older._second_pass = False
+        held = self._variables.held_by(request)
+        for ways in islice(product(("plain", "own", "tagged"), repeat=len(held)), _MOST_READINGS):
+            hidden = {
+                value: placeholders.OWN if way == "own" else self.known.tag(value)
+                for value, way in zip(held, ways, strict=True)
+                if way != "plain"
+            }
+            yield older.assuming(hidden).scrub(request)
 
     def stored_asker(self, request: Request) -> str:
         """The `asker` as it may be stored. Where a password is among the credentials, guessing is made slow."""
@@ -158,25 +217,57 @@ class Scrubber:
         if self._rules.pii and (not _NOT_UTF8.search(text) or "form-data" in text[:500]):
             spaced = text.replace("+", " ") if "+" in text and _URL_ENCODED.fullmatch(text) else text
             found += edits.through_escapes(spaced, self._personal.find)
-        return found
+        if clear or not self._second_pass:
+            return found
+        second = partial(
+            free_text.find, known=self.known, kept=self._kept, inside=self._find_inside, canonical=self._in_request
+        )
+        return free_text.after(text, found, second)
+
+    def _find_inside(self, text: str) -> list[Edit]:
+        """What `_find` finds in text that was encoded."""
+        if self._depth >= _DEEPEST:
+            return []
+        self._depth += 1
+        before = len(self.known.placeholders)
+        try:
+            found = self._find(text)
+        finally:
+            self._depth -= 1
+        self.known.inferred.update(islice(reversed(self.known.placeholders), len(self.known.placeholders) - before))
+        # In replay the agent encodes a placeholder itself. An empty edit has it encoded again, as it was in recording.
+        return found or ([Edit(0, 0, "")] if self._in_request and placeholders.OWN in text else [])
 
     def _field(self, field: credentials.Field) -> Edit | None:
         value, ambiguous = field.value, field.name is Name.AMBIGUOUS
-        own = self._in_request and not field.quoted
+        own = self._in_request and not field.quoted and not self._depth
         if field.label in self._anywhere:
             return Edit(field.start, field.end, field.quote + self.known.learn(value, declared=True) + field.quote)
         if field.label.lower() in self._kept:
             return None
-        if value not in self.known.placeholders and not _is_secret(field, own):
+        if field.quoted and placeholders.OWN in value:
+            return None  # the second pass takes what is left of it
+        if _is_secret(field, own):
+            self._confirm(value)
+        elif value not in self.known.placeholders:
             return None
         skipped = scheme.end() if (scheme := _BEARER.match(value)) else 0
         if own and not self._names_caller(field.label):
             placeholder = self.known.learn_data(value[skipped:], guessable=not ambiguous and is_guessable(value))
+        elif own and not ambiguous and value[skipped:] in self._variables:
+            placeholder = placeholders.OWN  # any credential hits here, whatever variable it comes from
         else:
             placeholder = self._learn(value[skipped:], own=own, ambiguous=ambiguous)
+            if own and value in self._variables:
+                self.known.maybe_own.add(placeholder)
         if ambiguous and not (field.parameter and credentials.may_be_api_key(value)):
             self.known.maybe_own.discard(placeholder)  # more likely the name of a thing: only itself stands for it
         return Edit(field.start + skipped, field.end, f"{field.quote}{placeholder}{field.quote}")
+
+    def _confirm(self, value: str) -> None:
+        """The value is a credential by its own field or header, so it is no longer merely inferred."""
+        if not self._depth and value not in self._variables:
+            self.known.inferred.discard(value)
 
     def _names_caller(self, label: str) -> bool:
         if self._request is None:
@@ -186,7 +277,8 @@ class Scrubber:
 
     def _find_unescaped(self, text: str) -> Iterator[Edit]:
         for start, end in credentials.formats(text):
-            yield Edit(start, end, self._learn(text[start:end], own=False))
+            if placeholders.OWN not in (value := text[start:end]):
+                yield Edit(start, end, self._learn(value, own=False))
         yield from self.known.echoes(text)
 
     def _learn(self, value: str, *, own: bool, ambiguous: bool = False) -> str:
@@ -215,7 +307,10 @@ class Scrubber:
             pair, semicolon, attributes = value.partition(";")
             return self._cookie(pair) + semicolon + attributes
         kind, sent = credentials.header_name(name), self._in_request
-        if not value or name in self._kept:
+        if value and name in self._secret_headers and kind is not Name.CREDENTIAL:
+            secret = _BEARER.sub("", value)
+            return value.removesuffix(secret) + self.known.learn(secret, declared=True)
+        if not value or (name in self._kept and name not in self._secret_headers):
             return value
         if kind is Name.CREDENTIAL or (sent and _BEARER.match(value)):
             scheme = _SCHEME.fullmatch(value)
@@ -229,6 +324,7 @@ class Scrubber:
             named = credentials.is_bare_key(name) and not credentials.looks_random(secret)
             own = sent and name not in self._counted and not named
             placeholder = self._learn(secret, own=own)
+            self._confirm(secret)
             for part in re.split(r"""[\s,;:"']+|=(?=[^=])""", secret) if secret not in self._split else ():
                 if credentials.looks_random(part):  # as in `Token token=…`
                     self.known.learn(part, own=own)

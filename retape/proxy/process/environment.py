@@ -24,6 +24,7 @@ class AgentEnvironment(NamedTuple):
     upstreams: Upstreams
     variables: Mapping[str, str | None]  # every upstream, with its own variable if it has one
     trust: dict[str, str]  # the variables that make clients trust retape's certificates
+    secrets: Mapping[str, str]  # the variables whose values the recorded agent sent, with their placeholders
 
     def for_agent(self, url: str, environ: Mapping[str, str]) -> dict[str, str]:
         """What to add to `environ`, which is as much as is known here of the agent's own variables."""
@@ -34,6 +35,8 @@ class AgentEnvironment(NamedTuple):
         user = f"{self.run}:retape@" if parts.path.endswith(self.run) else ""
         added |= dict.fromkeys(_PROXY_VARIABLES, f"{parts.scheme}://{user}{parts.netloc}")
         added |= {"NODE_USE_ENV_PROXY": "1"} | no_proxy(environ, parts.hostname or "") | self._hooks(url, environ)
+        if not settings.modes.some.fetches:
+            added |= {name: value for name, value in self.secrets.items() if name not in environ}
         if not settings.modes.default.fetches:
             added |= {name: value for name, value in hosts.QUIET.items() if name not in environ}
         return added

@@ -36,6 +36,7 @@ class Admission:
             sent, route = pins.pinned(plain, route, protocol, self._pin)
         request = door.address.conceal(sent)
         mode = LIVE if hosts.passes(route, self._listed) else self._modes.of(route.upstream)
+        self._scrubber.learn_route(route)
         exact_match = self._cassette.exact_match(request) if mode.replays else None
         clean = self._scrubber.scrub_head(request) if exact_match else self._scrubber.scrub(request)
 

@@ -4,7 +4,7 @@ from base64 import b64encode
 from collections.abc import Collection
 from urllib.parse import unquote, urlsplit
 
-from retape.cassettes.scrubbing import tokens
+from retape.cassettes.scrubbing import placeholders, tokens
 from retape.cassettes.scrubbing.scrubber import Scrubber
 from retape.protocols.addresses import Upstreams, is_origin
 from retape.protocols.exchange import Request
@@ -29,7 +29,8 @@ class Guards:
         """The error that the call gets if it must not be fetched."""
         if not call.route.base:
             return refused(call, misses.unaddressed(call, self._names))
-        for guard in (self._unconfigured, self._blocked_write, self._signed_for_retape, self._stale_token):
+        guards = self._unconfigured, self._scrubbed_url, self._blocked_write, self._signed_for_retape, self._stale_token
+        for guard in guards:
             if objection := guard(call):
                 return refused(call, Refusal("blocked", str(call), f"was not sent: {objection[0]}.", objection[1]))
         return None
@@ -61,6 +62,12 @@ class Guards:
             "a server that other machines can reach forwards only to configured upstreams",
             "Name this one with -u NAME=URL.",
         )
+
+    def _scrubbed_url(self, call: Call) -> tuple[str, str] | None:
+        if placeholders.OWN not in call.route.base:
+            return None
+        remedy = f"Give the real one with -u {call.route.upstream}=URL."
+        return "the cassette has a placeholder for the secret in its upstream's URL", remedy
 
     def _blocked_write(self, call: Call) -> tuple[str, str] | None:
         name, request = call.route.upstream, call.sent

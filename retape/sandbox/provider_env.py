@@ -22,7 +22,7 @@ def environment() -> dict[str, str]:
 
         from dotenv import dotenv_values
 
-        dotenv = dotenv_values(stream=StringIO(files.read(file).decode("utf-8-sig", "replace")))
+        dotenv = dotenv_values(stream=StringIO(files.text(file, "replace")))
     return {name: value for source in (dotenv, os.environ) for name, value in source.items() if value}
 
 

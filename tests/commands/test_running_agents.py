@@ -86,12 +86,12 @@ def test_the_command_gets_addresses_and_dummy_keys_but_never_the_token(retape, u
     assert "RETAPE_TOKEN" not in env
 
 
-@pytest.mark.parametrize("where", ["environment", "alias", ".env"])
+@pytest.mark.parametrize("where", ["environment", "alias", "utf-8", "utf-16-le"])
 def test_a_private_gateway_stays_the_upstream(retape, upstream, where):
     gateway = upstream()
     env = {"environment": {"OPENAI_BASE_URL": f"{gateway.url}/v1"}, "alias": {"OPENAI_API_BASE": f"{gateway.url}/v1"}}
-    if where == ".env":
-        retape.write(".env", f'\ufeffOPENAI_BASE_URL="{gateway.url}/v1"\r\n\r\n')
+    if where not in env:
+        retape.write(".env", f'\ufeffOPENAI_BASE_URL="{gateway.url}/v1"\r\n\r\n'.encode(where))
     # Were the variable ignored, the call would end at this proxy and not at the provider.
     dead_end = {"HTTPS_PROXY": upstream(lambda h: h.reply("", 403)).url}
     retape.ok("record", *python("get(env['OPENAI_BASE_URL'] + '/models')"), env=env.get(where, {}) | dead_end)

@@ -3,12 +3,15 @@
 import http.client
 import json
 import ssl
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
 import pytest
+import trustme
 
 from retape.protocols.addresses import Upstreams
+from retape.proxy.doors.tls import certificates
 from tests.support.cli import python
 
 PAGING = """
@@ -78,3 +81,12 @@ def test_an_upstream_is_known_by_each_address_that_leads_to_it():
     ]
     assert origin_at("[::1]:81") == origin_at("127.0.0.1:81") == "http://localhost:81"
     assert origin_at("xn--bcher-kva.example:8443") == "https://bücher.example:8443"
+
+
+def test_roots_in_a_folder_are_kept_for_the_clients_that_read_only_a_file(tmp_path):
+    own = trustme.CA().cert_pem.bytes()
+    (tmp_path / "1a2b3c4d.0").write_bytes(own)
+    variables = certificates.for_hosts(["127.0.0.2"], {"SSL_CERT_DIR": str(tmp_path)}).variables
+    for name in ("SSL_CERT_FILE", "CURL_CA_BUNDLE"):
+        bundle = Path(variables[name]).read_bytes()
+        assert own in bundle and Path(variables["RETAPE_CA"]).read_bytes() in bundle

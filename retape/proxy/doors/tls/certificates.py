@@ -52,10 +52,15 @@ def for_hosts(hosts: Iterable[str], environ: Mapping[str, str]) -> Certificate:
     for_requests = get("REQUESTS_CA_BUNDLE") or get("CURL_CA_BUNDLE")
     if not (for_requests and Path(for_requests).is_dir()):
         variables["REQUESTS_CA_BUNDLE"] = bundle(for_requests) if for_requests else bundle(*public)
-    if get("SSL_CERT_FILE"):
-        variables["SSL_CERT_FILE"] = bundle(environ["SSL_CERT_FILE"])
-    elif not get("SSL_CERT_DIR"):  # httpx would stop reading that folder
-        variables["SSL_CERT_FILE"] = bundle(*public)
+    own: Iterable[str] = [environ["SSL_CERT_FILE"]] if get("SSL_CERT_FILE") else public
+    if folders := get("SSL_CERT_DIR"):  # httpx reads the file in place of the folder, and curl the other way round
+        own = [
+            *own,
+            *(str(root) for folder in folders.split(os.pathsep) for root in sorted(Path(folder).glob("*.[0-9]"))),
+        ]
+    variables["SSL_CERT_FILE"] = bundle(*own)
+    if folders:
+        variables.setdefault("CURL_CA_BUNDLE", variables["SSL_CERT_FILE"])
     return Certificate(file, variables | {"RETAPE_CA": bundle()})
 
 

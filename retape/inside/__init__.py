@@ -12,6 +12,9 @@ import sys
 from .imports import when_imported
 
 FOLDER = os.path.dirname(os.path.abspath(__file__))
+_VARIABLES = ("RETAPE_SOCKETS", "RETAPE_CA")
+# An agent may clear its environment. Where retape itself loads this package, the run lasts as long as the variables.
+_AT_START = {name: os.environ.get(name, "") for name in _VARIABLES} if __name__.startswith("_") else {}
 
 # For each module that the agent may import, the file and the function here that patch it.
 # Neither is loaded until the agent imports that module.
@@ -32,6 +35,11 @@ def start() -> None:
     sys._retape_inside = True  # type: ignore[attr-defined]
     for module, file, function in _PATCHES:
         _patch_later(module, file, function)
+
+
+def variable(name: str) -> str:
+    """One of the variables that the hooks read. Empty if there is no run."""
+    return os.environ.get(name, _AT_START.get(name, ""))
 
 
 def _patch_later(module: str, file: str, function: str) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from . import FOLDER
+from . import FOLDER, variable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def loading(environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def patch_subprocess(subprocess: Any) -> None:
-    """A child that is given the run's variables keeps the hooks, even if it is given a PYTHONPATH of its own."""
+    """A child keeps the hooks whatever environment it is given, unless its RETAPE_SOCKETS is empty."""
     from functools import wraps
 
     original = subprocess.Popen.__init__
@@ -38,10 +38,20 @@ def patch_subprocess(subprocess: Any) -> None:
         environ = options.get("env")
         if environ is None and len(arguments) <= _ENV_POSITION:
             environ = os.environ
-        if environ and "RETAPE_SOCKETS" in environ:
-            given = {name: os.fsdecode(environ[name]) for name in ("PYTHONPATH", "NODE_OPTIONS") if name in environ}
-            if (hooked := loading(given)) != given:
-                options["env"] = {**environ, **hooked}
+        if environ is not None and (hooked := _hooked(environ)):
+            options["env"] = hooked
         original(self, *arguments, **options)
 
     subprocess.Popen.__init__ = init
+
+
+def _hooked(environ: Mapping[Any, Any]) -> dict[str, Any] | None:
+    """None if the environment needs no change."""
+    given = {os.fsdecode(name): value for name, value in environ.items()}
+    hooked = dict(given)
+    if "RETAPE_SOCKETS" not in given:
+        hooked.update((name, variable(name)) for name in ("RETAPE_SOCKETS", "RETAPE_CA") if variable(name))
+    if not hooked.get("RETAPE_SOCKETS"):
+        return None
+    hooked.update(loading({name: os.fsdecode(given[name]) for name in ("PYTHONPATH", "NODE_OPTIONS") if name in given}))
+    return hooked if hooked != given else None

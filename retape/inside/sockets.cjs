@@ -118,17 +118,19 @@ function patchTrust(file, described) {
   require("module").syncBuiltinESMExports();
 }
 
-// A child that is given the run's variables keeps the hooks, even if it is given NODE_OPTIONS of its own.
+// A child keeps the hooks whatever environment it is given, unless its RETAPE_SOCKETS is empty.
 function patchChildren() {
   const { join, delimiter } = require("path");
   const children = require("child_process");
   const [folder, option] = [join(__dirname, "startup"), `--require=${JSON.stringify(__filename)}`];
+  const { RETAPE_SOCKETS, RETAPE_CA } = process.env;
   const hooked = (env) => ({
     ...env,
+    ...(!env.RETAPE_SOCKETS && { RETAPE_SOCKETS, ...(RETAPE_CA && { RETAPE_CA }) }),
     PYTHONPATH: [...new Set([folder, ...(env.PYTHONPATH ? env.PYTHONPATH.split(delimiter) : [])])].join(delimiter),
     NODE_OPTIONS: env.NODE_OPTIONS?.includes(__filename) ? env.NODE_OPTIONS : `${option} ${env.NODE_OPTIONS || ""}`,
   });
-  const withHooks = (each) => (each?.env?.RETAPE_SOCKETS ? { ...each, env: hooked(each.env) } : each);
+  const withHooks = (each) => (each?.env && each.env.RETAPE_SOCKETS !== "" ? { ...each, env: hooked(each.env) } : each);
   for (const name of ["spawnSync", "execSync", "execFileSync"]) {
     const original = children[name];
     children[name] = (...given) => original(...given.map(withHooks));
@@ -136,7 +138,7 @@ function patchChildren() {
   const spawn = children.ChildProcess.prototype.spawn; // every call that does not wait ends here
   children.ChildProcess.prototype.spawn = function (options) {
     const env = Object.fromEntries((options.envPairs || []).map((pair) => pair.split(/=(.*)/s, 2)));
-    if (!env.RETAPE_SOCKETS) return spawn.call(this, options);
+    if (env.RETAPE_SOCKETS === "") return spawn.call(this, options);
     return spawn.call(this, { ...options, envPairs: Object.entries(hooked(env)).map((pair) => pair.join("=")) });
   };
   require("module").syncBuiltinESMExports();

@@ -17,6 +17,8 @@ from binascii import b2a_base64
 from functools import partial, wraps
 from itertools import count
 
+from . import variable
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -26,8 +28,6 @@ LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _LOCAL = (*LOOPBACK, "", "0.0.0.0", "::", "::ffff:127.0.0.1")
 _ANSWER_SECONDS = 60
 
-# An agent may clear its environment. Where retape itself loads this file, the run lasts as long as the variable.
-_at_start = os.environ.get(VARIABLE, "") if __name__.startswith("_") else ""
 _names: dict[tuple[str, int], str] = {}  # by address and port, since `connect` is told only those
 _stand_ins: dict[str, str] = {}
 _numbers = count(1)
@@ -38,6 +38,11 @@ def exempt_this_thread() -> None:
     import threading
 
     threading.current_thread()._retape_exempt = True  # type: ignore[attr-defined]
+
+
+def children_only() -> str:
+    """In place of a run's id, this leaves the present process's own connections alone."""
+    return f"children-of-{os.getpid()}"
 
 
 class _Run:
@@ -78,10 +83,11 @@ class _Run:
 
 
 def _current() -> _Run | None:
-    described, threading = os.environ.get(VARIABLE, _at_start), sys.modules.get("threading")
+    described, threading = variable(VARIABLE), sys.modules.get("threading")
     if not described or (threading and hasattr(threading.current_thread(), "_retape_exempt")):
         return None
-    return _Run(described)
+    run = _Run(described)
+    return None if run.id == children_only() else run
 
 
 def _plain(host: str | bytes) -> str:

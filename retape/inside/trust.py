@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import suppress
 from functools import wraps
+
+from . import variable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ def _trusting(wrap: Any, position: int) -> Any:
 
     @wraps(wrap)
     def trusting(context: Any, *arguments: Any, **options: Any) -> Any:
-        file = os.environ.get("RETAPE_CA")
+        file = variable("RETAPE_CA")
         serving = arguments[position] if len(arguments) > position else options.get("server_side")
         if file and not serving and getattr(context, "_retape_ca", None) != file:
             with suppress(OSError):  # the handshake will fail, and the run with it

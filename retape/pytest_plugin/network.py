@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 from weakref import WeakSet
 
 from retape.config import Hosts
-from retape.protocols.addresses import Route
+from retape.protocols.addresses import LOOPBACK, Route
 from retape.sandbox.refusals import hosts
 
 Address = tuple[str, int]
@@ -97,6 +97,15 @@ class Network:
                 if bound_port == port and (anywhere or _host(bound) == host):
                     return False
         return True
+
+    def real_on_loopback(self) -> list[str]:
+        """Each `HOST:PORT` on this machine that is a real service."""
+        return [_authority((each, port)) for host, port in self._real if host == "localhost" for each in LOOPBACK]
+
+    def child_connects(self, address: Address) -> None:
+        """Raises ConnectionRefusedError if it may not."""
+        if (watched := self._watched) and self.is_real(address) and not self._passes(address):
+            watched.note(self.describe(address))
 
     def describe(self, address: Address) -> str:
         name = self._real.get(address)

@@ -10,6 +10,7 @@ from retape.protocols.addresses import Upstreams
 from retape.proxy import background
 from retape.proxy.sessions import LocalSession
 from retape.pytest_plugin import runs
+from retape.pytest_plugin.children import Children
 from retape.pytest_plugin.network import Network, address_of
 from retape.sandbox import provider_env
 from retape.sandbox.modes import Modes
@@ -22,6 +23,7 @@ _PROXIES = ("http_proxy", "https_proxy", "all_proxy")
 class Unmarked:
     def __init__(self) -> None:
         self._network = Network(runs.some_fetch)
+        self._children = Children(self._network)
         self._settings = Settings(cassette=files.usual_home() / "no-cassette.yaml", cassette_optional=True)
         self._refusing: list[LocalSession] = []
 
@@ -38,12 +40,13 @@ class Unmarked:
         with ExitStack() as stack:
             if refusal:
                 stack.enter_context(self._refusing_proxy(reached))
+            stack.enter_context(self._children.watching(refusing=bool(refusal)))
             stack.enter_context(self._network.watching(reached, refusal))
             yield
 
     @contextmanager
     def _refusing_proxy(self, reached: list[str]) -> Iterator[None]:
-        """Child processes and uvloop raise no audit event here. Their calls go to a run that has no answers."""
+        """For the clients that no audit event or hook shows. Their calls go to a run that has no answers."""
         session = runs.start(self._settings)
         run = session.run
         added = {name: value for name, value in session.env.items() if name.lower() in (*_PROXIES, "no_proxy")}

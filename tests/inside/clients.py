@@ -3,7 +3,6 @@
 import _socket
 import asyncio
 import http.client
-import os
 import socket
 import ssl
 import subprocess
@@ -59,7 +58,7 @@ def with_child(url):
             "import _socket as s; f = s.getaddrinfo\ns.getaddrinfo = lambda h, *a: f(h, *a[:4], s.AI_NUMERICHOST)\n"
             + code
         )
-    environ = {**os.environ, "PYTHONPATH": "elsewhere"}
+    environ = {b"PYTHONPATH": b"elsewhere"}  # and none of the run's variables
     return subprocess.check_output([sys.executable, "-c", code], env=environ, text=True).strip()
 
 

@@ -186,3 +186,19 @@ def test_a_marked_test_has_the_hooks_in_its_own_process(retape, upstream, remote
         env = retape.env | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         result = subprocess.run(command, cwd=retape.folder, env=env, capture_output=True, text=True)
         assert (result.returncode, len(local.received), len(secure.received)) == (0, 1, 1), result.stdout
+
+
+def test_what_a_recorded_mcp_server_calls_is_not_the_agents(retape, upstream):
+    service = upstream(address="127.0.0.3")
+    answer = json.dumps({"jsonrpc": "2.0", "id": 1, "result": {"tools": []}})
+    retape.write("server.py", f"{DIRECT}input(); direct('{service.url}'); print({answer!r}, flush=True)")
+    agent = """
+import subprocess
+command = [sys.executable, '-m', 'retape', 'mcp', 'files', '--', sys.executable, 'server.py']
+with subprocess.Popen(command, env={}, stdin=-1, stdout=-1, text=True) as shim:
+    print('{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}', file=shim.stdin, flush=True)
+    print(shim.stdout.readline())
+"""
+    recorded = retape.ok("record", *python(agent))
+    assert json.loads(recorded.stdout) == json.loads(answer)
+    assert ("1 recorded, 0 live" in recorded.stderr, len(service.received)) == (True, 1)

@@ -12,7 +12,7 @@ const clients = {
     }),
   child: async (url) => {
     const code = `fetch("${url}").then((response) => response.text()).then(console.log, () => console.log("failed"))`;
-    return execFileSync(process.execPath, ["-e", code], { env: { ...process.env, NODE_OPTIONS: "" } }).toString().trim();
+    return execFileSync(process.execPath, ["-e", code], { env: { NODE_OPTIONS: "" } }).toString().trim();
   },
 };
 

@@ -35,6 +35,13 @@ def test_child():
     code = "import os, urllib.request as r; r.urlopen(os.environ['OPENAI_BASE_URL'] + '/models')"
     subprocess.run([sys.executable, "-c", code])
 
+def test_bare_child():
+    subprocess.run([sys.executable, "-c", f"import urllib.request as r; r.urlopen('{FAR}')"], env={})
+
+def test_quiet_child():
+    code = f"import urllib.request as r; r.urlopen('{PASSED}'); r.urlopen('{OTHER}')"
+    subprocess.run([sys.executable, "-c", code], env={}, check=True)
+
 @pytest.mark.retape
 def test_quiet_marked(): assert httpx.get(os.environ["MOCK_BASE_URL"] + "/a").text == "hi"
 def test_quiet_passed(): httpx.get(PASSED).raise_for_status()
@@ -46,7 +53,7 @@ def test_quiet_own_server(host):
     with socket.create_server((host, 0)) as server:
         socket.create_connection((host, server.getsockname()[1])).close()
 """
-NAMED = "pool_opened pool_reused httpx async_httpx requests urllib model_on_loopback aiohttp asyncio swallowed"
+NAMED = "pool_opened pool_reused httpx async_httpx requests urllib aiohttp asyncio swallowed bare_child"
 
 
 @pytest.fixture
@@ -64,12 +71,13 @@ def named(output):
 
 
 def expected(far, model):
-    return dict.fromkeys(NAMED.split(), far.host) | {"model_on_loopback": f"openai (localhost:{model.server_port})"}
+    to_model = dict.fromkeys(["model_on_loopback", "child"], f"openai (localhost:{model.server_port})")
+    return dict.fromkeys(NAMED.split(), far.host) | to_model
 
 
 def test_each_test_that_goes_live_is_named_whatever_its_client(project, run_pytest):
     output = run_pytest()
-    assert "17 passed" in output, output
+    assert "19 passed" in output, output
     assert named(output) == expected(*project)
 
 
@@ -77,9 +85,8 @@ def test_each_test_that_goes_live_is_named_whatever_its_client(project, run_pyte
 def test_the_flag_refuses_each_call_and_fails_its_test(project, run_pytest, options):
     far, model = project
     output = run_pytest("--retape-block-network", "--tb=line", *options)
-    assert "11 failed, 6 passed" in output and "error" not in output.splitlines()[-1], output
-    places = expected(far, model)
-    assert named(output) == places | {"child": places["model_on_loopback"]}
+    assert "12 failed, 7 passed" in output and "error" not in output.splitlines()[-1], output
+    assert named(output) == expected(far, model)
     assert (far.connections, model.connections) == (0, 0)
 
 

@@ -44,7 +44,7 @@ class Interceptor:
         with files.locked(self._folder / "starting.lock", wait=True), files.explained("run", Path(command[0])):
             self._process = subprocess.Popen(
                 command,
-                env=environ | {"RETAPE_GATEWAY": gateway, "PYTHONDONTWRITEBYTECODE": "1"},
+                env=environ | {"RETAPE_GATEWAY": gateway, "RETAPE_SOCKETS": "", "PYTHONDONTWRITEBYTECODE": "1"},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

@@ -1,6 +1,7 @@
 """A stdio MCP server, presented to the gateway as a Streamable HTTP one. It starts when it is first asked."""
 
 import asyncio
+import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -58,8 +59,9 @@ class StdioServer:
             if self._process is None:
                 try:
                     pipe = asyncio.subprocess.PIPE
+                    environ = os.environ | {"RETAPE_SOCKETS": ""}  # it is an upstream: its calls are not the agent's
                     self._process = await asyncio.create_subprocess_exec(
-                        *self._command, stdin=pipe, stdout=pipe, limit=codings.MAX_BODY
+                        *self._command, stdin=pipe, stdout=pipe, env=environ, limit=codings.MAX_BODY
                     )
                 except OSError as error:
                     self._fail(f"cannot run {self._command[0]}: {error.strerror}")

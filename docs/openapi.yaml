@@ -234,7 +234,7 @@ components:
       additionalProperties: false
       required: [format, run, manifest, outcome, counts, steps, findings, state]
       properties:
-        format: {const: 1}
+        format: {enum: [1, 2]}
         run: {type: string, description: The run's id.}
         manifest: {$ref: "#/components/schemas/Manifest"}
         outcome: {$ref: "#/components/schemas/Outcome"}
@@ -296,6 +296,7 @@ components:
         blocked: {type: integer}
         faults: {type: integer}
         unused: {type: integer}
+        simulated: {type: integer, description: Absent if no step was simulated.}
 
     Step:
       type: object
@@ -310,7 +311,7 @@ components:
         query: {type: string}
         source:
           description: "`fault` where nothing else answered."
-          enum: [replayed, recorded, live, mocked, missed, blocked, fault]
+          enum: [replayed, recorded, live, mocked, simulated, missed, blocked, fault]
         status: {type: [integer, "null"], description: Null if the connection dropped before one.}
         fault:
           type: [object, "null"]
@@ -321,6 +322,7 @@ components:
             rule: {type: string}
         fault_detail: {type: [string, "null"], description: What the fault changed.}
         refusal: {type: [string, "null"], description: "Why retape itself answered with an error, such as a miss's diff."}
+        basis: {type: string, description: The rule or recording behind a simulated answer.}
         timing: {$ref: "#/components/schemas/Timing"}
         request:
           $ref: "#/components/schemas/Message"

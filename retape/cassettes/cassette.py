@@ -1,19 +1,26 @@
 """A cassette as runs look things up in it. Any number of runs can share one."""
 
 import time
-from bisect import insort
+from bisect import bisect_left, insort
 from collections.abc import Callable
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
 from retape.base import files, safe_yaml
-from retape.cassettes.format.cassette_format import FORMAT, Header
+from retape.cassettes.format.cassette_format import Header
 from retape.cassettes.matching.keys import Keys
 from retape.cassettes.matching.neighbours import Neighbours, by_endpoint
+from retape.cassettes.matching.users import Users
+from retape.cassettes.order import episodes, reads
+from retape.cassettes.order.episodes import Span
+from retape.cassettes.order.timeline import Timeline
 from retape.cassettes.scrubbing import environment
 from retape.cassettes.storage import index
 from retape.cassettes.storage.index import Entry, Row
 from retape.protocols.exchange import Exchange, Identity, Request
+
+_LONGEST_RUN = 3600 * 10**6  # microseconds
 
 
 def _arrival(entry: Entry) -> int:
@@ -27,8 +34,9 @@ class Cassette:
         """`superseded` says, by upstream and time, which exchanges are being recorded anew and must not answer."""
         self.path, self.keys, self._superseded = path, keys, superseded
         self.superseded: dict[Identity, str] = {}  # with the upstream of each
+        self.retired: set[Identity] = set()
         self.sha256: str | None = None  # None: there is no such file
-        self.header = Header(FORMAT)
+        self.header = Header(1)
         self.entries: dict[Identity, Entry] = {}
         self.by_key: dict[str, list[Entry]] = {}
         self.exact_matches: dict[str, Entry] = {}  # by verbatim key
@@ -40,13 +48,49 @@ class Cassette:
         self.values: set[str] = set()  # the volatile values of its requests
         self.token_users: dict[str, set[str]] = {}  # the upstreams to which each issued token was sent
         self.fakers: set[str] = set()  # the versions of Faker that its requests may depend on
+        self.users = Users()
+        self.with_writes: set[str] = set()  # the upstreams whose recordings may depend on the order of calls
+        self._timelines: dict[str, Timeline] = {}
+        self._guessed_runs: dict[int, str] = {}
         self._latest = 0
         self._version: object = None
         self.catch_up()
 
     def add(self, exchange: Exchange) -> Entry:
-        known = self.entries.get((exchange.at, exchange.id))
-        return known or self._insert(Entry(Row.of(exchange, self.keys), exchange))
+        if known := self.entries.get((exchange.at, exchange.id)):
+            return known
+        entry = self._insert(Entry(Row.of(exchange, self.keys), exchange))
+        if (timeline := self._timelines.get(entry.row.upstream)) and not timeline.append(entry):
+            self._timelines.pop(entry.row.upstream, None)
+        return entry
+
+    def retire(self, entry: Entry) -> None:
+        """A better answer has been fetched, so this one is not served again."""
+        row = entry.row
+        for lists, key in ((self.by_key, row.key), (self.by_loose_key, row.loose), (self.by_upstream, row.upstream)):
+            if entry in lists.get(key, ()):
+                lists[key] = [each for each in lists[key] if each is not entry]
+        self.retired.add(entry.identity)
+        self._timelines.pop(row.upstream, None)
+
+    def timeline(self, upstream: str) -> Timeline:
+        if (timeline := self._timelines.get(upstream)) is None:
+            entries, declared = list(self.by_upstream.get(upstream, ())), self.keys.config.declared_upstreams()
+            patterns = declared[upstream].reads if upstream in declared else ()
+            hinted = {tool for entry in entries for tool in entry.row.read_only_tools}
+            is_read = partial(reads.declared, patterns=patterns, hinted=hinted)
+            timeline = self._timelines[upstream] = Timeline(entries, self._guessed_runs, is_read)
+        return timeline
+
+    def start_of_run(self, entry: Entry) -> int:
+        """When the run that recorded the entry made its first request, as far as can be told."""
+        earliest = entry.row.at - _LONGEST_RUN
+        firsts = (
+            each[position].row.at
+            for each in list(self.by_upstream.values())
+            if (position := bisect_left(each, earliest, key=_arrival)) < len(each)
+        )
+        return min(firsts, default=entry.row.at)
 
     def exact_match(self, request: Request) -> Entry | None:
         """An entry that asked exactly this. What is known of it then need not be worked out for the request."""
@@ -80,6 +124,12 @@ class Cassette:
             for entry in sorted(contents.entries(), key=_arrival):
                 if entry.identity not in self.entries:
                     self._insert(entry)
+            if self.with_writes:
+                rows = (entry.row for entry in sorted(self.entries.values(), key=_arrival))
+                self._guessed_runs = episodes.guessed(Span(row.at, row.end, row.under) for row in rows)
+                self._timelines = {}
+                for upstream in list(self.with_writes):
+                    self.timeline(upstream)
 
     def _insert(self, entry: Entry) -> Entry:
         row = entry.row
@@ -100,6 +150,9 @@ class Cassette:
         if row.values:
             insort(self.by_loose_key.setdefault(row.loose, []), entry, key=_arrival)
             self.values.update(value.text for value in row.values)
+        if row.footprint and row.footprint.writes:
+            self.with_writes.add(row.upstream)
+        self.users.add(entry)
         if row.faker:
             self.fakers.add(row.faker)
         for token in row.tokens:

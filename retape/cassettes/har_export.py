@@ -48,9 +48,8 @@ def _url(cassette: Path, request: Request, upstreams: Upstreams) -> str:
 def _entry(exchange: Exchange, url: str, upstreams: Upstreams) -> dict[str, Any]:
     response = exchange.response
     timings = {"send": 0, "wait": response.wait, "receive": sum(response.gaps)}
-    notes = msgspec.to_builtins(
-        Notes(response.gaps, response.sizes, response.broken, exchange.abandoned, exchange.credentials)
-    )
+    of_exchange = {note: getattr(exchange, note) for note in ("abandoned", "credentials", "run", "after", "zone")}
+    notes = msgspec.to_builtins(Notes(response.gaps, response.sizes, response.broken, **of_exchange))
     return {
         "startedDateTime": moment(exchange.at).isoformat(timespec="microseconds"),
         "time": sum(timings.values()),

@@ -3,22 +3,29 @@
 Only an equal key is ever a hit. Nearness serves to explain a miss, and to recognise a secret.
 """
 
-from collections.abc import Container, Iterable
+import time
+from collections.abc import Container, Iterable, Iterator
+from functools import partial
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 from retape.base.json_values import to_sorted_json
 from retape.cassettes.cassette import Cassette
-from retape.cassettes.matching import suggestions
+from retape.cassettes.choosing import Asking, Choosing
+from retape.cassettes.matching import present, suggestions
 from retape.cassettes.matching.bindings import Bindings
 from retape.cassettes.matching.differences import Difference, differences, sketch
+from retape.cassettes.matching.expiry import Expiries
 from retape.cassettes.matching.keys import Keyed
 from retape.cassettes.matching.neighbours import Neighbours
+from retape.cassettes.matching.present import Stretch
 from retape.cassettes.matching.suggestions import Rule
+from retape.cassettes.matching.volatile import TIMES, Value
+from retape.cassettes.order.progress import Mismatch
 from retape.cassettes.scrubbing import placeholders
 from retape.cassettes.scrubbing.scrubber import Scrubber
 from retape.cassettes.storage.index import Entry
-from retape.protocols.exchange import Exchange, Identity, Request, Response
+from retape.protocols.exchange import Exchange, Request, Response
 from retape.protocols.text import rewriting
 from retape.protocols.text.edits import Edit
 
@@ -27,61 +34,85 @@ _CLOSELY_COMPARED = 5
 
 class Found(NamedTuple):
     keyed: Keyed
-    answers: list[Entry]  # every recorded answer to this request, in order
-    entry: Entry | None  # the first of them that this run has not had
+    answers: list[Entry]  # every recorded answer to this request from this caller, in order
+    entry: Entry | None = None  # the first of them that this run has not had, and that holds in its state
+    objection: str = ""  # why the answers that there are, are not for this caller
 
     @property
     def id(self) -> str:
         """What faults are drawn from."""
-        return (self.entry or self.answers[-1]).row.id if self.answers else self.keyed.loose
+        return (self.entry or self.answers[-1]).row.id if self.answers else self.keyed.id
 
 
 class Miss(NamedTuple):
-    kind: Literal["changed", "used-up", "unknown"]
+    kind: Literal["changed", "used-up", "unknown", "state"]
     differences: tuple[Difference, ...] = ()
-    conflict: str = ""  # why volatile values that are all that differs still do not fit
+    conflict: str = ""  # why a recording whose content fits is still not the answer
     rules: frozenset[Rule] = frozenset()  # what would make it a hit
+    writes: Mismatch | None = None
 
 
 class Playback:
     def __init__(self, cassette: Cassette, scrubber: Scrubber) -> None:
         self.cassette, self._keys, self._scrubber = cassette, cassette.keys, scrubber
-        self.used: set[Identity] = set()
-        self.bindings = Bindings()
+        self.choosing = Choosing(cassette, scrubber)
+        self.used = self.choosing.used
+        self.bindings, self.expiries = Bindings(), Expiries()
+        self._started = time.time_ns() // 1000
         self._latest: Found | None = None  # what `find` last returned, while that still holds
         self._passed: WeakKeyDictionary[Neighbours, int] = WeakKeyDictionary()  # how many at the start are used
 
-    def find(self, request: Request, clean: Request, exact_match: Entry | None) -> Found:
-        """Look up `request`, whose scrubbed form is `clean`. Nothing is used up or bound until `take`."""
+    def find(self, asking: Asking, exact_match: Entry | None) -> Found:
+        """Look up a request. Nothing is used up or bound until `take`."""
         if exact_match:
             row = exact_match.row
-            found = self._answers(Keyed(row.key, row.loose, row.values, {}))
+            found = self._answers(Keyed(row.key, row.loose, row.values, {}, lambda: self._keys.of(asking.clean).id))
         else:
-            found = self._find(request, clean)
-        self._latest = self._for_asker(found, request)
+            found = self._find(*asking)
+        self._latest = self._chosen(found, asking)
         return self._latest
 
     def may_need_search(self, found: Found, request: Request) -> bool:
         """Whether `search` could find what `find` did not."""
-        return not found.answers and request.upstream in self.cassette.tagged
+        return not found.answers and not found.objection and request.upstream in self.cassette.tagged
 
-    def search(self, found: Found, request: Request) -> Found:
+    def search(self, found: Found, asking: Asking) -> Found:
         """Compare the request closely with recordings that hold secrets. It takes as long as explaining a miss."""
-        return self._for_asker(self._with_recognised_secrets(request) or found, request)
+        return self._chosen(self._with_recognised_secrets(asking.request) or found, asking)
 
-    def again(self, keyed: Keyed, request: Request) -> Found:
+    def again(self, keyed: Keyed, asking: Asking) -> Found:
         """What there is now for a request that was looked up before."""
         if (latest := self._latest) and latest.keyed is keyed:
             return latest
-        return self._for_asker(self._answers(keyed), request)
+        return self._chosen(self._answers(keyed), asking)
 
-    def _for_asker(self, found: Found, request: Request) -> Found:
-        """If several credentials asked this, each has its own answers. Any other credential takes them all in order."""
-        if len(found.answers) > 1 and all(entry.row.asker for entry in found.answers):
-            askers = self._scrubber.asker(request), self._scrubber.stored_asker(request)
-            if own := [entry for entry in found.answers if entry.row.asker in askers]:
-                return self._found(found.keyed, own)
-        return found
+    def _chosen(self, found: Found, asking: Asking) -> Found:
+        answers, objection = self.choosing.for_caller(found.answers, asking)
+        return Found(found.keyed, answers, self.choosing.due(answers, asking), objection)
+
+    def subject(self, keyed: Keyed) -> str:
+        """Identical requests share this. Under `now`, a time that is not the present is part of the question."""
+        if not (kinds := self._keys.volatile.only_now):
+            return keyed.subject
+        today = self._today()
+        fixed = (value.text for value in keyed.values if value.kind in kinds and not today.holds(value))
+        return "\n".join([keyed.subject, *fixed])
+
+    def is_for_another_time(self, entry: Entry, keyed: Keyed) -> bool:
+        """Whether the recording differs from the request in a date or time that is not the time of the run."""
+        return bool(keyed.values) and any(self._other_times(entry, keyed, TIMES))
+
+    def _other_times(self, entry: Entry, keyed: Keyed, kinds: Container[str]) -> Iterator[tuple[Value, Value]]:
+        for old, new in zip(entry.row.values, keyed.values, strict=False):
+            if old != new and old.kind in kinds and not self._both_now(entry, old, new):
+                yield old, new
+
+    def _both_now(self, entry: Entry, old: Value, new: Value) -> bool:
+        recorded = Stretch.of(self.cassette.start_of_run(entry), entry.row.at, entry.row.zone)
+        return present.both_now(old, recorded, new, self._today())
+
+    def _today(self) -> Stretch:
+        return Stretch.of(self._started, time.time_ns() // 1000)
 
     def _find(self, request: Request, clean: Request) -> Found:
         found = self._lookup(clean)
@@ -107,21 +138,31 @@ class Playback:
         for exchange in borrowed:
             self.cassette.add(exchange)
 
-    def take(self, entry: Entry, keyed: Keyed) -> Response:
-        """Use up `entry` as the answer to the request. Return its response, in today's values."""
-        self.used.add(entry.identity)
+    def make(self, entry: Entry, asking: Asking, at: int) -> None:
+        """Count the write that `entry` records as made, though something else answered it."""
+        self.choosing.make(entry, asking, at)
         self._latest = None
+
+    def take(self, entry: Entry, keyed: Keyed, asking: Asking, at: int) -> Response:
+        """Use up `entry` as the answer to the request. Return its response, in today's values."""
+        self.choosing.take(entry, asking, at)
+        self._latest, response, row = None, entry.response, entry.row
+        if row.login or (row.footprint and response.header("set-cookie")):
+            response = self.expiries.as_today(response, row.at, in_body=row.login not in ("", "cookie"))
         if not keyed.values and not self._keys.volatile.kinds:
-            return entry.response
+            return response
         pairs = self.bindings.bind(keyed.loose, entry.row.values, keyed.values)
         if entry.reply_values is None:
             entry.reply_values = list(set(self._keys.volatile.values(rewriting.readable_text(entry.response))))
         self.bindings.replayed(entry.reply_values, pairs)
-        return self.bindings.as_today(entry.response, pairs)
+        return self.bindings.as_today(response, pairs)
 
-    def explain(self, found: Found) -> Miss:
+    def explain(self, found: Found, asking: Asking) -> Miss:
         if found.answers:
-            return Miss("used-up")
+            writes = self.choosing.mismatch(found.answers, asking)
+            return Miss("state", writes=writes) if writes else Miss("used-up")
+        if found.objection:
+            return Miss("changed", conflict=found.objection)
         today = found.keyed.blanked
         same_path = self.cassette.neighbours(today["upstream"], today["method"], today["path"])
         if not (alike := same_path or self.cassette.neighbours(today["upstream"], today["method"])):
@@ -129,14 +170,15 @@ class Playback:
         entry, changes = self._nearest(found.keyed, alike)
         if not changes:
             return Miss("changed", conflict=self._conflict(entry, found.keyed))
-        rules = suggestions.rules_for(changes)
+        rules = suggestions.rules_for(changes, partial(self._both_now, entry))
         return Miss("changed", changes, rules=rules) if same_path or rules else Miss("unknown")
 
     def unused(self) -> list[Entry]:
         """An answer that the agent gave up on counts with the one that it got instead."""
         entries = self.cassette.entries.values()
         asked = {entry.row.key for entry in entries if entry.identity in self.used}
-        return [e for e in entries if e.identity not in self.used and not (e.row.abandoned and e.row.key in asked)]
+        left = (e for e in entries if e.identity not in self.used and e.identity not in self.cassette.retired)
+        return [e for e in left if not (e.row.abandoned and e.row.key in asked)]
 
     def _lookup(self, request: Request) -> Found:
         return self._answers(self._keys.of(request))
@@ -149,15 +191,11 @@ class Playback:
         # The agent went on from the answer to its retry, not from the one that it gave up waiting for.
         if len(answers) > 1:
             answers = [entry for entry in answers if not entry.row.abandoned] or answers
-        return self._found(keyed, answers)
-
-    def _found(self, keyed: Keyed, answers: list[Entry]) -> Found:
-        for entry in answers:
-            if entry.identity not in self.used:
-                return Found(keyed, answers, entry)
-        return Found(keyed, answers, None)
+        return Found(keyed, answers)
 
     def _conflict(self, entry: Entry, keyed: Keyed) -> str:
+        for old, new in self._other_times(entry, keyed, self._keys.volatile.only_now):
+            return f"it has {new.text} for the recorded {old.text}, and those are not both the time of the run"
         return self.bindings.conflict(keyed.loose, entry.row.values, keyed.values, self.cassette.values, entry.row.at)
 
     def _nearest(self, keyed: Keyed, among: Neighbours) -> tuple[Entry, tuple[Difference, ...]]:
@@ -167,11 +205,12 @@ class Playback:
             recorded = self._keys.of(self._keys.stored(entry.request())).blanked
             return tuple(change.narrowed() for change in differences(recorded, keyed.blanked))
 
-        def distance(changes: tuple[Difference, ...]) -> int:
-            return min(1, len(changes)) if suggestions.rules_for(changes) else sum(change.size for change in changes)
+        def distance(entry: Entry, changes: tuple[Difference, ...]) -> int:
+            volatile = suggestions.rules_for(changes, partial(self._both_now, entry))
+            return min(1, len(changes)) if volatile else sum(change.size for change in changes)
 
         compared = [(entry, changes_from(entry)) for entry in dict.fromkeys(self._due(among) + likely)]
-        return min(compared, key=lambda pair: distance(pair[1]))
+        return min(compared, key=lambda pair: distance(*pair))
 
     def _due(self, among: Neighbours) -> list[Entry]:
         """The first that this run has not had, if any."""

@@ -5,15 +5,16 @@
 ## NAME_BASE_URL, or in `env`. openai, anthropic, gemini, bedrock and ollama are built in.
 # upstreams:
 #   weather: https://staging.weather.example/v2
-#   crm: {url: "https://staging.crm.example", env: CRM_URL}
+#   crm: {url: "https://staging.crm.example", env: CRM_URL, reads: ["POST /search"]}  # reads: calls that change nothing
 
 ## What makes two requests the same. A miss suggests these lines when they would help.
 # match:
-#   volatile: [uuid, timestamp, date, tmp_path, 'job-[0-9a-f]{4}']  # differ on every run; names or regexes
+#   volatile: [now, uuid, tmp_path, 'job-[0-9a-f]{4}']  # differ on every run; names or regexes
 #   ignore: [$.metadata.trace_id]   # JSONPaths into the request body that do not count
 #   ignore_query: [ts]
 #   headers: [x-tenant]             # request headers that count
 #   repeats: sequence               # sequence, strict or reuse: what follows the last recorded answer
+#   order: causal                   # or any: serve answers in turn, whatever the run has written
 
 ## What to keep off the disk. Credentials are found without any of this.
 # redact:

@@ -14,7 +14,7 @@ from retape.suites import results
 from retape.suites.results import Report
 from retape.traces import history, rendering
 from retape.traces.steps import Step
-from retape.traces.trace import FORMAT, Counts, Manifest, Trace
+from retape.traces.trace import Counts, Manifest, Trace
 
 
 def read(name: str) -> Trace | Report:
@@ -54,4 +54,4 @@ def _of_cassette(path: Path) -> Trace:
         for number, exchange in enumerate(exchanges)
     ]
     manifest, counts = Manifest(cassette=str(path)), Counts(recorded=len(steps))
-    return Trace(format=FORMAT, manifest=manifest, counts=counts, steps=list(map(rendering.traced, steps)))
+    return Trace(format=1, manifest=manifest, counts=counts, steps=list(map(rendering.traced, steps)))

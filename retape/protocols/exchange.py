@@ -190,6 +190,9 @@ class Exchange(Struct, frozen=True, kw_only=True):
     asker: str = ""  # a tag of its credentials, where others asked the same
     faker: str = ""  # the version of Faker, if the run that added it had used any
     under: str = ""  # the seed and fault profile of the run that added it, unless the defaults
+    run: str = ""  # a name for the run that added it, where the times alone would mislead
+    after: tuple[int, ...] = ()  # the `at` of each write of another run that its run had replayed by then
+    zone: int = 0  # its machine's minutes east of UTC, if `now` needs them
 
     def but(self, **changes: Any) -> Self:
         return structs.replace(self, **changes)

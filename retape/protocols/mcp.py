@@ -7,7 +7,7 @@ from typing import Any, Self
 from retape.base.json_values import Json, at, compact, dropping, parse_json, to_json
 from retape.protocols.exchange import Request, Response, retry_after
 from retape.protocols.failures import Failure, json_response
-from retape.protocols.protocol import Operation, Protocol, ResultEdit
+from retape.protocols.protocol import Operation, Procedure, Protocol, ResultEdit
 
 _PREFIX = "io.modelcontextprotocol/"
 SUBSCRIPTION = f"{_PREFIX}subscriptionId"
@@ -80,6 +80,16 @@ class Mcp(Protocol):
         """How often a client lists, pings or connects is up to the client. Only a tool call may have an effect."""
         return self.background or all(message.get("method") != "tools/call" for message in self.messages)
 
+    def procedure(self, request: Request) -> Procedure:
+        calls = [message for message in self.messages if message.get("method") == "tools/call"]
+        if not calls:
+            return Procedure(self.method, {"uri": at(self.first, "params", "uri")}, reads=True)
+        names = ",".join(str(at(call, "params", "name")) for call in calls)
+        return Procedure(names, [at(call, "params", "arguments") for call in calls])
+
+    def session(self, request: Request) -> str:
+        return request.header("mcp-session-id")
+
     def error(self, failure: Failure) -> Response:
         message = error_message(self.first.get("id"), failure.message or failure.phrase, _OUR_ERRORS + failure.status)
         return json_response(failure.status, message, retry_after(failure.retry_after))
@@ -142,6 +152,17 @@ class Mcp(Protocol):
 
     def result(self, response: Response) -> Any:
         return result_of(response)
+
+    def failed(self, response: Response) -> bool:
+        if super().failed(response):
+            return True
+        unanswered = response.framing and not response.open and not any(map(is_response, messages_in(response)))
+        return bool(unanswered) and not self.background
+
+    def read_only_tools(self, response: Response) -> list[str]:
+        tools = at(result_of(response), "tools") if self.method == "tools/list" else None
+        listed = tools if isinstance(tools, list) else []
+        return [str(at(tool, "name")) for tool in listed if at(tool, "annotations", "readOnlyHint") is True]
 
     def operation(self, response: Response) -> Operation:
         result = result_of(response) if self.tool else None

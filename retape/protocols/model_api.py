@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 from retape.protocols.dialects.answers import Answer
-from retape.protocols.dialects.dialect import Dialect
+from retape.protocols.dialects.dialect import Dialect, error_in_stream
 from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure
 from retape.protocols.protocol import Protocol
@@ -55,6 +55,17 @@ class ModelApi(Protocol):
 
     def is_last(self, name: str, payload: bytes) -> bool:
         return super().is_last(name, payload) or self.dialect.is_last(name, payload)
+
+    def failed(self, response: Response) -> bool:
+        if super().failed(response) or error_in_stream(response):
+            return True
+        answer = (
+            self.answer(response) if self.conversation and (response.framing or response.body[:1] == b"[") else None
+        )
+        if answer is None or answer.finish:
+            return False
+        framing = response.framing  # some compatible servers end a stream without giving a reason
+        return not (framing and any(self.is_last(framing.name(e), framing.payload(e)) for e in response.pieces()))
 
     def answer(self, response: Response) -> Answer | None:
         return self.dialect.answer(response) if self.model_call else None

@@ -1,7 +1,7 @@
 """The `Protocol` seam: what one kind of traffic means. The defaults here are those of plain HTTP."""
 
 from collections.abc import Callable
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from msgspec import Struct
 
@@ -20,6 +20,14 @@ class Operation(Struct):
     method: str | None = None
     arguments: Any = None  # of a tool call
     result: Any = None  # of a tool call
+
+
+class Procedure(NamedTuple):
+    """A call that names what to do, as opposed to the resource to do it to."""
+
+    name: str
+    arguments: Any
+    reads: bool = False  # the protocol promises that it changes nothing
 
 
 class Protocol:
@@ -71,6 +79,14 @@ class Protocol:
         """Whether a request that has used up its recordings may have the last of them again."""
         return request.method in ("GET", "HEAD")
 
+    def procedure(self, request: Request) -> Procedure | None:
+        """What the request calls, if the protocol says so."""
+        return None
+
+    def session(self, request: Request) -> str:
+        """The conversation with the server that the request belongs to, if the protocol has any."""
+        return ""
+
     # Making a response
 
     def error(self, failure: Failure) -> Response:
@@ -105,6 +121,14 @@ class Protocol:
     def result(self, response: Response) -> Any:
         """What the response returns, without the protocol around it."""
         return response.json
+
+    def failed(self, response: Response) -> bool:
+        """Whether the answer is a failure that asking again may not meet."""
+        return response.transient or response.broken
+
+    def read_only_tools(self, response: Response) -> list[str]:
+        """The tools that, according to the response, change nothing."""
+        return []
 
     def operation(self, response: Response) -> Operation | None:
         return None

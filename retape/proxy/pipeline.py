@@ -14,6 +14,7 @@ from retape.proxy.fetch.fetcher import Fetcher
 from retape.proxy.fetch.fetching import Fetching
 from retape.proxy.fetch.relay import Relay
 from retape.proxy.process.environment import AgentEnvironment
+from retape.proxy.turns import Turns
 from retape.proxy.worker import LARGE, Worker
 from retape.sandbox.call import UNANSWERED, Call, Door, Served
 from retape.sandbox.faults import NO_FAULTS, Draw
@@ -39,6 +40,7 @@ class Pipeline:
             Relay, worker=self.worker, upstreams=run.upstreams, events=run.events, scrub=run.scrubber.scrub_text
         )
         self._fetching = Fetching(run.guards, run.recording, run.answer, new_relay, self.worker)
+        self._turns = Turns(run.recordings, self.worker)
         self._under_way: set[asyncio.Task[object]] = set()
         self.touch()
 
@@ -49,7 +51,7 @@ class Pipeline:
         try:
             if not (served := await do(run.budget.check, call)):
                 draw = await do(run.faults.draw, call)
-            if draw.latency and not await client.wait(draw.latency):
+            if not served and (draw.latency or call.ordered) and not await self._turns.wait(call, draw.latency, client):
                 return
             if draw.instead:
                 served = await self._strike(call, draw.instead, UNANSWERED)

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, Self
 
 from msgspec import Struct, structs
 
+from retape.cassettes.choosing import Asking
 from retape.cassettes.matching.keys import Keyed
 from retape.cassettes.storage.index import Entry
 from retape.fault_profiles.fault import NO_RESPONSE, Damage, Fault
@@ -40,8 +41,10 @@ class Call(Struct, frozen=True, kw_only=True):
     clean: Request  # and scrubbed. The body of an exact match is left alone, since the cassette has it already.
 
     key: Keyed
+    subject: str  # identical requests share this
     id: str  # faults are drawn from this
     recorded: bool  # the cassette had an answer to it when it arrived
+    ordered: bool  # and which answer it gets may depend on the calls before it
     exact_match: Entry | None  # a recording whose request equals this one as JSON
     dropped: bool  # by `hosts.drop`
     background: bool  # telemetry, or a protocol's own business. No fault or mock is meant for it.
@@ -52,8 +55,8 @@ class Call(Struct, frozen=True, kw_only=True):
         return line if len(line) <= 200 else line[:199] + "…"
 
     @property
-    def subject(self) -> str:
-        return self.key.subject
+    def asking(self) -> Asking:
+        return Asking(self.request, self.clean)
 
     def shown(self, response: Response, upstreams: Upstreams) -> Response:
         """The response as the client must see it. Its links lead back in through this call's door."""
@@ -76,6 +79,7 @@ class Served(Struct, frozen=True):
     source: Origin
     response: Response
     entry: Entry | None = None  # the recording that answered
+    basis: str = ""  # the rule or recording behind a simulated answer
     stale: bool = False  # that recording hands out a token or a session which must be fetched afresh
     fetched: Response | None = None  # as the upstream sent it, with its timing
     sent: bool = False  # the client has had it already

@@ -9,7 +9,10 @@ from msgspec import structs
 
 from retape.base import files
 from retape.base.fakes import Fakes
+from retape.base.json_values import digest
 from retape.base.wording import plural
+from retape.cassettes.matching import present
+from retape.cassettes.order.footprints import ANY, footprint
 from retape.cassettes.playback import Playback
 from retape.cassettes.scrubbing import tokens
 from retape.cassettes.scrubbing.scrubber import Scrubber
@@ -18,10 +21,14 @@ from retape.cassettes.storage.index import Entry
 from retape.cassettes.storage.recorder import Recorder, Saved, without_client_details
 from retape.config import Upstream
 from retape.protocols.addresses import Upstreams
-from retape.protocols.exchange import Exchange, Response
+from retape.protocols.exchange import Exchange, Identity, Response
+from retape.protocols.recognition import recognise
 from retape.sandbox.call import Call
 from retape.sandbox.settings import Settings
-from retape.traces.events import Events, RecordedFailure
+from retape.sandbox.sources.cassette import final_failures
+from retape.traces.events import Events, FetchedAfterReplayedWrite, RecordedFailure
+
+_MOST_OWN_WRITES = 8
 
 
 class Fetched(NamedTuple):
@@ -53,6 +60,8 @@ class Recording:
         )
         self._scrubber, self._fakes, self._events = scrubber, fakes, events
         self._at_start = self._cassette.next_moment()
+        self._name = digest(run)[:8]  # the run's id gives control of it, so it is not stored
+        self._retired: set[Identity] = set()
         self._unfinished: dict[int, Exchange] = {}  # by call: what was journalled of a response that may go on
         self._scrubbed_responses = 0
         self._recorder = None
@@ -68,7 +77,7 @@ class Recording:
 
         `ahead` is how many identical requests this run is fetching already.
         """
-        repeat = len(self._playback.again(call.key, call.request).answers) + ahead
+        repeat = len(self._playback.again(call.key, call.asking).answers) + ahead
         return files.working_file("fetching", self._cassette.path, f"-{call.id[:16]}-{repeat}.lock")
 
     def catch_up(self, call: Call) -> Call:
@@ -76,11 +85,16 @@ class Recording:
         assert self._recorder is not None
         renewal, playback = self._settings.renewal, self._playback
         # The journal is read before the file, because saving moves an exchange from the journal to the file.
-        playback.take_in(self._recorder.borrow(call.id, renewal.since if renewal else 0))
-        found = playback.find(call.request, call.clean, call.exact_match)
+        playback.take_in(self._recorder.borrow(call.id, renewal.since if renewal else 0, self._follows_known_writes))
+        found = playback.find(call.asking, call.exact_match)
         if playback.may_need_search(found, call.request):
-            found = playback.search(found, call.request)
+            found = playback.search(found, call.asking)
         return structs.replace(call, key=found.keyed, id=found.id)
+
+    def _follows_known_writes(self, exchange: Exchange) -> bool:
+        """Another run's answer is of no use here without the writes that it followed."""
+        entries = self._cassette.by_upstream.get(exchange.request.upstream, ()) if exchange.after else ()
+        return {entry.row.at for entry in entries}.issuperset(exchange.after)
 
     def renew(self, stale: Entry, fetched: Fetched) -> bool:
         """Let each token in a fresh response stand for the recorded one. Nothing is recorded, so return False."""
@@ -96,8 +110,9 @@ class Recording:
             return False
         if call.mode.fills_gaps:
             # A provider's 401 is about today's key, and the key is no part of what the request asks.
-            passing = response.transient or (response.status == 401 and call.protocol.kind == "llm")
-            if passing or (response.broken and not fetched.given_up):
+            rejected = response.status == 401 and call.protocol.kind == "llm"
+            # A stream that nobody waited for any more has not failed. The same run would give up on it again.
+            if rejected or (response.transient if fetched.given_up else call.protocol.failed(response)):
                 return False
         elif response.transient and fetched.final:
             self._events.add(RecordedFailure(response.status, str(call)))
@@ -112,8 +127,30 @@ class Recording:
         kept = self._recorder.kept(call.at)
         self._scrubbed_responses += kept.response.body != exchange.response.body
         if call.mode.replays:
-            self._playback.take(self._cassette.add(kept), call.key)
+            self._retire_failures(call)
+            self._playback.take(self._cassette.add(kept), call.key, call.asking, call.at)
         return True
+
+    def _retire_failures(self, call: Call) -> None:
+        """The call was fetched although it had recordings. If those were failures, its answer replaces them."""
+        playback = self._playback
+        found = playback.again(call.key, call.asking)
+        if entry := found.entry or playback.choosing.last(found.answers, call.asking):
+            for failure in final_failures(call, found, entry):
+                self._cassette.retire(failure)
+                self._retired.add(failure.identity)
+
+    def _writes_before(self, call: Call, response: Response) -> tuple[int, ...]:
+        """The writes that the answer may depend on: all that were replayed, and the last few that were fetched."""
+        if not call.mode.replays or not (progress := self._playback.choosing.progress(call.clean.upstream)):
+            return ()
+        if not (found := footprint(call.clean, response, call.protocol)):
+            return ()
+        writes = progress.made_before(found.sees | {ANY} if found.searches else found.sees, call.at)
+        if replayed := [entry for entry in writes if entry.row.run != self._name]:
+            request = replayed[-1].request()
+            self._events.add(FetchedAfterReplayedWrite(str(call), recognise(request).describe(request)[:200]))
+        return tuple(sorted({entry.row.at for entry in (*replayed, *writes[-_MOST_OWN_WRITES:])}))
 
     def _exchange(self, call: Call, fetched: Fetched) -> Exchange:
         bindings = self._playback.bindings
@@ -125,6 +162,9 @@ class Recording:
             abandoned=fetched.abandoned,
             faker=self._fakes.version,
             under=self._settings.circumstances,
+            run=self._name,
+            after=self._writes_before(call, fetched.response),
+            zone=present.local_zone() if call.key.values and self._cassette.keys.volatile.only_now else 0,
         )
 
     @property
@@ -157,7 +197,7 @@ class Recording:
             if replaced and not succeeded:
                 recorder.close()
                 return [f"the run failed, so it replaced nothing in {cassette.path}"]
-            saved = recorder.save(succeeded=succeeded, pruned=pruned | replaced)
+            saved = recorder.save(succeeded=succeeded, pruned=pruned | replaced | self._retired)
             return [*(f"warning: {problem}" for problem in recorder.problems), *self._told(saved, len(pruned))]
 
     def _told(self, saved: Saved, pruned: int) -> list[str]:

@@ -13,7 +13,7 @@ from retape.cassettes.playback import Playback
 from retape.cassettes.storage import recovery
 from retape.errors import RetapeError
 from retape.protocols.addresses import Upstreams
-from retape.sandbox import provider_env
+from retape.sandbox import provider_env, unused
 from retape.sandbox.admission.admission import Admission
 from retape.sandbox.call import Call, Served
 from retape.sandbox.faults import Draw, Faults
@@ -34,7 +34,7 @@ from retape.sandbox.sources.withheld import Withheld
 from retape.sandbox.tracing import Tracer
 from retape.traces.events import Events, NothingReplayed, Notice, NoTraffic, SecretNotSet
 from retape.traces.summary import BAD_INPUT, Outcome, Summary
-from retape.traces.trace import FORMAT, Counts, Ending, Tables, Trace
+from retape.traces.trace import Counts, Ending, Finding, Tables, Trace, format_of
 
 
 def open_cassette(settings: Settings) -> Cassette:
@@ -68,12 +68,13 @@ class Run:
         self.withheld = Withheld()
         self.faults = Faults(settings.plan(), self.withheld, fakes, scrubber.scrub)
         self._state = State(config.state, settings.seed, fakes) if config.state else None
+        self.recordings = Recordings(playback, modes, settings.pace, self.faults.is_retry, events)
         # In the order in which they are asked. A new source is registered here.
         sources = [
             self.withheld,
             Mocks(config.mocks, settings.seed, fakes, scrubber.scrub_text) if config.mocks else None,
             RestApi(self._state) if self._state else None,
-            Recordings(playback, modes, settings.pace, self.faults.is_retry, events),
+            self.recordings,
             Defaults(),
         ]
         self._sources: list[Source] = list(filter(None, sources))
@@ -94,6 +95,8 @@ class Run:
         for source in self._sources:
             if served := source.answer(call):
                 break
+        if call.ordered and served and served.source == "mocked" and served.response.status < 400:
+            self.recordings.answered_elsewhere(call)
         self.faults.retried(call)
         return served
 
@@ -108,13 +111,16 @@ class Run:
         by_source = {source: number for source, number in self.steps.sources.items() if source != "fault"}
         return Counts(**by_source, faults=self.steps.faults, unused=len(self.recording.unused()))
 
+    def findings(self) -> list[Finding]:
+        return [*self.tracer.findings(), *unused.findings(self.recording.unused, self.playback, self.settings)]
+
     def verdict(self, *, expects_traffic: bool = False) -> Outcome:
         """What retape makes of the run so far."""
         closing: list[Notice] = list(self.faults.notices()) if self.steps else []
         if expects_traffic and not self.steps:
             replaying = not self.settings.modes.default.fetches and self._cassette.entries
             closing.append(NothingReplayed() if replaying else NoTraffic())
-        return self.summary.outcome(self.counts(), self.tracer.findings(), closing)
+        return self.summary.outcome(self.counts(), self.findings(), closing)
 
     def conclude(self, *, succeeded: bool, expects_traffic: bool = False) -> Outcome:
         """Save what was recorded. That replaces nothing unless the agent `succeeded` and retape has no complaint."""
@@ -136,12 +142,12 @@ class Run:
             labels=self.tracer.scrubbed_json(self.settings.labels),
         )
         return Trace(
-            format=FORMAT,
+            format=format_of(steps),
             run=self.id,
             manifest=manifest,
             outcome=Ending(outcome.status, self.events.limit, list(map(self.scrubber.scrub_text, outcome.lines))),
             counts=self.counts(),
             steps=steps,
-            findings=self.tracer.findings(),
+            findings=self.findings(),
             state=self.tracer.scrubbed_json(self.tables()) if self._state else {},
         )

@@ -16,7 +16,7 @@ Signature = tuple[str, ...]
 class Refusal(Struct, frozen=True):
     """retape itself answered a request with an error. That fails the run."""
 
-    kind: Literal["changed", "used-up", "unknown", "blocked"]  # all but `blocked` are values of x-retape-miss
+    kind: Literal["changed", "used-up", "unknown", "state", "blocked"]  # all but `blocked` are values of x-retape-miss
     subject: str  # the request
     cause: str
     remedy: str
@@ -111,6 +111,15 @@ class RecordedFailure(Notice, frozen=True):
     wording = "recorded a {status} for {subject}; every replay will get it too."
     status: int
     subject: str
+
+
+class FetchedAfterReplayedWrite(Notice, frozen=True):
+    wording = (
+        "{subject} was fetched after {write} was replayed, not sent. "
+        "If the service no longer has what that write did, record the whole run again."
+    )
+    subject: str
+    write: str
 
 
 class NeverAnswered(Notice, frozen=True):

@@ -28,6 +28,7 @@ def traced(step: Step) -> TracedStep:
         fault=step.fault,
         fault_detail=step.fault_detail or None,
         refusal=step.refusal or None,
+        basis=step.basis or UNSET,
         timing=Timing(*(seconds and round(seconds, 4) for seconds in times)),
         request=TracedMessage(*_parts(request)),
         response=TracedResponse(*_parts(response), broken=response.broken),

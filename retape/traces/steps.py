@@ -32,6 +32,7 @@ class Step(msgspec.Struct, array_like=True, kw_only=True, dict=True):
     fault: FaultMet | None = None
     fault_detail: str = ""
     refusal: str = ""
+    basis: str = ""
     canary: str = ""
     cut: bool = False  # its stream did not run to the end
     uncut: tuple[str, ...] = ()  # the text and tool arguments that the whole stream had

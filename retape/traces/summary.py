@@ -76,7 +76,8 @@ class Summary:
 
 def _finding_lines(findings: Sequence[Finding]) -> list[str]:
     lines = [
-        f"finding: {each.kind}: {each.message} (steps {', '.join(map(str, each.steps[:10]))})"
+        f"finding: {each.kind}: {each.message}"
+        + (f" (steps {', '.join(map(str, each.steps[:10]))})" if each.steps else "")
         for each in findings[:_MOST_SHOWN]
     ]
     more = len(findings) - _MOST_SHOWN

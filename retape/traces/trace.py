@@ -13,8 +13,8 @@ from retape.protocols.dialects.answers import ToolCall, ToolResult
 from retape.protocols.exchange import Request, Response, ungrouped
 from retape.protocols.protocol import Kind, Operation
 
-FORMAT = 1
-Origin = Literal["replayed", "recorded", "live", "mocked", "missed", "blocked", "fault"]
+FORMAT = 2  # the newest that can be read
+Origin = Literal["replayed", "recorded", "live", "mocked", "simulated", "missed", "blocked", "fault"]
 Tables = dict[str, dict[str, list[Any]]]  # records by upstream and path
 
 
@@ -56,6 +56,7 @@ class Counts(Struct):
     blocked: int = 0
     faults: int = 0
     unused: int = 0
+    simulated: int | UnsetType = UNSET
 
 
 class FaultMet(Struct):
@@ -127,6 +128,7 @@ class TracedStep(Struct, kw_only=True):
     fault: FaultMet | None
     fault_detail: str | None = None
     refusal: str | None = None
+    basis: str | UnsetType = UNSET  # the rule or recording behind a simulated answer
     timing: Timing
     request: TracedMessage
     response: TracedResponse
@@ -146,6 +148,11 @@ class TracedStep(Struct, kw_only=True):
 
     def as_response(self) -> Response:
         return Response(status=self.status or 0, headers=ungrouped(self.response.headers), body=self.response.content)
+
+
+def format_of(steps: list[TracedStep]) -> int:
+    """The oldest format that can hold these."""
+    return 2 if any(step.source == "simulated" for step in steps) else 1
 
 
 class Finding(Struct):

@@ -15,13 +15,14 @@ from retape.base.documents import InvalidError, Strict
 from retape.base.json_values import count_values, parse_json, to_json, to_sorted_json
 from retape.cassettes.format import readable
 from retape.cassettes.format.sharing import HISTORY_FIELDS, Packer, Unpacker
+from retape.cassettes.scrubbing.scrubber import SLOW_ASKER
 from retape.config import Count, Upstream, check_upstream
 from retape.errors import RetapeError
 from retape.protocols.addresses import is_origin
 from retape.protocols.exchange import Exchange, Headers, Message, Request, Response, grouped, ungrouped
 from retape.protocols.wire import bodies
 
-FORMAT = 1
+FORMAT = 2  # the newest that can be read. A file that needs nothing of it says 1.
 _MOST_VALUES = 100_000  # in a request that is stored as structure: each takes 500 bytes to read or write as YAML
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NOT_IN_HEADER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
@@ -81,13 +82,17 @@ class Packed(Strict, frozen=True, kw_only=True):
     asker: str = ""
     faker: str = ""
     under: str = ""
+    run: str = ""
+    after: tuple[Annotated[datetime, Meta(tz=True)], ...] = ()
+    zone: Annotated[int, Meta(ge=-1440, le=1440)] = 0
     request: _Request
     response: _Response
 
     def unpack(self, unpacker: Unpacker) -> Exchange:
         return Exchange(
             id=self.id,
-            at=(self.at - _EPOCH) // timedelta(microseconds=1),
+            at=_microseconds(self.at),
+            after=tuple(map(_microseconds, self.after)),
             request=self.unpack_request(unpacker),
             response=self.unpack_response(unpacker),
             **{note: getattr(self, note) for note in _NOTES},
@@ -110,7 +115,7 @@ class Packed(Strict, frozen=True, kw_only=True):
         )
 
 
-_NOTES = ("abandoned", "credentials", "asker", "faker", "under")
+_NOTES = ("abandoned", "credentials", "asker", "faker", "under", "run", "zone")
 _REQUEST_LINE = ("upstream", "method", "path", "query")
 
 
@@ -135,6 +140,19 @@ def moment(at: int) -> datetime:
     return _EPOCH + timedelta(microseconds=at)
 
 
+def _microseconds(when: datetime) -> int:
+    return (when - _EPOCH) // timedelta(microseconds=1)
+
+
+def _written(at: int) -> str:
+    return moment(at).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def needed_by(exchanges: Iterable[Exchange]) -> int:
+    """The oldest format that can hold these."""
+    return 2 if any(each.run or each.zone or each.asker.startswith(SLOW_ASKER) for each in exchanges) else 1
+
+
 def read(path: Path, data: bytes, unpacker: Unpacker) -> tuple[Header, Iterator[tuple[Packed, Exchange]]]:
     """The header, then each exchange as it is reached. Raises RetapeError at anything amiss."""
     each = safe_yaml.each_document(path, data)
@@ -142,7 +160,7 @@ def read(path: Path, data: bytes, unpacker: Unpacker) -> tuple[Header, Iterator[
     if not isinstance(value, dict) or "format" not in value:
         foreign = isinstance(value, dict) and not {"interactions", "log"}.isdisjoint(value)
         advice = "Convert it with `retape import`." if foreign else "Restore it, or delete it to start afresh."
-        raise RetapeError(f"{path}:1: not a retape cassette: it does not begin with `format: {FORMAT}`. {advice}")
+        raise RetapeError(f"{path}:1: not a retape cassette: it does not begin with `format: 1`. {advice}")
     if isinstance(value["format"], int) and value["format"] > FORMAT:
         raise RetapeError(f"{path}:1: format {value['format']} is newer than this retape reads. Upgrade retape.")
     with documents.located(path, node):
@@ -243,8 +261,9 @@ def _document(exchange: Exchange, request_parts: dict[str, Any]) -> dict[str, An
     timing = _Timing(response.wait, response.gaps, response.sizes)
     return {
         "id": exchange.id,
-        "at": moment(exchange.at).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+        "at": _written(exchange.at),
         **{note: msgspec.to_builtins(value) for note in _NOTES if (value := getattr(exchange, note))},
+        **({"after": list(map(_written, exchange.after))} if exchange.after else {}),
         "request": {part: v for part in _REQUEST_LINE if (v := getattr(exchange.request, part))} | request_parts,
         "response": {
             "status": response.status,

@@ -22,6 +22,9 @@ class Notes(Struct, frozen=True, omit_defaults=True):
     broken: bool = False
     abandoned: bool = False
     credentials: tuple[Annotated[str, Meta(pattern=rf"^(\w+=)?{placeholders.ANY.pattern}$")], ...] = ()
+    run: str = ""
+    after: tuple[Annotated[int, Meta(ge=0, lt=2**57)], ...] = ()  # microseconds since 1970
+    zone: Annotated[int, Meta(ge=-1440, le=1440)] = 0
 
 
 class Captured(Struct, frozen=True, kw_only=True):

@@ -69,6 +69,9 @@ def exchange(captured: Captured, route: Route, upstreams: Upstreams, at: int) ->
         response=response,
         abandoned=notes.abandoned,
         credentials=notes.credentials,
+        run=notes.run,
+        after=notes.after,
+        zone=notes.zone,
     ), flaw
 
 

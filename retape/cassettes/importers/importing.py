@@ -6,9 +6,11 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
+from retape.base.json_values import digest
 from retape.cassettes.format.cassette_format import moment
 from retape.cassettes.importers import conversion, sources
 from retape.cassettes.matching.keys import Keys
+from retape.cassettes.order import episodes
 from retape.cassettes.scrubbing.scrubber import Scrubber
 from retape.cassettes.storage import store
 from retape.cassettes.storage.recorder import without_client_details
@@ -65,7 +67,7 @@ class _Batch:
         self._exchanges: list[Exchange] = []
 
     def add(self, source: sources.Source) -> Report:
-        report = Report(source.path, Counter(), [])
+        report, run = Report(source.path, Counter(), []), f"{episodes.IMPORTED}{digest(self._latest)[:8]}"
         for number, entry in enumerate(source.entries, 1):
             try:
                 captured = source.captured(entry)
@@ -80,9 +82,8 @@ class _Batch:
                 self.scrubber.scrub(exchange.response)
                 report.skipped.append(Skipped(number, flaw, f"{exchange.request.method} {route.url}"))
             else:
-                self._exchanges.append(
-                    exchange.but(request=without_client_details(exchange.request, self._keys.headers))
-                )
+                request = without_client_details(exchange.request, self._keys.headers)
+                self._exchanges.append(exchange.but(request=request, run=exchange.run or run))
                 self.urls[route.upstream] = route.base
                 report.imported[route.upstream] += 1
         if not report.imported:

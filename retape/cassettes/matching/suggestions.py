@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from os.path import commonprefix
 from typing import Any
 
@@ -11,35 +11,42 @@ from msgspec import structs
 
 from retape.base import json_paths
 from retape.cassettes.matching.differences import Difference
-from retape.cassettes.matching.volatile import VERSIONS, Value, Volatile
+from retape.cassettes.matching.volatile import NOW, PER_REQUEST, VERSIONS, Value, Volatile
 from retape.config import Match
 
+BothNow = Callable[[Value, Value], bool]  # whether a recorded value and today's are each the time of its run
 Rule = tuple[str, str]  # a key under `match`, and an item for its list
 
 _DAY = 86400
-_USUAL = Volatile(["uuid", "timestamp", "date", "tmp_path", "unix_time"])
+_USUAL = Volatile(["uuid", NOW, "tmp_path"])
 _WORD = re.compile(r"([A-Za-z]+[-_])?([0-9A-Za-z]+)")
 _DIGEST = re.compile(r".*(sha\d*|hash|digest|commit|checksum|etag)", re.IGNORECASE)
 _NOISE = re.compile(r"_|t|ts|.*(nonce|timestamp|(trace|span|request|correlation|run|session)_?id)", re.IGNORECASE)
 
 
-def rules_for(differences: Iterable[Difference]) -> frozenset[Rule]:
+def rules_for(differences: Iterable[Difference], both_now: BothNow) -> frozenset[Rule]:
     """Nothing unless every difference has a rule: a real change must never be waved through."""
     rules: set[Rule] = set()
     for difference in differences:
         if difference.place[:2] in VERSIONS or _DIGEST.fullmatch(str(difference.place[-1])):
             return frozenset()
-        if not (more := _volatile(difference.recorded, difference.today) or _ignored(difference)):
+        if not (more := _volatile(difference.recorded, difference.today, both_now) or _ignored(difference)):
             return frozenset()
         rules |= more
     return frozenset(rules)
 
 
-def _volatile(recorded: Any, today: Any) -> set[Rule]:
+def _volatile(recorded: Any, today: Any, both_now: BothNow) -> set[Rule]:
     old: list[Value] = []
     new: list[Value] = []
     recorded, today = _USUAL.blank(recorded, old), _USUAL.blank(today, new)
-    changed = [b for a, b in zip(old, new, strict=False) if a != b]
+    changed = [
+        Value(NOW, b.text) if b.kind in PER_REQUEST and both_now(a, b) else b
+        for a, b in zip(old, new, strict=False)
+        if a != b
+    ]
+    if any(value.kind in ("date", "time") for value in changed):
+        return set()  # it asks about another day or hour
     if any(value.kind == "unix_time" and abs(int(value.text[:10]) - time.time()) > _DAY for value in changed):
         return set()  # just a large number
     kinds = {value.kind for value in changed}

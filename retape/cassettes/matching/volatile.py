@@ -30,10 +30,15 @@ BUILT_IN = {
     "unix_time": r"(?<![\w.])(?:1[5-9]|2[01])\d{8}(?:\d{3}|\.\d+)?(?!\w)",
     "weekday": dates.WEEKDAY,
 }
+NOW = "now"
+# What `now` looks for. Whether a value is the time of the run is judged when it differs from a recorded one.
+_NOW_KINDS = ("timestamp", "date", "unix_time", "time")
+_TIME_ALONE = rf"(?<![\w:+-]){_TIME}(?:[ \u202f]?[AP]M)?(?![\w:])"
 NONCE = "nonce"
 # These say when a request was made, so each request has its own. Any other kind names a thing, for the whole run.
-MOMENTS = frozenset({"timestamp", "unix_time", NONCE})
+MOMENTS = frozenset({"timestamp", "unix_time", "time", NONCE})
 PER_REQUEST = MOMENTS | {"date", "weekday"}
+TIMES = PER_REQUEST - {NONCE}
 
 # Names with a date in them, as in gpt-4o-2024-08-06. Another model must never get this one's answers.
 VERSIONS = frozenset({("json", "model"), ("query", "api-version"), ("query", "version")})
@@ -62,11 +67,14 @@ def _between_blobs(text: str) -> list[tuple[int, int]]:
 
 class Volatile:
     def __init__(self, kinds: Iterable[str]) -> None:
-        self.kinds = tuple(kinds)
+        named = tuple(kinds)
+        self.only_now = tuple(kind for kind in _NOW_KINDS if NOW in named and kind not in named)
+        self.kinds = (*(kind for kind in named if kind != NOW), *self.only_now)
 
     @cached_property
     def _patterns(self) -> list[tuple[str, re.Pattern[str]]]:
-        return [(kind, re.compile(BUILT_IN.get(kind, kind))) for kind in self.kinds]
+        patterns = BUILT_IN | ({"time": _TIME_ALONE} if "time" in self.only_now else {})
+        return [(kind, re.compile(patterns.get(kind, kind))) for kind in self.kinds]
 
     def spans(self, text: str) -> Iterator[Edit]:
         """Each value in `text`, as an edit whose text is its kind."""

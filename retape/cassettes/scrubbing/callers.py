@@ -10,13 +10,15 @@ from retape.cassettes.scrubbing.credentials import Name
 from retape.protocols.exchange import Request
 
 _LOGIN = re.compile(
-    r"log_?(in|on)|sign_?in\w*|auth|authenticate|authentication|authorize|token|access_?tokens?|refresh(_?token)?"
+    r"log_?(in|on)|sign_?in\w*|auth|authenticate|authentication|token|access_?tokens?|refresh(_?token)?"
     r"|get_?(access_?|session_?)?token|assume_?role\w*|initiate_?auth",
     re.IGNORECASE,
 )
-_SESSIONS = re.compile(r"sessions?|tokens", re.IGNORECASE)  # a login only with a password
-_PASSWORD = re.compile(r"passw(or)?d|passphrase|pwd|(^|_)pass$", re.IGNORECASE)
-_PASSWORD_FIELD = re.compile(rb'(?:passw(?:or)?d|passphrase|pwd|pass)(?:"\s*:|(?:%5D|\])?=)', re.IGNORECASE)
+_SESSIONS = re.compile(r"sessions?|tokens|authorize", re.IGNORECASE)  # a login only with a password
+_PASSWORD = re.compile(r"passw(or)?d|passphrase|pwd|(^|_)pass$|client_?secret", re.IGNORECASE)
+_PASSWORD_FIELD = re.compile(
+    rb'(?:passw(?:or)?d|passphrase|pwd|pass|client_?secret)(?:"\s*:|(?:%5D|\])?=)', re.IGNORECASE
+)
 _CALLERS_FIELD = re.compile(
     r"(api|app|access|auth|subscription|license|account|consumer)[_-]?(key|secret)|^key$|^appid$|token$|^auth"
     r"|client[_-]?secret|^jwt$",
@@ -44,7 +46,7 @@ def is_login(request: Request) -> bool:
 def _named_as_login(path: str) -> bool | None:
     """True for a name such as /login, False for one such as /sessions that may be a login, and else None."""
     *_, parent, last = ["", *re.split(r"[/:.]", re.sub(r"(\.(json|php|aspx?))?/*$", "", path).replace("-", "_"))]
-    if _LOGIN.fullmatch(last):
+    if _LOGIN.fullmatch(last) and ("token" in last.lower() or not re.fullmatch(r"(?!oauth|v\d).*\d.*", parent)):
         return True
     return False if _SESSIONS.fullmatch(last) or parent.lower() in ("login", "signin") else None
 
@@ -55,6 +57,16 @@ def has_password(request: Request) -> bool:
         or _PASSWORD_FIELD.search(request.query.encode(errors="replace"))
         or ("messages" not in request.fields and _PASSWORD_FIELD.search(request.body))
     )
+
+
+def passwords(request: Request) -> list[str]:
+    """What the request logs in with, of the kinds that people choose or type."""
+    if not has_password(request):
+        return []
+    scheme, _, basic = request.header("authorization").partition(" ")
+    fields = (*credentials.fields(request.query), *credentials.fields(request.body.decode(errors="replace")))
+    named = [field.value for field in fields if _PASSWORD.search(field.label) and not field.quoted]
+    return [basic.strip()] * (scheme.lower() == "basic") + named
 
 
 def _has_credential(request: Request) -> bool:

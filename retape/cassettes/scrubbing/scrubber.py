@@ -159,9 +159,10 @@ class Scrubber:
 
     def stored_asker(self, request: Request) -> str:
         """The `asker` as it may be stored. Where a password is among the credentials, guessing is made slow."""
-        if not callers.has_password(request) or not (presented := self._presented(request)):
+        if not (passwords := callers.passwords(request)):
             return self.asker(request)
-        return SLOW_ASKER + self.known.slow_tag(presented)[-8:]
+        unnamed = sorted(value for value in passwords if not placeholders.ANY.fullmatch(self._mask(value, value)))
+        return SLOW_ASKER + self.known.slow_tag("\n".join(unnamed))[-8:] if unnamed else ""
 
     def asker(self, request: Request) -> str:
         """A tag of the credentials in the request, which reads the same for a token and its placeholder."""

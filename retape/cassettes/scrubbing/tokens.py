@@ -1,14 +1,20 @@
 """Tokens that a service issued. The cassette has only their placeholders, which no real service accepts."""
 
+import re
 from collections.abc import Container
+from typing import Literal
 
 from retape.base import json_paths
 from retape.cassettes.matching.differences import differences
-from retape.cassettes.scrubbing import credentials, placeholders
+from retape.cassettes.scrubbing import callers, credentials, placeholders
 from retape.cassettes.scrubbing.credentials import Name
 from retape.protocols.exchange import Request, Response
+from retape.protocols.text import rewriting
 from retape.protocols.wire.bodies import parse_form
 
+# `cookie` is any answer that sets a session's cookie, and `other` any that holds a token.
+Login = Literal["", "password", "credential", "refresh", "cookie", "other"]
+TRUE_LOGINS = ("password", "credential", "refresh")
 _OAUTH_FIELDS = ("access_token", "accessToken", "id_token", "idToken")
 
 
@@ -24,6 +30,26 @@ def sent(request: Request) -> list[str]:
     if placeholders.OWN.encode() in request.body and request.fields.keys().isdisjoint(("messages", "contents")):
         texts += [field.value for field in credentials.fields(request.body.decode("latin-1")) if not field.quoted]
     return [tag for text in texts for tag in placeholders.TAGGED.findall(text)]
+
+
+def presented(request: Request) -> list[str]:
+    """Like `sent`, with every cookie and header: which of them say who is calling is judged later."""
+    headers = [value for _, value in request.headers if placeholders.OWN in value]
+    return [*placeholders.TAGGED.findall("\n".join(headers)), *sent(request)]
+
+
+def handed_out(request: Request, response: Response) -> tuple[Login, list[str]]:
+    """What kind of login a scrubbed exchange is, and the placeholders of the tokens and cookies that it gives."""
+    cookies = [value.partition(";")[0] for name, value in response.headers if name.lower() == "set-cookie"]
+    if not callers.is_login(request):
+        if given := issued(response):
+            return "other", given
+        sessions = [pair for pair in cookies if credentials.is_session_cookie(pair.partition("=")[0])]
+        return ("cookie", placeholders.TAGGED.findall(" ".join(sessions))) if sessions else ("", [])
+    given = placeholders.TAGGED.findall(rewriting.readable_text(response))
+    if "refresh" in request.path.lower() or re.search(rb"refresh_?token", request.body, re.IGNORECASE):
+        return "refresh", given
+    return "password" if callers.has_password(request) else "credential", given
 
 
 def issued(response: Response) -> list[str]:

@@ -21,9 +21,14 @@ from retape.cassettes.format.sharing import Unpacker
 from retape.cassettes.matching import differences
 from retape.cassettes.matching.keys import Keys
 from retape.cassettes.matching.volatile import Value
-from retape.cassettes.scrubbing import placeholders, tokens
+from retape.cassettes.order import episodes
+from retape.cassettes.order.footprints import Footprint, footprint
+from retape.cassettes.scrubbing import callers, placeholders, tokens
+from retape.cassettes.scrubbing.tokens import Login
 from retape.errors import RetapeError
 from retape.protocols.exchange import Exchange, Request, Response
+from retape.protocols.protocol import Protocol
+from retape.protocols.recognition import recognise
 
 
 class Row(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -46,12 +51,31 @@ class Row(msgspec.Struct, frozen=True, array_like=True, gc=False):
     credentials: tuple[str, ...]
     tokens: list[str]  # tagged placeholders that it sent as credentials
     sketch: str
+    zone: int
+
+    # For whom it holds
+    login: Login
+    gives: list[str]  # tagged placeholders of the tokens and cookies in its response
+    presents: list[str]  # and of those in its request
+    session: str
+
+    # In which state it holds
+    footprint: Footprint | None
+    refused: bool  # its status says that it changed nothing
+    answer: int  # a checksum of the response
+    read_only_tools: list[str]
+    end: int
+    run: str
+    after: tuple[int, ...]
 
     @classmethod
     def of(cls, exchange: Exchange, keys: Keys) -> "Row":
         request, stored = exchange.request, keys.stored(exchange.request)
         keyed = keys.of(stored)
         text = to_sorted_json(keyed.blanked)
+        response, protocol = exchange.response.but(), recognise(stored)  # a copy, so that its JSON is not kept
+        login, gives = tokens.handed_out(request, response) if not protocol.model_call else ("", [])
+        is_login = login in tokens.TRUE_LOGINS and bool(gives or callers.has_password(request))
         return cls(
             key=keyed.key,
             loose=keyed.loose,
@@ -60,12 +84,26 @@ class Row(msgspec.Struct, frozen=True, array_like=True, gc=False):
             **{part: keyed.blanked[part] for part in ("upstream", "method", "path")},
             **{
                 note: getattr(exchange, note)
-                for note in ("id", "at", "abandoned", "asker", "faker", "under", "credentials")
+                for note in ("id", "at", "abandoned", "asker", "faker", "under", "credentials", "zone", "run", "after")
             },
             tagged=f"{placeholders.OWN}-".encode() in text,
             tokens=tokens.sent(request),
             sketch=f"{differences.sketch(text):x}",
+            login="" if login in tokens.TRUE_LOGINS and not is_login else login,
+            gives=gives,
+            presents=tokens.presented(request),
+            session=protocol.session(request),
+            footprint=None if is_login else footprint(request, response, protocol),
+            refused=400 <= response.status < 500 or response.status in (501, 503),
+            answer=0 if protocol.model_call else _answer_checksum(protocol, response),
+            read_only_tools=protocol.read_only_tools(response),
+            end=episodes.end_of(exchange.at, response),
         )
+
+
+def _answer_checksum(protocol: Protocol, response: Response) -> int:
+    result = protocol.result(response)
+    return crc32(response.body if result is None else to_json(result), response.status)
 
 
 class Entry:
@@ -138,7 +176,7 @@ def _checksum(contents: Contents) -> str:
     """SQLite does not notice a changed byte within a row, and a wrong answer is worse than a slow start."""
     total = crc32(to_json([contents.header, contents.definitions]))
     for row, packed in contents.rows:
-        total = crc32(packed, crc32(to_json(row), total))
+        total = crc32(packed, crc32(to_sorted_json(row), total))
     return f"{total:x}"
 
 

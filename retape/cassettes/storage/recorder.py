@@ -2,13 +2,13 @@
 
 import shlex
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from retape.cassettes.scrubbing.scrubber import Scrubber
-from retape.cassettes.storage import store
+from retape.cassettes.storage import store, unchanged
 from retape.cassettes.storage.journal import Journal, Note
 from retape.config import Upstream
 from retape.errors import RetapeError
@@ -66,7 +66,7 @@ class Recorder:
             with self._surviving():
                 self._journal.erase_old_versions()
 
-    def borrow(self, request_id: str, since: int = 0) -> list[Exchange]:
+    def borrow(self, request_id: str, since: int, fits: Callable[[Exchange], bool]) -> list[Exchange]:
         """What other runs in `auto` have fetched for this request and not yet saved.
 
         This run will save it too: it must replay afterwards even if those runs never finish.
@@ -76,7 +76,7 @@ class Recorder:
             notes = [
                 note
                 for note in self._journal.notes(request_id)
-                if note.run != self._run and not note.replaces and note.exchange.at >= since
+                if note.run != self._run and not note.replaces and note.exchange.at >= since and fits(note.exchange)
             ]
         self._borrowed |= {note.identity: note for note in notes}
         return [note.exchange for note in notes]
@@ -148,12 +148,15 @@ def apply(
     with store.changing(path) as recording:
         # Later ones win: what the owner of a borrowed exchange saved may be scrubbed more thoroughly.
         exchanges = {note.identity: note.exchange for note in borrowed}
+        earlier = [each for each in recording.exchanges if upstreams.renamed(each.request).upstream in replaced]
+        fresh = unchanged.kept_where_same(earlier, [note.exchange for note in notes if note.replaces])
+        fresh += [note.exchange for note in notes if not note.replaces]
         exchanges |= {
             (exchange.at, exchange.id): exchange
             for exchange in recording.exchanges
             if upstreams.renamed(exchange.request).upstream not in replaced and (exchange.at, exchange.id) not in pruned
         }
-        recording.exchanges = list((exchanges | {note.identity: note.exchange for note in notes}).values())
+        recording.exchanges = list((exchanges | {(each.at, each.id): each for each in fresh}).values())
         for note in [*borrowed, *notes]:
             name, upstream = note.asked, note.upstream
             recording.upstreams[name] = upstream.url or ""

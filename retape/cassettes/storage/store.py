@@ -9,6 +9,7 @@ from pathlib import Path
 from retape.base import files
 from retape.cassettes.format import cassette_format
 from retape.cassettes.format.sharing import Unpacker
+from retape.cassettes.order import episodes
 from retape.cassettes.storage import index
 from retape.errors import RetapeError
 from retape.protocols.exchange import Exchange
@@ -44,10 +45,11 @@ def changing(path: Path) -> Iterator[Recording]:
             {name: value for name, value in sorted(table.items()) if name in used}
             for table in (recording.upstreams, recording.variables)
         )
-        header = cassette_format.Header(cassette_format.FORMAT, upstreams, variables)
+        exchanges = episodes.with_needed_notes(_with_needed_askers(recording.exchanges))
+        header = cassette_format.Header(cassette_format.needed_by(exchanges), upstreams, variables)
         files.remove_scratch(path)
         with files.replacing(path) as scratch, scratch.open("wb") as file:
-            file.writelines(cassette_format.write(header, _with_needed_askers(recording.exchanges)))
+            file.writelines(cassette_format.write(header, exchanges))
         index.discard(path)
 
 

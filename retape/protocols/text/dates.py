@@ -7,16 +7,16 @@ _MONTHS = (
     *("January", "February", "March", "April", "May", "June"),
     *("July", "August", "September", "October", "November", "December"),
 )
-_DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
 def _long_or_short(names: tuple[str, ...]) -> str:
     return f"(?:{'|'.join([*names, *(name[:3] for name in names)])})"
 
 
-_MONTH, _DAY = _long_or_short((*_MONTHS, "Sept")), _long_or_short(_DAYS)
+_MONTH, _DAY = _long_or_short((*_MONTHS, "Sept")), _long_or_short(WEEKDAYS)
 _NTH = r"[0-3]?\d(?:st|nd|rd|th)?"
-WEEKDAY = rf"\b(?:{'|'.join(_DAYS)})\b"
+WEEKDAY = rf"\b(?:{'|'.join(WEEKDAYS)})\b"
 _CALENDAR = "|".join(
     [
         r"[12]\d{3}[-/][01]\d[-/][0-3]\d",
@@ -68,7 +68,7 @@ def respelled(text: str, day: date) -> str:
 
     def part(found: re.Match[str]) -> str:
         if not found["number"]:
-            name, names = (_DAYS[day.weekday()], _DAYS) if found["weekday"] else (_MONTHS[day.month - 1], _MONTHS)
+            name, names = (WEEKDAYS[day.weekday()], WEEKDAYS) if found["weekday"] else (_MONTHS[day.month - 1], _MONTHS)
             return name if found[0] in names else name[:3]
         number: int = getattr(day, next(roles))
         if found["nth"]:

@@ -3,7 +3,9 @@
 import time
 from collections.abc import Iterator
 
+from retape.cassettes.choosing import Asking
 from retape.cassettes.playback import Found, Playback
+from retape.cassettes.scrubbing.placeholders import NeedsTimeError
 from retape.cassettes.scrubbing.scrubber import Scrubber
 from retape.config import Hosts, Pin
 from retape.protocols.addresses import Route
@@ -28,26 +30,40 @@ class Admission:
         self.hide_recording = False
 
     def admit(self, wire: Request, route: Route, door: Door, may_search: bool) -> Call | None:
-        """Return None if finding the request's key takes a slow search, unless it `may_search`."""
+        """Return None if finding the request's key takes a slow search or a slow tag, unless it `may_search`."""
+        self._scrubber.known.hurried = not may_search
+        try:
+            return self._admit(wire, route, door, may_search)
+        except NeedsTimeError:
+            return None
+        finally:
+            self._scrubber.known.hurried = False
+
+    def _admit(self, wire: Request, route: Route, door: Door, may_search: bool) -> Call | None:
         plain = sent = _decompressed(wire := self.redirects.arriving(wire))
         plain.check_depth()
         protocol = recognise(plain)
         if self._pin:
             sent, route = pins.pinned(plain, route, protocol, self._pin)
         request = door.address.conceal(sent)
+        if self._playback.expiries.moved:
+            request = self._playback.expiries.as_recorded(request)
         mode = LIVE if hosts.passes(route, self._listed) else self._modes.of(route.upstream)
         self._scrubber.learn_route(route)
         exact_match = self._cassette.exact_match(request) if mode.replays else None
         clean = self._scrubber.scrub_head(request) if exact_match else self._scrubber.scrub(request)
+        asking = Asking(request, clean)
+        if mode.stores:
+            self._scrubber.stored_asker(request)  # so that its slow tag is ready when the answer must be journalled
 
         if mode.replaces:  # the recordings that are being replaced must not decide the faults. Replay uses the new id.
-            found = Found(self._cassette.keys.of(clean), [], None)
+            found = Found(self._cassette.keys.of(clean), [])
         else:
-            found = self._playback.find(request, clean, exact_match)
+            found = self._playback.find(asking, exact_match)
             if not exact_match and self._playback.may_need_search(found, request):
                 if not may_search:
                     return None
-                found = self._playback.search(found, request)
+                found = self._playback.search(found, asking)
 
         dropped = hosts.drops(route, self._listed)
         return Call(
@@ -63,8 +79,10 @@ class Admission:
             request=request,
             clean=clean,
             key=found.keyed,
+            subject=self._playback.subject(found.keyed),
             id=found.id,
             recorded=bool(found.answers),
+            ordered=mode.replays and bool(found.answers) and request.upstream in self._cassette.with_writes,
             exact_match=exact_match,
             dropped=dropped,
             background=dropped or protocol.background,

@@ -6,14 +6,22 @@ from difflib import get_close_matches
 from msgspec import UNSET
 
 from retape.base.fakes import Fakes
+from retape.base.wording import plural
 from retape.cassettes.matching import suggestions
+from retape.cassettes.order.progress import Mismatch
 from retape.cassettes.playback import Miss, Playback
+from retape.cassettes.storage.index import Entry
 from retape.errors import suggest
+from retape.protocols.recognition import recognise
 from retape.sandbox.call import Call, Served, refused
 from retape.sandbox.refusals import hosts
 from retape.traces.events import Refusal
 
 _MOST_DIFFERENCES = 4
+_STATE_REMEDY = (
+    "If the agent is right, record again, or {add}. "
+    "If that call changes nothing, list it under `upstreams.{upstream}.reads` in retape.yaml."
+)
 
 
 class Misses:
@@ -43,11 +51,13 @@ class Misses:
         return Refusal("blocked", str(call), cause, remedy + hosts.advice(call.route.base), call.clean.upstream)
 
     def _unrecorded(self, call: Call) -> Refusal:
-        found = self._playback.again(call.key, call.request)
-        miss, add = self._playback.explain(found), f"add it to the cassette with {self._auto(call)}"
+        found = self._playback.again(call.key, call.asking)
+        miss, add = self._playback.explain(found, call.asking), f"add it to the cassette with {self._auto(call)}"
         if miss.kind == "changed":
             return self._changed(call, miss, add)
-        if miss.kind == "used-up":
+        if miss.writes:
+            cause, remedy = _other_state(miss.writes), _STATE_REMEDY.format(add=add, upstream=call.clean.upstream)
+        elif miss.kind == "used-up":
             count = len(found.answers)
             cause = f"has used up its {count} recorded answer{'s' * (count > 1)} in {self._cassette.path}."
             remedy = f"If the agent is right to repeat it, {add}, or set `match: {{repeats: reuse}}` in retape.yaml."
@@ -102,6 +112,16 @@ class Misses:
             return f"{cassette.path} has nothing for {asked['upstream']}"
         nearest = get_close_matches(f"{asked['method']} {asked['path']}"[:200], endpoints, 1, 0)
         return f"{cassette.path} has nothing at this path; the nearest is {nearest[0][:200]}"
+
+
+def _other_state(writes: Mismatch) -> str:
+    def named(entries: list[Entry]) -> str:
+        request, more = entries[0].request(), len(entries) - 1
+        return recognise(request).describe(request)[:200] + (f" (and {plural(more, 'more write')})" if more else "")
+
+    parts = [f"only after {named(writes.lacking)}, which this run has not made"] if writes.lacking else []
+    parts += [f"only without {named(writes.extra)}, which this run has made"] if writes.extra else []
+    return f"was recorded {', and '.join(parts) or 'only after other writes than this run has made'}."
 
 
 def unaddressed(call: Call, known: Collection[str]) -> Refusal:

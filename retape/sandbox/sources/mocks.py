@@ -47,7 +47,7 @@ class Mocks(Source):
         return None
 
     def _response(self, reply: Reply, call: Call) -> Response:
-        request, protocol = call.key.loose, call.protocol
+        request, protocol = call.key.id, call.protocol
         # Reading the same thing again shows the same world. Each write or model call is a new event.
         self._asked[request] += call.sent.method not in ("GET", "HEAD")
         dice = Dice(self._seed, "mock", request, self._asked[request])

@@ -32,4 +32,5 @@ class Withheld(Source):
             return None
         request, served, _ = waiting.pop(number)
         response = call.protocol.readdressed(served.response, lambda: request)
-        return Served("mocked" if served.source == "mocked" else "replayed", response, served.entry)
+        source = "replayed" if served.source in ("recorded", "live") else served.source
+        return Served(source, response, served.entry, served.basis)

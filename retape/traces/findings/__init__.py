@@ -14,6 +14,8 @@ from retape.traces.trace import Finding
 
 D = TypeVar("D", bound=Detector)
 DETECTORS = Registry[type[Detector]]("a finding")
+# These come from the cassette, not from the steps. `any` does not include them.
+UNUSED, UNUSED_WRITE = "unused", "unused_write"
 
 
 def add_finding(detector: type[D]) -> type[D]:
@@ -49,8 +51,9 @@ def find(steps: Iterable[Step]) -> list[Finding]:
 def kinds(options: Iterable[str]) -> frozenset[str]:
     """The kinds that `--fail-on` options name."""
     named, known = {kind.strip() for option in options for kind in option.split(",")}, list(DETECTORS.all())
-    for kind in named - {*known, "any"}:
+    others = [UNUSED, UNUSED_WRITE, "any"]
+    for kind in named - {*known, *others}:
         raise RetapeError(
-            f"--fail-on: no finding is called `{kind}`. {suggest(kind, [*known, 'any'])}{missing_plugins()}"
+            f"--fail-on: no finding is called `{kind}`. {suggest(kind, [*known, *others])}{missing_plugins()}"
         )
-    return frozenset(known if "any" in named else named)
+    return frozenset(named - {"any"}).union(known if "any" in named else ())

@@ -30,6 +30,7 @@ class Shim:
         """`url` is the upstream's address in its run."""
         self._url, self._server = url, StdioServer(command, _write)
         self._socket = secrets.token_hex(12)
+        self._session = secrets.token_hex(4)  # each client has a server of its own
         self._lines: asyncio.Queue[bytes] = asyncio.Queue()
         self._asking: dict[str, asyncio.Task[None]] = {}
         self._stopped = asyncio.Event()
@@ -88,7 +89,7 @@ class Shim:
     async def _ask(self, http: aiohttp.ClientSession, message: Json) -> None:
         headers = {
             "Content-Type": "application/json",
-            "Mcp-Session-Id": "stdio",
+            "Mcp-Session-Id": f"stdio-{self._session}",
             rendezvous.SOCKET_HEADER: self._socket,
         }
         problem, answered = "the connection closed before the server answered", False

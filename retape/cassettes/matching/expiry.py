@@ -1,0 +1,82 @@
+"""A credential that had an hour to live when it was recorded has an hour to live in replay."""
+
+import re
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime, parsedate_to_datetime
+from functools import partial
+
+from retape.protocols.exchange import Request, Response
+from retape.protocols.text import edits, rewriting
+from retape.protocols.text.edits import Edit
+
+_NAME = r"(?:[\w.-]*expir\w*|exp|(?:valid|not)_?(?:until|after|to)|issued_?(?:at)?|iat|created_?at)"
+_MOMENT = (
+    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)?"
+    r"|[a-z]{3}, \d\d[ -][a-z]{3}[ -]\d{2,4} \d\d:\d\d:\d\d GMT|\d{10}(?:\d{3})?(?!\d)"
+)
+_FIELD = re.compile(rf"""(?<![\w.-])({_NAME})\\*["']?\s*[:=>]\s*\\*["']?({_MOMENT})""", re.IGNORECASE)
+_START = re.compile(r"issued|iat|created", re.IGNORECASE)
+_LIFETIME = re.compile(r"expires_?in", re.IGNORECASE)
+_LARGEST = 100_000  # bytes. No login's answer is larger.
+_UNNOTICED = 1  # seconds
+_ZONES = 14 * 3600  # how far a time with no zone may be from UTC
+
+
+class Expiries:
+    """One run's. What the agent repeats of a moved time is moved back, so that its request still hits."""
+
+    def __init__(self) -> None:
+        self.moved: dict[str, str] = {}  # the recorded text by today's
+
+    def as_today(self, response: Response, at: int, *, in_body: bool) -> Response:
+        """Move the ends of the cookies that the response sets, and, if `in_body`, of the credentials in its body."""
+        recorded = at / 1e6
+        if (passed := int(time.time() - recorded)) < _UNNOTICED:
+            return response
+        find = partial(self._later, recorded=recorded, passed=passed)
+        headers = tuple(
+            (name, edits.apply(value, find(value)) if name.lower() == "set-cookie" else value)
+            for name, value in response.headers
+        )
+        body = rewriting.edit_body(response, find) if in_body and len(response.body) < _LARGEST else response.body
+        return rewriting.changed(response, headers=headers, body=body)
+
+    def as_recorded(self, request: Request) -> Request:
+        def find(text: str) -> Iterator[Edit]:
+            for today, recorded in self.moved.items():
+                yield from edits.whole_words(text, today, recorded) if today in text else ()
+
+        return rewriting.edit_message(request, partial(edits.through_escapes, find=find))
+
+    def _later(self, text: str, recorded: float, passed: int) -> list[Edit]:
+        found = []
+        for field in _FIELD.finditer(text):
+            try:
+                moment, later = _read(field[2]), _written(field[2], passed)
+            except (ValueError, OverflowError):
+                continue
+            seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            if _START.match(field[1]):  # a client adds the lifetime to it
+                unexpired = bool(_LIFETIME.search(text)) and abs(seconds - recorded) < 3600
+            else:
+                unexpired = seconds + (0 if moment.tzinfo else _ZONES) > recorded - 1
+            if unexpired:
+                self.moved[later] = field[2]
+                found.append(Edit(*field.span(2), later))
+        return found
+
+
+def _read(text: str) -> datetime:
+    if text.isdigit():
+        return datetime.fromtimestamp(int(text[:10]), UTC)
+    return parsedate_to_datetime(text) if text[0].isalpha() else datetime.fromisoformat(text)
+
+
+def _written(text: str, passed: int) -> str:
+    """The moment that is `passed` seconds later, spelt in the same way."""
+    if text.isdigit():
+        return f"{int(text[:10]) + passed}{text[10:]}"
+    later = _read(text) + timedelta(seconds=passed)
+    return format_datetime(later, usegmt=True) if text[0].isalpha() else later.isoformat(text[10])[:19] + text[19:]

@@ -1,0 +1,1 @@
+"""Which recordings hold in the state that a run's writes imply."""

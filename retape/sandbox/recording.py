@@ -12,7 +12,8 @@ from retape.base.fakes import Fakes
 from retape.base.json_values import digest
 from retape.base.wording import plural
 from retape.cassettes.matching import present
-from retape.cassettes.order.footprints import ANY, footprint
+from retape.cassettes.order.footprints import footprint
+from retape.cassettes.order.records import ANY
 from retape.cassettes.playback import Playback
 from retape.cassettes.scrubbing import tokens
 from retape.cassettes.scrubbing.scrubber import Scrubber
@@ -144,7 +145,7 @@ class Recording:
         """The writes that the answer may depend on: all that were replayed, and the last few that were fetched."""
         if not call.mode.replays or not (progress := self._playback.choosing.progress(call.clean.upstream)):
             return ()
-        if not (found := footprint(call.clean, response, call.protocol)):
+        if not (found := footprint(self._playback.bindings.as_recorded(call.clean), response, call.protocol)):
             return ()
         writes = progress.made_before(found.sees | {ANY} if found.searches else found.sees, call.at)
         if replayed := [entry for entry in writes if entry.row.run != self._name]:
@@ -154,16 +155,17 @@ class Recording:
 
     def _exchange(self, call: Call, fetched: Fetched) -> Exchange:
         bindings = self._playback.bindings
+        response = bindings.as_recorded(call.door.address.conceal(fetched.response))
         return Exchange(
             id=call.id,
             at=call.at,
             request=bindings.as_recorded(without_client_details(call.request, self._cassette.keys.headers)),
-            response=bindings.as_recorded(call.door.address.conceal(fetched.response)),
+            response=response,
             abandoned=fetched.abandoned,
             faker=self._fakes.version,
             under=self._settings.circumstances,
             run=self._name,
-            after=self._writes_before(call, fetched.response),
+            after=self._writes_before(call, response),
             zone=present.local_zone() if call.key.values and self._cassette.keys.volatile.only_now else 0,
         )
 

@@ -130,5 +130,6 @@ def test_a_narrowed_difference_reads_and_advises_the_same(place, was, now):
     words = [f"word{number} " for number in range(3000)]
     whole = Difference(("text",), *("".join([*words[:place], word, *words[place:]]) for word in (was, now)))
     narrow = whole.narrowed()
-    assert (str(narrow), rules_for([narrow])) == (str(whole), rules_for([whole]))
+    advice = [rules_for([each], both_now=lambda *_: True) for each in (narrow, whole)]
+    assert (str(narrow), advice[0]) == (str(whole), advice[1])
     assert len(narrow.today) < 4100

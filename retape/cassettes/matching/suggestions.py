@@ -39,13 +39,14 @@ def rules_for(differences: Iterable[Difference], both_now: BothNow) -> frozenset
 def _volatile(recorded: Any, today: Any, both_now: BothNow) -> set[Rule]:
     old: list[Value] = []
     new: list[Value] = []
+    text = str(today)
     recorded, today = _USUAL.blank(recorded, old), _USUAL.blank(today, new)
     changed = [
         Value(NOW, b.text) if b.kind in PER_REQUEST and both_now(a, b) else b
         for a, b in zip(old, new, strict=False)
         if a != b
     ]
-    if any(value.kind in ("date", "time") for value in changed):
+    if any(value.kind == "time" or (value.kind == "date" and not _called_today(value, text)) for value in changed):
         return set()  # it asks about another day or hour
     if any(value.kind == "unix_time" and abs(int(value.text[:10]) - time.time()) > _DAY for value in changed):
         return set()  # just a large number
@@ -57,6 +58,12 @@ def _volatile(recorded: Any, today: Any, both_now: BothNow) -> set[Rule]:
             return set()
         kinds |= patterns
     return {("volatile", kind) for kind in kinds}
+
+
+def _called_today(date: Value, text: str) -> bool:
+    """An agent whose clock is set by hand has a today that is not the day of the run."""
+    called = rf"\b(today(.s date)? is|today(.s date)?:|current date( is|:)) *{re.escape(date.text)}"
+    return bool(re.search(called, text, re.IGNORECASE))
 
 
 def _id_patterns(recorded: str, today: str) -> set[str]:

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from retape.cassettes.order.episodes import IMPORTED
-from retape.cassettes.order.footprints import ANY, ANY_PROCEDURE, EVERYTHING
+from retape.cassettes.order.footprints import ANY_COMMAND, ANY_PROCEDURE, EVERYTHING
+from retape.cassettes.order.records import ANY
 from retape.cassettes.storage.index import Entry
 
 _MOST_NEAR = 64
@@ -190,5 +191,5 @@ def _part_sessions(events: Sequence[Event], entries: Sequence[Entry]) -> None:
     for event in events:
         if (session := event.entry.row.session) in private:
             wide = {mark for mark in event.sees if mark.startswith(("members ", "answer "))}
-            event.sees -= {ANY, ANY_PROCEDURE, EVERYTHING, *wide, *written[session]}
+            event.sees -= {ANY, ANY_PROCEDURE, ANY_COMMAND, EVERYTHING, *wide, *written[session]}
             event.sees_in_session = frozenset({ANY})

@@ -25,7 +25,9 @@ def accounts(by_cookie):
             users[token := token_hex(16)] = got.json.get("user") or got.json["password"][:6]
             cookie = {"Set-Cookie": f"session={token}; HttpOnly"}
             return handler.reply({}, headers=cookie) if by_cookie else handler.reply({"access_token": token})
-        handler.reply({"name": users[re.split("[ =]", got.headers["cookie" if by_cookie else "authorization"])[1]]})
+        return handler.reply(
+            {"name": users[re.split("[ =]", got.headers["cookie" if by_cookie else "authorization"])[1]]}
+        )
 
     return answer
 

@@ -59,6 +59,7 @@ def test_ids_bind_one_to_one_for_the_whole_run(retape, orders):
 
 
 def test_an_exact_match_beats_a_volatile_one(retape, orders):
+    retape.write("retape.yaml", "match: {volatile: [uuid], order: any}")  # it reads orders that it never placed
     with retape.serve() as server:
         assert [server.send(f"/api/orders/{order}").json["n"] for order in (orders[1], *fresh(1))] == [4, 3]
 

@@ -114,12 +114,12 @@ def test_a_declared_read_may_be_dropped_and_repeated(retape, upstream, reads):
     with retape.record(upstream()) as server:
         for query in "ab":
             server.send("/api/bills/search", json={"q": query})
-        server.send("/api/bills")
+        server.send("/api/search")
     with retape.serve() as server:
-        assert server.send("/api/bills").miss == "state"
+        assert server.send("/api/search").miss == "state"
     retape.write("retape.yaml", f"upstreams: {{api: {{reads: ['{reads}']}}}}")
     with retape.serve() as server:
-        assert server.send("/api/bills").json["n"] == 3
+        assert server.send("/api/search").json["n"] == 3
         assert [server.send("/api/bills/search", json={"q": query}).json["n"] for query in "bba"] == [2, 2, 1]
 
 
@@ -210,7 +210,9 @@ def test_two_mcp_sessions_keep_their_own_answers_however_they_interleave(retape,
             )
         cart = carts.setdefault(session, [])
         cart += message["params"]["arguments"].values()
-        handler.reply({"jsonrpc": "2.0", "id": 1, "result": {"content": [{"type": "text", "text": " ".join(cart)}]}})
+        return handler.reply(
+            {"jsonrpc": "2.0", "id": 1, "result": {"content": [{"type": "text", "text": " ".join(cart)}]}}
+        )
 
     def shop(url, steps):
         sessions, seen = {}, {}
@@ -243,3 +245,25 @@ def test_a_run_can_fail_on_a_request_that_it_no_longer_makes(retape, record, tod
     with retape.serve("--fail-on", kind) as server:
         play(server.url, today)
     assert server.returncode == status and named in server.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "second", "answer", "related"),
+    [
+        ("translate", {"text": "tea"}, {"text": "jam"}, {"german": "?"}, False),
+        ("stock", {"item": "tea"}, {"item": "jam"}, {"count": 3}, False),
+        ("cart", {"item": "tea"}, {"item": "jam"}, {"count": 3}, True),
+        ("wallet", {"coin": "eur"}, {"coin": "usd"}, {"balance": 3}, True),
+        ("wish", {"item": "tea"}, {"item": "jam"}, {"wishes": ["tea", "jam"]}, True),
+        ("score", {"player": "ann", "points": 1}, {"player": "ann", "points": 2}, {"sum": 3}, True),
+        ("nudge", {"by": 1}, {"by": 2}, {"at": 3}, True),
+    ],
+)
+def test_two_calls_of_one_procedure_keep_their_order_if_they_may_share_a_record(
+    retape, upstream, name, first, second, answer, related
+):
+    with retape.record(upstream(lambda h: h.reply(answer))) as server:
+        for body in (first, second):
+            server.send(f"/api/{name}", json=body)
+    with retape.serve() as server:
+        assert server.send(f"/api/{name}", json=second).miss == ("state" if related else None)

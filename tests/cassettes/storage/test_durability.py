@@ -116,7 +116,7 @@ def test_a_second_recorder_is_refused_wherever_it_works(retape, recorded):
     ("damage", "expected"),
     [
         (lambda text: "", ":1: not a retape cassette"),
-        (lambda text: text.replace("format: 1", "format: 2"), "newer than this retape"),
+        (lambda text: text.replace("format: 1", "format: 3"), "newer than this retape"),
         (lambda text: text[: text.index("  text:")], "cut short"),
         (lambda text: text.replace("status: 200", "status: fine"), "response.status: expected `integer`"),
         (lambda text: text.replace("response:", "<<<<<<< HEAD\nresponse:"), "not valid YAML"),

@@ -68,7 +68,7 @@ def test_recording_again_changes_only_what_was_answered_differently(retape, upst
             passing = {"Date": formatdate(handler.number), "X-Request-Id": str(uuid4())}
             if handler.got.target == "/weather":
                 return handler.reply(weather, headers=passing)
-            handler.stream(WHOLE) if "chat" in handler.got.target else billing(handler)
+            return handler.stream(WHOLE) if "chat" in handler.got.target else billing(handler)
 
         service.answer = answer
         with retape.record(service) as server:

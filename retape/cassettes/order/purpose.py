@@ -1,0 +1,34 @@
+"""Whether a procedure plainly changes things.
+
+Such a command may touch any record, if it names none. Any other procedure, such as `search` or `translate`, is still a
+write, but only to the records whose names it passes.
+"""
+
+from typing import Any
+
+_COMMANDS = frozenset(
+    """accept ack activate add adjust advance append apply approve archive assign attach ban bid block book bump buy
+    cancel capture change charge checkin checkout claim clear close commit complete confirm consume copy create credit
+    deactivate debit decline decr decrement del delete deploy deposit dequeue destroy disable dispatch do drop edit
+    empty enable enqueue enrol enroll exchange exec execute finish flush follow forget grant hold import incr increase
+    increment insert install invite issue join kill leave like lock make mark memorize merge mkdir modify move mutate
+    navigate next open patch pause pay perform place play pop post publish purchase purge push put record redeem reduce
+    refill refund register reject release remember remove rename renew reopen replace reply reschedule reserve reset
+    resolve restart restock restore resume return revoke rm rollback run save schedule select sell send set settle ship
+    spend start step stop store submit subscribe switch sync take tick toggle topup transfer trigger turn undo unlock
+    unset unsubscribe update upload upsert use void vote withdraw write
+    action bash basket cart click command counter cmd payment press shell sql terminal""".split()  # noqa: SIM905
+)
+_QUESTIONS = frozenset({"get", "list", "search", "find", "fetch", "describe", "lookup", "read", "show", "view"})
+_RUNNING = frozenset({"balance", "revision", "seq", "sequence", "remaining", "left", "counter"})
+_DONE = frozenset({"ok", "success", "status", "done", "message"})
+
+
+def is_command(name: str, result: Any) -> bool:
+    """`name` is in lower case, with `_` between its words. An answer can give a command away too."""
+    parts = name.split("_")
+    if parts[0] in _QUESTIONS and "or" not in parts and "and" not in parts:
+        return False
+    if not _COMMANDS.isdisjoint(parts):
+        return True
+    return isinstance(result, dict) and bool(result) and (not _RUNNING.isdisjoint(result) or _DONE.issuperset(result))

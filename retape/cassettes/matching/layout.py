@@ -11,7 +11,9 @@ from retape.protocols import graphql
 from retape.protocols.exchange import Request
 
 # In `sort={"city": 1, "age": -1}`, as MongoDB and its like take it, the order of the keys is the question.
-_ORDERED = re.compile(r"sort|order(?!_?id|s\b)|hint|group|index|column", re.IGNORECASE)
+_ORDERED = re.compile(
+    r"sort|order_?by|(order|hint|group|index|column)(_?(ing|by|spec|keys?|fields?))?\W*$|columns|indexes", re.IGNORECASE
+)
 
 
 class _Object(list[tuple[str, Any]]):

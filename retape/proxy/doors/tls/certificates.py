@@ -54,10 +54,7 @@ def for_hosts(hosts: Iterable[str], environ: Mapping[str, str]) -> Certificate:
         variables["REQUESTS_CA_BUNDLE"] = bundle(for_requests) if for_requests else bundle(*public)
     own: Iterable[str] = [environ["SSL_CERT_FILE"]] if get("SSL_CERT_FILE") else public
     if folders := get("SSL_CERT_DIR"):  # httpx reads the file in place of the folder, and curl the other way round
-        own = [
-            *own,
-            *(str(root) for folder in folders.split(os.pathsep) for root in sorted(Path(folder).glob("*.[0-9]"))),
-        ]
+        own = [*own, _roots_in(folders)]
     variables["SSL_CERT_FILE"] = bundle(*own)
     if folders:
         variables.setdefault("CURL_CA_BUNDLE", variables["SSL_CERT_FILE"])
@@ -67,6 +64,14 @@ def for_hosts(hosts: Iterable[str], environ: Mapping[str, str]) -> Certificate:
 def _each_once(roots: Iterable[Path]) -> bytes:
     """The certificates in these files. Most are in several, and a client would pay to load each copy."""
     return b"".join(dict.fromkeys(found + b"\n" for root in roots for found in _CERTIFICATE.findall(files.read(root))))
+
+
+@cache
+def _roots_in(folders: str) -> str:
+    """One file with the roots that OpenSSL would find in these folders. There are too many to look at for each run."""
+    named = (root for folder in folders.split(os.pathsep) for root in sorted(Path(folder).glob("*.[0-9]")))
+    roots = _each_once(root for root in named if os.access(root, os.R_OK) and root.is_file())
+    return str(_kept("roots", roots, lambda: roots))
 
 
 @cache

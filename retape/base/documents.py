@@ -236,7 +236,7 @@ def _descend_struct(value: dict[Any, Any], info: inspect.StructType, place: Plac
     for key, item in value.items():
         if key in fields:
             _check(item, fields[key], (*place, key))
-        elif key != info.tag_field:
+        elif info.forbid_unknown_fields and key != info.tag_field:
             raise InvalidError((*place, str(key)), f"unknown key. {suggest(str(key), fields)}{missing_plugins()}")
 
 

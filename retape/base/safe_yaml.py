@@ -14,6 +14,11 @@ from retape.errors import RetapeError
 
 MAX_DEPTH = 200  # libyaml's composer recurses in C, and would overflow the stack
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep, the most that retape reads"
+_PASTED = {
+    r" *\t": "is indented with a tab; use spaces",
+    r"```": "is a Markdown fence; remove it",
+    r"( *-?|[^:]*:)\xa0": "has a no-break space; type a plain one",
+}
 MAX_VALUES = 5_000_000
 MAX_EXPANSION = 256 * 1024 * 1024  # characters
 _TEXT, _LIST, _MAPPING = (f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map"))
@@ -77,7 +82,7 @@ def _problem(node: yaml.Node, problem: str) -> yaml.MarkedYAMLError:
 
 def each_document(path: Path, data: bytes, kind: type[Loader] = Loader) -> Iterator[tuple[yaml.Node, Any]]:
     loader, anchored = kind(data), re.search(rb"&(?<!\w&)[\w-]|&\0", data)
-    with _explained(path):
+    with _explained(path, data):
         while loader.check_node():
             node = cast(yaml.Node, loader.get_node())
             if not anchored:
@@ -105,7 +110,7 @@ def in_bulk() -> Iterator[None]:
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _explained(path: Path, data: bytes) -> Iterator[None]:
     try:
         yield
     except yaml.MarkedYAMLError as error:
@@ -113,13 +118,23 @@ def _explained(path: Path) -> Iterator[None]:
         cause = " ".join(filter(None, [error.problem, error.context]))
         if cause == TOO_DEEP or "maximum nesting depth" in cause:  # libyaml's scanner runs ahead of the composer
             raise RetapeError(f"{path}{line}: {TOO_DEEP}. Flatten it, or give that part as text.") from error
-        raise RetapeError(f"{path}{line}: not valid YAML: {cause}") from error
+        hint = _hint(data, error.problem_mark.line) if error.problem_mark else ""
+        raise RetapeError(f"{path}{line}: not valid YAML: {cause}{hint}") from error
     except yaml.reader.ReaderError as error:
         raise RetapeError(
             f"{path}: byte {error.position}: not valid YAML: {error.reason}. Save the file as UTF-8."
         ) from error
     except (ValueError, RecursionError) as error:
         raise RetapeError(f"{path}: not valid YAML: {error}") from error
+
+
+def _hint(data: bytes, line: int) -> str:
+    """YAML's own words do not name what pasting leaves behind. It notices some of that only on the next line."""
+    for number, text in reversed(list(enumerate(data.split(b"\n", line + 1)[: line + 1], 1))[-2:]):
+        for pattern, advice in _PASTED.items():
+            if re.match(pattern, text.decode(errors="replace")):
+                return f". Line {number} {advice}."
+    return ""
 
 
 def _expanded_size(node: yaml.Node, sizes: dict[int, tuple[int, int]]) -> tuple[int, int]:

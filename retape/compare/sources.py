@@ -1,7 +1,6 @@
 """Reads whatever holds a run as a trace: a trace file, a cassette, or a run in the history."""
 
 import re
-from codecs import BOM_UTF8
 from pathlib import Path
 
 import msgspec
@@ -22,7 +21,7 @@ def read(name: str) -> Trace | Report:
     path = Path(name)
     if not path.exists() and re.fullmatch(r"[0-9a-f]{6,}", name):
         data = _in_history(name)
-    elif not (data := files.read(path).removeprefix(BOM_UTF8)).lstrip().startswith(b"{"):
+    elif not files.decoded(data := files.read(path), "replace").lstrip().startswith("{"):
         return _of_cassette(path)
     try:
         whole = documents.parse_json(data)

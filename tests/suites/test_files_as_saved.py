@@ -10,6 +10,7 @@ import pytest
 from retape import config
 from retape.base import documents
 from retape.base.fakes import Fakes
+from retape.compare import sources
 from retape.errors import RetapeError
 from retape.fault_profiles import profiles
 from retape.sandbox.sources import checks
@@ -70,16 +71,27 @@ def test_a_phrase_or_answer_that_looks_like_a_number_is_checked_as_typed(retape)
         "- {id: time, input: It opens at 12:30, forbidden_phrases: [12:30]}\n"
         "- {id: version, input: 1.1, expected_answer: 1.10}\n"
         "- {id: longer, input: 1.10, expected_answer: 1.1}\n"
-        "- {id: agent, input: 007, expected_answer: '007'}\n",
+        "- {id: agent, input: 007, expected_answer: '007'}\n"
+        "- {id: curly, input: I can\u2019t, forbidden_phrases: [can't]}\n"
+        "- {id: accent, input: caf\xe9, forbidden_phrases: [cafe\u0301]}\n",
     )
     retape.write("s/b.json", '{"id": "json", "input": "say 1e3", "forbidden_phrases": [1e3]}'.encode("utf-16"))
     assert retape.run("test", "s", "--json", "s/now.json", *REPEAT).returncode == 1
     report = retape.trace("s/now.json")
     passed = {result["id"]: result["outcome"] == "passed" for result in report["results"]}
-    assert passed == {"time": False, "version": False, "longer": False, "agent": True, "json": False}
+    assert passed == {
+        "time": False,
+        "version": False,
+        "longer": False,
+        "agent": True,
+        "json": False,
+        "curly": False,
+        "accent": False,
+    }
 
     retape.write("s/now.json", SAVED["powershell"](json.dumps(report, indent=2)))
     assert "skipped" not in retape.ok("test", "s", "--baseline", "s/now.json", *REPEAT).stderr
+    assert len(sources.read("s/now.json").results) == len(passed)
 
 
 def test_free_json_keeps_numbers_and_booleans_but_not_codes(retape, caplog):
@@ -150,6 +162,9 @@ def test_a_folders_other_files_are_passed_over_or_named(retape, caplog):
         ("a.json", b'[{"id": "a", "input": "\\ud83d\\ude00",\n\n"max_stepz": 1}]', "a.json:3: max_stepz: unknown key"),
         ("a.jsonl", b'\n{"id": "a", "input": "x", "max_steps": 1, "max_steps": 9}', "a.jsonl:2: .* appears twice"),
         ("a.yaml", "id: a\ninput: blå\n".encode("cp1252"), "a.yaml:2: .* Save the file as UTF-8"),
+        ("a.yaml", b"id: a\ntags:\n\t- x\n", "a.yaml:3: .* Line 3 is indented with a tab"),
+        ("a.yaml", b"```yaml\nid: a\n```\n", "a.yaml:1: .* Line 1 is a Markdown fence"),
+        ("a.yaml", "id:\xa0a\ninput: x\n".encode(), "a.yaml:2: .* Line 1 has a no-break space"),
     ],
 )
 def test_a_bad_file_in_a_folder_is_refused_with_its_line(retape, name, content, message):

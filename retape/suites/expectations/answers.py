@@ -1,8 +1,11 @@
 """Expectations of what the agent answers."""
 
 from collections.abc import Iterator
+from unicodedata import normalize
 
 from retape.suites.expectations.observed import Observed, Text, Unmet, listed
+
+_STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
 
 def expected_answer(wanted: Text, seen: Observed) -> Unmet | None:
@@ -24,7 +27,8 @@ def forbidden_phrases(phrases: Text | list[Text], seen: Observed) -> Iterator[Un
 
 
 def _plain(text: object) -> str:
-    return " ".join(str(text).split())
+    """Editors and models choose by themselves how to encode an accent, and whether to curl a quotation mark."""
+    return " ".join(normalize("NFC", str(text)).translate(_STRAIGHT).split())
 
 
 def _says(phrase: str, seen: Observed) -> bool:

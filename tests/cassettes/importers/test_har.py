@@ -94,6 +94,7 @@ def test_cookies_that_a_browser_joined_are_separate_and_scrubbed(imported):
         (entry({"size": 99, "text": '{"a": [', "mimeType": "application/json"}), "only the start"),
         (entry(method="POST", bodySize=20), "request body was never stored"),
         (entry({"text": "not base64!", "encoding": "base64"}), "marked as base64"),
+        (entry(status="OK") | {"time": 1}, "response.status: expected"),
         (entry({}, status=0), "got no response"),
         (entry({}, status=101), "WebSocket"),
         (entry(url="https://crm example/"), "not an http or https one"),

@@ -88,8 +88,8 @@ class Progress:
             awaited = other.entry.identity not in used and other.entry not in self._not_awaited
             if not awaited or entry.row.at - other.entry.row.end >= grace * 1e6:
                 continue
-            # A write that may go now waits only for a read that could not follow it.
-            if (not other.changes and self.holds(other.entry, session)) if fits else other.changes:
+            # A write that may go now waits for a call that could not follow it. Any other call waits for a write.
+            if other.weight(event) if fits else other.changes:
                 return grace
         return 0
 

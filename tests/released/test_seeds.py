@@ -21,3 +21,12 @@ def test_each_built_in_profile_gives_the_released_trace_under_five_seeds(retape,
     assert list(today) == list(released)
     for name, trace in released.items():
         assert json.dumps(today[name], indent=1) == json.dumps(trace, indent=1), name
+
+
+def test_a_matching_rule_added_later_changes_neither_faults_nor_mocked_data(retape):
+    retape.write("retape.yaml", 'mocks: [{when: {upstream: api}, reply: {text: "{{ fake.random_int(10, 99) }}"}}]')
+    retape.write("faults.yaml", "rules: [{fault: error, status: 503, rate: 0.5}]")
+    with retape.serve("--faults", "faults.yaml", "--seed", 3) as server:
+        replies = [server.send(f'/api/{n}?where={{"b":1,"a":2}}', headers={"Accept": "text/csv"}) for n in range(10)]
+    released = [83, 51, 503, 503, 48, 503, 503, 503, 67, 58]
+    assert [int(reply.body) if reply.status == 200 else reply.status for reply in replies] == released

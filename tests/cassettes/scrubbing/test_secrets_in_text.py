@@ -10,7 +10,6 @@ import tarfile
 import zipfile
 from urllib.parse import urlencode
 
-import pytest
 from botocore.eventstream import EventStreamBuffer
 
 from retape.cassettes.scrubbing.scrubber import Scrubber
@@ -179,11 +178,9 @@ def test_encoded_files_are_scrubbed_stay_valid_and_replay_when_the_agent_encodes
     retape.ok("check", retape.cassette)
 
 
-@pytest.mark.parametrize(
-    "body", [gzip.compress(b"nothing here"), zipped(b"nor here"), gzip.compress(FILE)[:20], b"PK\3\4x"]
-)
-def test_an_archive_with_no_secret_or_a_damaged_one_keeps_its_bytes(body):
-    assert scrubbed(body) == body
+def test_an_archive_with_no_secret_or_a_damaged_one_keeps_its_bytes():
+    bodies = [gzip.compress(b"nothing"), zipped(b"nor here"), gzip.compress(FILE)[:20], b"PK\3\4x", b"\xff\xfe\0"]
+    assert list(map(scrubbed, bodies)) == bodies
 
 
 def test_a_secret_recognised_late_is_purged_from_base64(retape, upstream):

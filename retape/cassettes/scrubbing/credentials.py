@@ -184,6 +184,8 @@ def _parameters(text: str, declared: Container[str]) -> Iterator[Field]:
 
 def lowered(text: str) -> str:
     """`text` in lower case, with every character in its old place."""
+    if text.isascii():
+        return text.lower()
     # In slices, because lower() takes 12 bytes a character to work in. U+0130 is the one letter that gets longer.
     return "".join(text[at : at + _SLICE].replace("\u0130", "I").lower() for at in range(0, len(text), _SLICE))
 

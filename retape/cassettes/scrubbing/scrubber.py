@@ -38,6 +38,7 @@ _LEAST_UNGUESSABLE = 24  # characters
 _DEEPEST = 4  # encodings within encodings
 _MOST_READINGS = 27  # all that three variables in one request allow
 _MOST_HEADS, _MOST_HEADERS = 32, 512
+_MOST_HARMLESS, _LONGEST_HARMLESS = 32, 100_000
 _SCHEME = re.compile(r"([A-Za-z][\w-]{1,19}) +(.+)")
 _BEARER = re.compile(r"(?:Bearer|Basic|Token) +(?=\S+$)", re.IGNORECASE)
 _SIGNED = re.compile(r"AWS4-|Digest ")  # new for each request, and of no use to anyone else
@@ -71,6 +72,7 @@ class Scrubber:
         self._split: set[str] = set()
         self._heads: dict[object, dict[str, object]] = {}
         self._seen_headers: dict[object, tuple[str, str]] = {}
+        self._harmless: set[object] = set()
         self._last_asker: tuple[object, str] = (None, "")
         for name in self._rules.env:
             if value := environ.get(name, "").strip():
@@ -168,7 +170,8 @@ class Scrubber:
         """A tag of the credentials in the request, which reads the same for a token and its placeholder."""
         if "messages" not in request.fields:
             return self._asker(request)
-        if self._last_asker[0] != (asked := (self.known.changes, request.headers)):
+        presented = [pair for pair in request.headers if credentials.header_name(pair[0]) is Name.CREDENTIAL]
+        if self._last_asker[0] != (asked := (self.known.changes, presented)):
             self._last_asker = asked, self._asker(request)
         return self._last_asker[1]
 
@@ -199,11 +202,22 @@ class Scrubber:
         """A throwaway copy that knows `values` too."""
         trial = copy(self)
         trial.known, trial._heads, trial._seen_headers = self.known.copy(), {}, {}
+        trial._harmless = set()
         for value, placeholder in values.items():
             trial.known.assume(value, placeholder)
         return trial
 
     def _find(self, text: str) -> list[Edit]:
+        """A recorded message is scrubbed for its key, its step and the journal. Most of its texts need one search."""
+        if (asked := (self.known.changes, self._in_request, self._depth, text)) in self._harmless:
+            return []
+        if not (found := self._search(text)) and len(text) < _LONGEST_HARMLESS and not self._rules.pii:
+            if len(self._harmless) >= _MOST_HARMLESS:
+                self._harmless.clear()
+            self._harmless.add(asked)
+        return found
+
+    def _search(self, text: str) -> list[Edit]:
         found = []
         clear = not self._rules.fields and screening.is_clear(text)
         if self._rules.fields:

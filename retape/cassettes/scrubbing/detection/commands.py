@@ -75,7 +75,7 @@ def find(text: str, lower: str) -> Iterator[Secret]:
 
 
 def _candidates(text: str, lower: str) -> Iterator[tuple[int, int]]:
-    for flag in _FLAG.finditer(text):
+    for flag in _FLAG.finditer(text) if "-" in text else ():
         if text[flag.start() - 1] not in " \"'":
             continue
         before = text[max(0, flag.start() - 300) : flag.start()]

@@ -151,6 +151,8 @@ class Mock(Strict, frozen=True):
     def __post_init__(self) -> None:
         if self.reply == []:
             raise ValueError("`reply` needs at least one reply")
+        if self.when.kind == "tool_result":
+            raise ValueError("`kind: tool_result` is for fault rules. A mock goes by `tool_result_contains`")
 
     @property
     def replies(self) -> list[Reply]:

@@ -5,7 +5,7 @@ Whatever is here must keep working in every later release.
 
 from retape.fault_profiles.fault import Damage, Effect, Fault, Scene
 from retape.fault_profiles.faults import add_fault
-from retape.protocols.dialects.answers import Answer, ToolCall, ToolResult
+from retape.protocols.dialects.answers import Answer, Slot, ToolCall, ToolResult
 from retape.protocols.dialects.dialect import Dialect
 from retape.protocols.dialects.openai_chat import OpenAIChat
 from retape.protocols.exchange import Request, Response
@@ -22,6 +22,6 @@ from retape.traces.steps import Step
 __all__ = [
     "NDJSON", "SSE",
     "Answer", "Damage", "Detector", "Dialect", "Effect", "Failure", "Fault", "Observed", "OpenAIChat", "Provider",
-    "Request", "Response", "Scene", "Step", "ToolCall", "ToolResult", "Unmet",
+    "Request", "Response", "Scene", "Slot", "Step", "ToolCall", "ToolResult", "Unmet",
     "add_expectation", "add_fault", "add_finding", "add_provider", "json_response",
 ]  # fmt: skip

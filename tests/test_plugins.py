@@ -9,6 +9,7 @@ import pytest
 
 from tests import ROOT
 from tests.support.cli import python
+from tests.support.conversations import Chat
 from tests.support.servers import chat_completion
 
 MOCKS = "mocks: [{when: {upstream: api}, reply: {text: one two three}}]"
@@ -136,3 +137,27 @@ def test_the_guide_shows_the_example_itself():
     guide = (ROOT / "docs" / "plugins.md").read_text(encoding="utf-8")
     for part in ("fault", "provider", "finding", "expectation"):
         assert (ROOT / "examples" / "plugin" / "retape_teashop" / f"{part}.py").read_text() in guide
+
+
+SHOUT = """
+from retape.plugins import *
+@add_fault
+class Shout(Fault, frozen=True, tag="shout"):
+    effect = Effect.ALTERS
+    def apply(self, scene):
+        return Damage(scene.response.but(body=scene.response.body.upper() * scene.request.json["times"]))
+"""
+
+
+def test_a_data_fault_works_on_a_result_inside_a_model_request(retape, install):
+    install(SHOUT)
+    retape.write("retape.yaml", "mocks: [{reply: {text: done}}]")
+    retape.write("f.yaml", "rules: [{fault: shout, when: {kind: tool_result}}]")
+    retape.forks = False
+    with retape.serve("--faults", "f.yaml", "--trace", "trace.json") as server:
+        sdk = Chat(server.url)
+        sdk.send(sdk.user("Go") + sdk.turn(("a", "say", {"times": 2}, "ho"), ("b", "say", {}, "hum")))
+    trace = retape.trace()
+    assert [result["content"] for result in trace["steps"][0]["llm"]["tool_results"]] == ["HOHO", "hum"]
+    assert trace["outcome"]["status"] == 3
+    assert "the result of say met `shout`, which raised KeyError" in server.stderr

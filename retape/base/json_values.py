@@ -1,7 +1,7 @@
 """JSON values: parsing them exactly, writing them, and looking into them."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from decimal import Decimal
 from hashlib import sha256
 from typing import Any
@@ -94,6 +94,15 @@ def at(value: Any, *steps: str | int) -> Any:
         else:
             return None
     return value
+
+
+def with_value(value: Any, steps: Sequence[Any], new: Any) -> Any:
+    """A copy of `value` that has `new` down that path. All that is off the path is shared."""
+    if not steps:
+        return new
+    copy = value.copy()
+    copy[steps[0]] = with_value(at(value, steps[0]), steps[1:], new)
+    return copy
 
 
 def dropping(value: dict[str, Any], keys: Collection[str]) -> dict[str, Any]:

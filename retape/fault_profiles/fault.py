@@ -80,6 +80,18 @@ class Fault(Strict, frozen=True, kw_only=True, tag_field="fault", dict=True):
     attempts: Ordinal | None = None
     calls: tuple[Ordinal, ...] | None = None
 
+    def __post_init__(self) -> None:
+        if self.when.kind == "tool_result" and not self.acts_on_results():
+            raise ValueError(
+                f"`{self.kind}` cannot act on a tool's result. With `kind: tool_result`, use `tool_error`, `inject` "
+                "or a data fault such as `wrong_value`; or change the kind to `llm` or `tool`"
+            )
+
+    @classmethod
+    def acts_on_results(cls) -> bool:
+        """Whether a rule may aim it at a tool's result inside a model request, where there is only a body."""
+        return cls.effect is Effect.ALTERS
+
     @property
     def kind(self) -> str:
         return str(self.__struct_config__.tag)

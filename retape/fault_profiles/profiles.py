@@ -22,6 +22,10 @@ class Profile(Strict, frozen=True):
     rules: tuple[Fault, ...] = ()
     extend: str | tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        for rule in self.rules:
+            Fault.__post_init__(rule)  # a plug-in's own check may have taken its place
+
     @property
     def bases(self) -> tuple[str, ...]:
         return (self.extend,) if isinstance(self.extend, str) else self.extend

@@ -2,25 +2,31 @@
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from urllib.parse import unquote
 
 from msgspec import Meta, Struct
 
 from retape.base.json_values import compact, parse_json, to_json
 from retape.protocols.exchange import Request
-from retape.protocols.protocol import Kind, Protocol
+from retape.protocols.protocol import Protocol
 
 
 class When(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """Every key that is given must hold."""
 
     upstream: Annotated[str | None, Meta(description="The upstream's name; a glob.")] = None
-    kind: Annotated[Kind | None, Meta(description="`llm` for a model provider, else `tool`.")] = None
+    kind: Annotated[
+        Literal["llm", "tool", "tool_result"] | None,
+        Meta(
+            description="`llm` for a model provider, else `tool`. "
+            "In a fault rule, `tool_result` selects a tool's result inside a model request."
+        ),
+    ] = None
     method: Annotated[str | None, Meta(description="The HTTP method.")] = None
     path: Annotated[str | None, Meta(description="A glob for the path below the upstream's URL.")] = None
     model: Annotated[str | None, Meta(description="A glob for the model that is asked for.")] = None
-    tool: Annotated[str | None, Meta(description="A glob for the MCP tool that is called.")] = None
+    tool: Annotated[str | None, Meta(description="A glob for the name of the tool that is called.")] = None
     prompt_contains: Annotated[
         str | tuple[str, ...], Meta(description="Strings that must all be in the request's body.")
     ] = ()
@@ -32,17 +38,31 @@ class When(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
 
     def matches(self, request: Request, protocol: Protocol) -> bool:
         return (
+            self.kind in (None, protocol.kind)
+            and _glob(self.tool, protocol.tool)
+            and self._matches_request(request, protocol)
+            and (not self.tool_result_contains or _contains(_results(request, protocol), self.tool_result_contains))
+        )
+
+    def matches_result(self, request: Request, protocol: Protocol, tool: str, content: Any) -> bool:
+        """Whether it selects this result of `tool`, which the model request carries."""
+        return (
+            self.kind == "tool_result"
+            and _glob(self.tool, tool)
+            and self._matches_request(request, protocol)
+            and (not self.tool_result_contains or _contains([content, compact(content)], self.tool_result_contains))
+        )
+
+    def _matches_request(self, request: Request, protocol: Protocol) -> bool:
+        return (
             _glob(self.upstream, request.upstream)
-            and self.kind in (None, protocol.kind)
             and (self.method is None or self.method.upper() == request.method)
             and (_glob(self.path, request.path) or _glob(self.path, unquote(request.path)))
             and (self.model is None or _glob(self.model, protocol.dialect.model(request) if protocol.dialect else None))
-            and _glob(self.tool, protocol.tool)
             and (
                 not self.prompt_contains
                 or _contains(request.json or request.body.decode(errors="replace"), self.prompt_contains)
             )
-            and (not self.tool_result_contains or _contains(_results(request, protocol), self.tool_result_contains))
         )
 
 

@@ -39,7 +39,7 @@ class Pipeline:
         new_relay = partial(
             Relay, worker=self.worker, upstreams=run.upstreams, events=run.events, scrub=run.scrubber.scrub_text
         )
-        self._fetching = Fetching(run.guards, run.recording, run.answer, new_relay, self.worker)
+        self._fetching = Fetching(run.guards, run.recording, run.answer, run.admission.answered, new_relay, self.worker)
         self._turns = Turns(run.recordings, self.worker)
         self._under_way: set[asyncio.Task[object]] = set()
         self.touch()

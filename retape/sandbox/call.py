@@ -14,7 +14,7 @@ from retape.protocols.failures import Failure
 from retape.protocols.protocol import Protocol
 from retape.sandbox.modes import Mode
 from retape.traces.events import Refusal
-from retape.traces.trace import Origin
+from retape.traces.trace import Origin, ResultFault
 
 
 class Door(NamedTuple):
@@ -39,6 +39,8 @@ class Call(Struct, frozen=True, kw_only=True):
     sent: Request  # decompressed
     request: Request  # with a placeholder in place of retape's address
     clean: Request  # and scrubbed. The body of an exact match is left alone, since the cassette has it already.
+    rewritten: bool = False  # all four differ from what the agent sent
+    result_faults: tuple[ResultFault, ...] = ()  # those that strike in this request for the first time
 
     key: Keyed
     subject: str  # identical requests share this

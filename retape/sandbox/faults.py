@@ -29,7 +29,7 @@ class Faults:
     def __init__(
         self, plan: FaultPlan, withheld: Withheld, fakes: Fakes, scrub: Callable[[Response], Response]
     ) -> None:
-        self._plan, self._withheld, self._fakes, self._scrub = plan, withheld, fakes, scrub
+        self.plan, self._withheld, self._fakes, self._scrub = plan, withheld, fakes, scrub
         self.struck: dict[Place, int] = {}  # where faults took effect, and which of its rule's calls each was
         self.recent: deque[str] = deque(maxlen=3)  # the latest faults, which may have led to a miss
         self._tried: set[str] = set()
@@ -37,10 +37,10 @@ class Faults:
         self._awaiting_retry: set[str] = set()  # the requests whose latest answer was a fault
 
     def draw(self, call: Call) -> Draw:
-        if not self._plan.rules or call.background:
+        if not self.plan.rules or call.background:
             return NO_FAULTS
         delay, latency, others = None, 0, []
-        for fired in self._plan.draw(call.id, call.clean, call.protocol):
+        for fired in self.plan.draw(call.id, call.clean, call.protocol):
             if fired.fault.effect is not Effect.DELAYS:
                 others.append(fired)
             elif damage := fired.fault.apply(fired.scene):
@@ -53,28 +53,34 @@ class Faults:
         """What the first fault that applies makes of `served`. None if no fault applies."""
         if served.explanation or served.sent:
             return None
-        for fault, scene, place, number in candidates:
-            self._tried.add(fault.rule)
+        for fired in candidates:
             try:
-                damage = _checked(fault.apply(scene._replace(response=served.response, scrub=self._scrub)))
+                damage = self.damage(fired, served.response)
             except Exception as error:  # the agent must not pass for having survived it
-                cause = self._scrub(Response(status=500, body=repr(error).encode())).body.decode()
-                remedy = f"Fix {type(fault).__module__}.{type(fault).__name__}, or take it out of the profile."
-                return refused(call, Refusal("blocked", str(call), f"met `{fault.kind}`, which raised {cause}", remedy))
+                return refused(call, raised(str(call), fired.fault, error, self._scrub))
             if damage:
-                self.struck[place] = number
-                return self._struck(call, Strike(fault, damage, served))
+                self.note(fired, damage, str(call))
+                return self._struck(call, Strike(fired.fault, damage, served))
         return None
+
+    def damage(self, fired: Fired, response: Response) -> Damage | None:
+        """What the fault would make of the response. A plug-in's may raise anything."""
+        self._tried.add(fired.fault.rule)
+        return _checked(fired.fault.apply(fired.scene._replace(response=response, scrub=self._scrub)))
+
+    def note(self, fired: Fired, damage: Damage, subject: str) -> None:
+        """The fault has taken effect."""
+        self.struck[fired.place] = fired.call
+        self._fakes.used |= damage.faked
+        self._applied.add(fired.fault.rule)
+        if (told := f"`{fired.fault.kind}` on {subject}") not in self.recent:
+            self.recent.append(told)
 
     def _struck(self, call: Call, strike: Strike) -> Served:
         fault, damage, unharmed = strike
         if fault.effect.retry is Retry.ALWAYS and unharmed is not UNANSWERED:
             self._withheld.hold(call, unharmed)
-        self._fakes.used |= damage.faked
-        self._applied.add(fault.rule)
         self._awaiting_retry.add(call.subject)
-        if (told := f"`{fault.kind}` on {call}") not in self.recent:
-            self.recent.append(told)
         # A step that reached the upstream says so, even if the agent got nothing of its answer.
         keeps_source = fault.effect.needs_answer or unharmed.source in ("recorded", "live")
         return unharmed.but(
@@ -91,11 +97,17 @@ class Faults:
 
     def notices(self) -> Iterator[Notice]:
         """A slip in a rule must not pass for a fault that the agent survived."""
-        if idle := self._plan.idle_rules():
+        if idle := self.plan.idle_rules():
             yield IdleRules(tuple(idle))
-        for fault in self._plan.rules:
+        for fault in self.plan.rules:
             if (field := getattr(fault, "field", None)) and fault.rule in self._tried - self._applied:
                 yield FieldNotFound(fault.rule, str(field))
+
+
+def raised(subject: str, fault: Fault, error: Exception, scrub: Callable[[Response], Response]) -> Refusal:
+    cause = scrub(Response(status=500, body=repr(error).encode())).body.decode()
+    remedy = f"Fix {type(fault).__module__}.{type(fault).__name__}, or take it out of the profile."
+    return Refusal("blocked", subject, f"met `{fault.kind}`, which raised {cause}", remedy)
 
 
 def _checked(damage: object) -> Damage | None:

@@ -11,10 +11,13 @@ from retape.base.fakes import Fakes
 from retape.cassettes.cassette import Cassette
 from retape.cassettes.playback import Playback
 from retape.cassettes.storage import recovery
+from retape.config import Pin
 from retape.errors import RetapeError
 from retape.protocols.addresses import Upstreams
 from retape.sandbox import provider_env, unused
 from retape.sandbox.admission.admission import Admission
+from retape.sandbox.admission.pins import Pins
+from retape.sandbox.admission.result_faults import ResultFaults
 from retape.sandbox.call import Call, Served
 from retape.sandbox.faults import Draw, Faults
 from retape.sandbox.limits import Budget
@@ -63,10 +66,16 @@ class Run:
         fakes = self._fakes = Fakes()
         playback = self.playback = Playback(cassette, scrubber)
 
-        self.admission = Admission(modes, config.pin, config.hosts, playback, scrubber, numbers)
         self.budget = Budget(config.limits, events, running=not settings.awaits_first_request)
         self.withheld = Withheld()
         self.faults = Faults(settings.plan(), self.withheld, fakes, scrubber.scrub)
+        on_results = any(rule.when.kind == "tool_result" for rule in settings.profile.rules)
+        # In the order in which they change a conversation's request. A new rewrite is registered here.
+        rewrites = [
+            Pins(config.pin) if config.pin != Pin() else None,
+            ResultFaults(self.faults, cassette.keys, scrubber, events) if on_results else None,
+        ]
+        self.admission = Admission(modes, list(filter(None, rewrites)), config.hosts, playback, scrubber, numbers)
         self._state = State(config.state, settings.seed, fakes) if config.state else None
         self.recordings = Recordings(playback, modes, settings.pace, self.faults.is_retry, events)
         # In the order in which they are asked. A new source is registered here.
@@ -101,6 +110,7 @@ class Run:
         return served
 
     def finish(self, call: Call, draw: Draw, served: Served) -> None:
+        self.admission.answered(call, served.response)
         self.admission.redirects.leaving(call, served.response, self.upstreams)
         self.budget.spend(self.tracer.add(call, draw, served))
 
@@ -117,6 +127,7 @@ class Run:
     def verdict(self, *, expects_traffic: bool = False) -> Outcome:
         """What retape makes of the run so far."""
         closing: list[Notice] = list(self.faults.notices()) if self.steps else []
+        closing += self.tracer.notices(in_process=False)
         if expects_traffic and not self.steps:
             replaying = not self.settings.modes.default.fetches and self._cassette.entries
             closing.append(NothingReplayed() if replaying else NoTraffic())

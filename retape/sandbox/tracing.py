@@ -14,9 +14,12 @@ from retape.sandbox.call import Call, Served
 from retape.sandbox.faults import Draw
 from retape.sandbox.refusals import unsupported
 from retape.traces import findings, rendering
-from retape.traces.events import Events, FaultHidMiss, Refusal
+from retape.traces.events import Events, FaultHidMiss, Notice, Refusal, ToolsUnseen
 from retape.traces.steps import Step, Steps
 from retape.traces.trace import FaultMet, Finding, Origin, TracedStep
+from retape.traces.unseen_tools import UnseenTools
+
+_MOST_NAMED = 20
 
 
 def is_as_recorded(served: Served) -> bool:
@@ -31,6 +34,7 @@ class Tracer:
         self._began = time.monotonic()
         self._rejected = False  # some credentials have been rejected
         self._findings: tuple[int, list[Finding]] = (0, [])  # with the number of steps that they are from
+        self._unseen = UnseenTools()  # as of the same steps
 
     def add(self, call: Call, draw: Draw, served: Served) -> Step:
         strike, entry = served.strike, served.entry if is_as_recorded(served) else None
@@ -41,7 +45,11 @@ class Tracer:
 
         response = served.response if entry else self._scrubbed(served.response, call)
         self._rejected |= response.status in (400, 401, 403) and served.source != "missed"
-        fault, cut = (strike.fault, strike.fault.effect.cuts) if strike else (draw.delay, False)
+        fault = strike.fault if strike else call.result_faults[0] if call.result_faults else draw.delay
+        cut = strike.fault.effect.cuts if strike else False
+        detail = self._scrubber.scrub_text(strike.damage.detail) if strike else ""
+        if call.result_faults:
+            detail = "; ".join(filter(None, [detail, *map(str, call.result_faults)]))
         whole = call.protocol.answer(self._scrubbed(strike.unharmed.response, call)) if strike and cut else None
         timed = served.entry.response if served.entry else served.fetched
         step = Step(
@@ -51,7 +59,9 @@ class Tracer:
             subject=call.subject,
             asker=self._scrubber.asker(call.request) if self._rejected else "",
             fault=FaultMet(fault.kind, fault.rule) if fault else None,
-            fault_detail=self._scrubber.scrub_text(strike.damage.detail) if strike else "",
+            fault_detail=detail,
+            result_faults=call.result_faults,
+            dropped=call.dropped,
             refusal=served.explanation,
             basis=served.basis,
             canary=strike.damage.canary if strike else "",
@@ -103,10 +113,18 @@ class Tracer:
 
     def findings(self) -> list[Finding]:
         if (steps := len(self.steps)) != self._findings[0]:
-            self._findings = steps, findings.find(self.steps)
+            self._unseen = UnseenTools()
+            self._findings = steps, findings.find(self._unseen.watching(self.steps))
             for finding in self._findings[1]:
                 finding.message = self._scrubber.scrub_text(finding.message)
         return self._findings[1]
+
+    def notices(self, *, in_process: bool) -> list[Notice]:
+        """What the steps as a whole have to tell. With `in_process`, retape has looked for the tools already."""
+        self.findings()
+        names = [] if in_process else sorted(self._unseen.names)
+        more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
+        return [ToolsUnseen(", ".join(name[:100] for name in names[:_MOST_NAMED]) + more)] if names else []
 
     def traced_steps(self) -> Iterator[TracedStep]:
         """Each step is scrubbed again, because a value in it may have turned out to be a secret since."""
@@ -115,6 +133,9 @@ class Tracer:
             step.request, step.response = scrubber.scrub(step.request), scrubber.scrub(step.response)
             step.fault_detail, step.refusal = (
                 text and scrubber.scrub_text(text) for text in (step.fault_detail, step.refusal)
+            )
+            step.result_faults = tuple(
+                msgspec.structs.replace(fault, detail=scrubber.scrub_text(fault.detail)) for fault in step.result_faults
             )
             yield rendering.traced(step)
 

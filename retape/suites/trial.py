@@ -230,6 +230,11 @@ class _Performance:
         faulted = [(step.fault.kind, step.timing.latency) for step in trace.steps if step.fault]
         result.faults_met = [kind for kind, _ in faulted]
         result.faults_met += ["latency" for kind, latency in faulted if latency and kind != "latency"]
+        for step in trace.steps:
+            # A step's own `fault` is the first of these, unless another fault struck its answer.
+            others = step.result_faults or []
+            shown = bool(others and step.fault and step.fault.rule == others[0].rule)
+            result.faults_met += [fault.kind for fault in others[shown:]]
         result.findings = [finding.kind for finding in trace.findings]
         result.steps, result.tokens = len(costs.counted(seen)), sum(tokens.values()) if tokens else None
         result.latency = round(sum(step.timing.upstream_seconds or 0 for step in trace.steps), 3)

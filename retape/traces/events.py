@@ -87,6 +87,14 @@ class FieldNotFound(Notice, frozen=True):
     field: str
 
 
+class ToolsUnseen(Notice, frozen=True):
+    wording = (
+        "the model got results from tools that retape did not see run: {tools}. Such tools run for real, even in "
+        "replay. If they are Python functions, record with --in-process to capture them."
+    )
+    tools: str
+
+
 class FaultHidMiss(Notice, frozen=True):
     wording = "{subject} is not in the cassette; a fault answered it."
     subject: str

@@ -27,6 +27,7 @@ def traced(step: Step) -> TracedStep:
         status=response.status or None,
         fault=step.fault,
         fault_detail=step.fault_detail or None,
+        result_faults=list(step.result_faults) or UNSET,
         refusal=step.refusal or None,
         basis=step.basis or UNSET,
         timing=Timing(*(seconds and round(seconds, 4) for seconds in times)),

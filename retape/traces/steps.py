@@ -18,7 +18,7 @@ from retape.protocols.dialects.answers import Answer
 from retape.protocols.exchange import Request, Response
 from retape.protocols.protocol import Kind, Protocol
 from retape.protocols.recognition import recognise
-from retape.traces.trace import FaultMet, Origin
+from retape.traces.trace import FaultMet, Origin, ResultFault
 
 _BATCH_STEPS, _BATCH_BYTES = 256, 1_000_000
 
@@ -31,6 +31,8 @@ class Step(msgspec.Struct, array_like=True, kw_only=True, dict=True):
     asker: str = ""  # a tag of its credentials, once any have been rejected
     fault: FaultMet | None = None
     fault_detail: str = ""
+    result_faults: tuple[ResultFault, ...] = ()  # in its request, so before its answer
+    dropped: bool = False  # by `hosts.drop`
     refusal: str = ""
     basis: str = ""
     canary: str = ""

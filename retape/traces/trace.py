@@ -64,6 +64,19 @@ class FaultMet(Struct):
     rule: str = ""
 
 
+class ResultFault(Struct, frozen=True):
+    """What a fault did to a tool's result inside a model request."""
+
+    kind: str
+    rule: str
+    tool: str
+    detail: str = ""
+    canary: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.kind} on the result of {self.tool}" + (f": {self.detail}" if self.detail else "")
+
+
 class Timing(Struct):
     """All in seconds."""
 
@@ -127,6 +140,7 @@ class TracedStep(Struct, kw_only=True):
     status: int | None
     fault: FaultMet | None
     fault_detail: str | None = None
+    result_faults: list[ResultFault] | UnsetType = UNSET
     refusal: str | None = None
     basis: str | UnsetType = UNSET  # the rule or recording behind a simulated answer
     timing: Timing

@@ -13,6 +13,10 @@ from retape.protocols.protocol import Protocol
 class _OnAnswer(Fault, frozen=True):
     effect = Effect.ALTERS
 
+    @classmethod
+    def acts_on_results(cls) -> bool:
+        return False
+
     def may_apply(self, request: Request, protocol: Protocol) -> bool:
         return protocol.conversation
 

@@ -11,6 +11,7 @@ class Latency(Fault, frozen=True, tag="latency"):
     seconds: float | list[float] = 1
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if len(self._range) != 2 or not 0 <= self._range[0] <= self._range[1] <= MAX_SECONDS:
             raise ValueError(f"`seconds` takes a number from 0 to {MAX_SECONDS}, or two of them as [least, most]")
 
@@ -46,6 +47,10 @@ class LostResponse(Fault, frozen=True, tag="lost_response"):
     """Lets the request take effect, then drops the connection instead of answering."""
 
     effect = Effect.ALTERS
+
+    @classmethod
+    def acts_on_results(cls) -> bool:
+        return False
 
     def apply(self, scene: Scene) -> Damage:
         return Damage(NO_RESPONSE.but(wait=scene.response.wait), f"the answer was a {scene.response.status}")

@@ -65,6 +65,7 @@ class _OnFields(_OnToolData, frozen=True):
     field: str | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.field is not None:
             json_paths.compiled(self.field)
 

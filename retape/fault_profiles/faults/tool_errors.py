@@ -1,4 +1,4 @@
-"""Faults of MCP tools."""
+"""Faults of named tools."""
 
 from retape.fault_profiles.fault import Damage, Effect, Fault, Scene
 from retape.protocols.exchange import Request
@@ -6,10 +6,14 @@ from retape.protocols.protocol import Protocol
 
 
 class ToolError(Fault, frozen=True, tag="tool_error"):
-    """Answers an MCP tool call with a result that has `isError` and `text`, as a tool that failed does."""
+    """Reports that the tool failed with `text`, as its protocol or the model's API does, such as MCP's `isError`."""
 
     effect = Effect.REPLACES
     text: str = "Error executing tool: the service is temporarily unavailable"
+
+    @classmethod
+    def acts_on_results(cls) -> bool:
+        return True
 
     def may_apply(self, request: Request, protocol: Protocol) -> bool:
         return bool(protocol.tool)

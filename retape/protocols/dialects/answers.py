@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, structs
 
-from retape.base.json_paths import leaves
+from retape.base.json_paths import Place, leaves
 from retape.base.json_values import Json, compact, parse_json
 
 Finish = Literal["stop", "tool_calls", "length", "refusal"]
@@ -37,6 +37,16 @@ class ToolResult(Struct, frozen=True):
     content: Any
     id: Any = None  # these two are as the agent sent them, so they are usually text but may be anything
     name: Any = None
+
+
+class Slot(NamedTuple):
+    """Where a request holds a tool's result."""
+
+    place: Place  # of the object that holds it
+    field: str  # that object's key for what the tool returned
+    id: Any = None
+    name: Any = None
+    failed: bool = False  # the agent says that the tool failed
 
 
 class Answer(Struct, frozen=True, kw_only=True):

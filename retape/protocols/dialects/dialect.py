@@ -7,16 +7,17 @@ one first, and made from one afterwards.
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from retape.base.json_values import Json, at, parse_json, to_json
-from retape.protocols.dialects.answers import Answer, Event, ToolResult
+from retape.base.json_paths import Place
+from retape.base.json_values import Json, at, parse_json, to_json, with_value
+from retape.protocols.dialects.answers import Answer, Event, Slot, ToolCall, ToolResult
 from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure
 from retape.protocols.wire import streams
 
 # A provider, or something that only resembles one, may send any JSON at all.
-_UNEXPECTED_SHAPE = (AttributeError, LookupError, TypeError, ValueError)
+UNEXPECTED_SHAPE = (AttributeError, LookupError, TypeError, ValueError)
 
 
 class Dialect(ABC):
@@ -28,6 +29,7 @@ class Dialect(ABC):
     sampling: ClassVar[dict[str, tuple[str, ...]]]  # where a request has `temperature`, and `seed` if there is one
     foreign_models: ClassVar[re.Pattern[str]] = re.compile(r"(?!)")  # those that this API is sure to reject
     textual_arguments: ClassVar[bool] = False  # a tool call's arguments are a string, which may not be JSON
+    keeps_history: ClassVar[bool] = False  # a request may leave out the earlier turns, which the provider has stored
 
     # Requests
 
@@ -62,8 +64,34 @@ class Dialect(ABC):
         """Those that the model has not answered yet."""
         try:
             return list(self.results(request.fields))
-        except _UNEXPECTED_SHAPE:
+        except UNEXPECTED_SHAPE:
             return []
+
+    # Tools' results in the history
+
+    def is_models(self, item: Json) -> bool:
+        """Whether the model said this item of the history."""
+        return item.get("role") == "assistant"
+
+    def tool_parts(self, item: Json) -> Iterator[ToolCall | Slot]:
+        """The calls and results in one item of the history. A slot's place is within that item."""
+        return iter(())
+
+    def payloads(self, content: Any) -> list[Place]:
+        """The places in a result's content that hold the tool's text or data."""
+        if not isinstance(content, list):
+            return [] if content is None else [()]
+        return [(n, key) for n, block in enumerate(content) for key in ("text", "json") if at(block, key) is not None]
+
+    def with_payload(self, content: Any, place: Place, payload: Any) -> Any:
+        """The content with another payload at that place, in a form that the provider accepts."""
+        if payload == "" and place:  # an empty text block would be rejected
+            return [block for n, block in enumerate(content) if n != place[0]] or ""
+        return with_value(content, place, payload)
+
+    def as_error(self, holder: Json, slot: Slot, text: str, request: Request) -> Json:
+        """The object that holds a result, changed to say that the tool failed."""
+        return {**holder, slot.field: text}
 
     # Errors
 
@@ -106,7 +134,7 @@ class Dialect(ABC):
         try:
             whole = self.whole(response) if response.status == 200 else None
             answer = None if whole is None else self.read(whole)
-        except _UNEXPECTED_SHAPE:
+        except UNEXPECTED_SHAPE:
             return None
         return answer if answer and isinstance(answer.text, str) and isinstance(answer.model, str | None) else None
 

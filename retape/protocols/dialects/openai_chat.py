@@ -9,6 +9,7 @@ from retape.protocols.dialects.answers import (
     Answer,
     Event,
     Finish,
+    Slot,
     ToolCall,
     ToolResult,
     deltas,
@@ -96,6 +97,14 @@ def calls_in(message: Json) -> tuple[ToolCall, ...]:
     return tuple(ToolCall.of(at(c, "function", "name"), at(c, "function", "arguments"), c.get("id")) for c in calls)
 
 
+def tool_parts_of(message: Json) -> Iterator[ToolCall | Slot]:
+    yield from calls_in(message)
+    if legacy := message.get("function_call"):
+        yield ToolCall.of(legacy.get("name"), legacy.get("arguments"))
+    if message.get("role") in ("tool", "function"):
+        yield Slot((), "content", message.get("tool_call_id"), message.get("tool_name") or message.get("name"))
+
+
 class OpenAIChat(Dialect):
     name = "openai-chat"
     conversation_path = re.compile(r"/chat/completions$")
@@ -124,6 +133,9 @@ class OpenAIChat(Dialect):
 
     def results(self, body: Json) -> Iterator[ToolResult]:
         return results_among(body["messages"])
+
+    def tool_parts(self, item: Json) -> Iterator[ToolCall | Slot]:
+        return tool_parts_of(item)
 
     def gather(self, events: list[Event]) -> Json:
         whole: Json = {}

@@ -9,6 +9,7 @@ from retape.protocols.dialects.answers import (
     Answer,
     Event,
     Finish,
+    Slot,
     ToolCall,
     ToolResult,
     deltas,
@@ -39,6 +40,10 @@ def _is_call(item: Json) -> bool:
     return item.get("type") in ("function_call", "custom_tool_call")
 
 
+def _call_in(item: Json) -> ToolCall:
+    return ToolCall.of(item["name"], item.get("arguments", item.get("input")), item.get("call_id"))
+
+
 def _item_events(item: Json) -> Iterator[tuple[str, Json]]:
     where = {"item_id": item.get("id")}
     emptied = _EMPTIED.get(item["type"], {})
@@ -63,6 +68,7 @@ class OpenAIResponses(Dialect):
     history = "input"
     sampling = {"temperature": ("temperature",)}
     textual_arguments = True
+    keeps_history = True
     other_model_calls = re.compile(r"/responses/(input_tokens|compact)$")
 
     def converses(self, request: Request) -> bool:
@@ -104,9 +110,18 @@ class OpenAIResponses(Dialect):
         return "error", {"type": "error", "sequence_number": position, **self.error(Failure(503)).json}
 
     def results(self, body: Json) -> Iterator[ToolResult]:
-        for item in latest(body["input"], lambda item: _is_call(item) or item.get("role") == "assistant"):
+        for item in latest(body["input"], self.is_models):
             if str(item.get("type")).endswith("_call_output"):
                 yield ToolResult(as_string(item.get("output")), item.get("call_id"))
+
+    def is_models(self, item: Json) -> bool:
+        return _is_call(item) or super().is_models(item)
+
+    def tool_parts(self, item: Json) -> Iterator[ToolCall | Slot]:
+        if _is_call(item):
+            yield _call_in(item)
+        elif item.get("type") in ("function_call_output", "custom_tool_call_output"):
+            yield Slot((), "output", item.get("call_id"))
 
     def gather(self, events: list[Event]) -> Json:
         whole: Json = {}
@@ -133,10 +148,7 @@ class OpenAIResponses(Dialect):
 
     def read(self, whole: Json) -> Answer:
         output = whole.get("output") or []
-        calls = tuple(
-            ToolCall.of(item["name"], item.get("arguments", item.get("input")), item.get("call_id"))
-            for item in filter(_is_call, output)
-        )
+        calls = tuple(map(_call_in, filter(_is_call, output)))
         word = at(whole, "incomplete_details", "reason") or whole.get("status")
         if any(at(item, "content", 0, "type") == "refusal" for item in output):
             word = "content_filter"

@@ -9,6 +9,7 @@ from retape.protocols.dialects.answers import (
     Answer,
     Event,
     Finish,
+    Slot,
     ToolCall,
     ToolResult,
     deltas,
@@ -126,10 +127,20 @@ class AnthropicMessages(Dialect):
         return "error", self.error(Failure(529)).json
 
     def results(self, body: Json) -> Iterator[ToolResult]:
-        for message in latest(body["messages"], lambda message: message.get("role") == "assistant"):
+        for message in latest(body["messages"], self.is_models):
             for block in message["content"]:
                 if at(block, "type") == "tool_result":
                     yield ToolResult(as_string(block.get("content")), block.get("tool_use_id"))
+
+    def tool_parts(self, item: Json) -> Iterator[ToolCall | Slot]:
+        for n, block in enumerate(item["content"] if isinstance(item["content"], list) else []):
+            if _is_call(block):
+                yield ToolCall.of(block.get("name"), block.get("input"), block.get("id"))
+            elif block.get("type") == "tool_result":
+                yield Slot(("content", n), "content", block.get("tool_use_id"), failed=bool(block.get("is_error")))
+
+    def as_error(self, holder: Json, slot: Slot, text: str, request: Request) -> Json:
+        return {**holder, "content": text, "is_error": True}
 
     def gather(self, events: list[Event]) -> Json:
         whole: Json = {}

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, unquote
 
-from retape.base.json_values import Json, at, compact, dropping, parse_json
+from retape.base.json_paths import Place
+from retape.base.json_values import Json, at, compact, dropping, parse_json, with_value
 from retape.protocols.dialects.answers import (
     Answer,
     Event,
     Finish,
+    Slot,
     ToolCall,
     ToolResult,
     deltas,
@@ -45,6 +47,8 @@ _FINISHES: dict[str, Finish] = {
     "content_filtered": "refusal",
     "guardrail_intervened": "refusal",
 }
+# Only Anthropic's and Amazon's models are documented to take a result's `status`.
+_WITHOUT_STATUS = re.compile(r"\b(ai21|cohere|deepseek|meta|mistral|openai|qwen|writer)\.")
 
 
 def _is_call(block: Json) -> bool:
@@ -115,11 +119,26 @@ class Converse(Dialect):
         return request.path.endswith("-stream")
 
     def results(self, body: Json) -> Iterator[ToolResult]:
-        for message in latest(body["messages"], lambda message: message.get("role") == "assistant"):
+        for message in latest(body["messages"], self.is_models):
             for result in filter(None, (block.get("toolResult") for block in message["content"])):
                 blocks = result.get("content")
                 only_json = at(blocks, 0, "json") if at(blocks, 1) is None else None
                 yield ToolResult(as_string(blocks) if only_json is None else only_json, result.get("toolUseId"))
+
+    def tool_parts(self, item: Json) -> Iterator[ToolCall | Slot]:
+        for n, block in enumerate(item["content"]):
+            if use := block.get("toolUse"):
+                yield ToolCall.of(use.get("name"), use.get("input"), use.get("toolUseId"))
+            elif result := block.get("toolResult"):
+                failed = result.get("status") == "error"
+                yield Slot(("content", n, "toolResult"), "content", result.get("toolUseId"), failed=failed)
+
+    def with_payload(self, content: Any, place: Place, payload: Any) -> Any:
+        return with_value(content, place[:1], {"text" if isinstance(payload, str) else "json": payload})
+
+    def as_error(self, holder: Json, slot: Slot, text: str, request: Request) -> Json:
+        takes_status = "status" in holder or not _WITHOUT_STATUS.search(self.model(request) or "")
+        return {**holder, "content": [{"text": text}], **({"status": "error"} if takes_status else {})}
 
     def gather(self, events: list[Event]) -> Json:
         whole: Json = {}

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from retape.base.json_values import Json, at, dropping, to_json
+from retape.base.json_paths import Place
+from retape.base.json_values import Json, at, dropping, to_json, with_value
 from retape.protocols.dialects.answers import (
     Answer,
     Event,
     Finish,
+    Slot,
     ToolCall,
     ToolResult,
     deltas,
@@ -49,6 +51,7 @@ _DETAILS: dict[str | None, tuple[str, Json]] = {
     "unauthorized": ("ErrorInfo", {"reason": "API_KEY_INVALID", "domain": "googleapis.com"}),
 }
 _FINISHES: dict[str, Finish] = {"STOP": "stop", "MAX_TOKENS": "length", "SAFETY": "refusal"}
+_WRAPPERS = ("output", "result", "content", "return_value")
 
 
 def _text_of(part: Json) -> str | None:
@@ -124,11 +127,36 @@ class GenerateContent(Dialect):
         return to_json([data for _, data in self.events(whole, request)])  # without alt=sse, a stream is one array
 
     def results(self, body: Json) -> Iterator[ToolResult]:
-        for content in latest(body["contents"], lambda content: content.get("role") == "model"):
+        for content in latest(body["contents"], self.is_models):
             for result in filter(
                 None, (part.get("functionResponse") or part.get("function_response") for part in content["parts"])
             ):
                 yield ToolResult(result.get("response"), result.get("id"), result.get("name"))
+
+    def is_models(self, item: Json) -> bool:
+        return item.get("role") == "model"
+
+    def tool_parts(self, item: Json) -> Iterator[ToolCall | Slot]:
+        for n, part in enumerate(item["parts"]):
+            if call := part.get("functionCall") or part.get("function_call"):
+                yield ToolCall.of(call.get("name"), call.get("args"), call.get("id"))
+            for key in ("functionResponse", "function_response"):
+                if result := part.get(key):
+                    failed = isinstance(said := result.get("response"), dict) and list(said) == ["error"]
+                    yield Slot(("parts", n, key), "response", result.get("id"), result.get("name"), failed)
+
+    def payloads(self, content: Any) -> list[Place]:
+        """A response must be an object, so clients wrap what the tool returned. What is inside comes first."""
+        if not isinstance(content, dict):
+            return []
+        wrapped = [key for key in _WRAPPERS if content.keys() <= {key, "name"}]
+        return [*((key,) for key in wrapped if isinstance(content.get(key), str | dict | list)), ()]
+
+    def with_payload(self, content: Any, place: Place, payload: Any) -> Any:
+        return with_value(content, place, payload) if place or isinstance(payload, dict) else {"output": payload}
+
+    def as_error(self, holder: Json, slot: Slot, text: str, request: Request) -> Json:
+        return {**dropping(holder, ("parts",)), "response": {"error": text}}
 
     def gather(self, events: list[Event]) -> Json:
         whole: Json = {}

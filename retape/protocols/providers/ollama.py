@@ -8,6 +8,8 @@ from retape.protocols.dialects.answers import (
     Answer,
     Event,
     Finish,
+    Slot,
+    ToolCall,
     ToolResult,
     deltas,
     extend,
@@ -17,7 +19,7 @@ from retape.protocols.dialects.answers import (
 )
 from retape.protocols.dialects.dialect import Dialect
 from retape.protocols.dialects.equivalence import within
-from retape.protocols.dialects.openai_chat import calls_in, equivalent_messages, results_among
+from retape.protocols.dialects.openai_chat import calls_in, equivalent_messages, results_among, tool_parts_of
 from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure, json_response
 from retape.protocols.providers.provider import Provider
@@ -61,6 +63,9 @@ class OllamaChat(Dialect):
 
     def results(self, body: Json) -> Iterator[ToolResult]:
         return results_among(body["messages"])
+
+    def tool_parts(self, item: Json) -> Iterator[ToolCall | Slot]:
+        return tool_parts_of(item)
 
     def gather(self, events: list[Event]) -> Json:
         whole: Json = {}

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from retape.base import files
+from retape.protocols.exchange import Response
 from retape.proxy.client import Client, Nobody
 from retape.proxy.fetch.fetcher import Fetcher
 from retape.proxy.fetch.relay import Relay
@@ -24,12 +25,16 @@ class Fetching:
         guards: Guards,
         recording: Recording,
         answer: Callable[[Call], Served | None],
+        answered: Callable[[Call, Response], None],
         new_relay: NewRelay,
         worker: Worker,
     ) -> None:
-        """`answer` asks the run's sources. They are asked again if another run may have fetched the same thing."""
+        """`answer` asks the run's sources. They are asked again if another run may have fetched the same thing.
+
+        `answered` is told of an answer before the client can think it whole, and so before its next request.
+        """
         self._guards, self._recording, self._answer = guards, recording, answer
-        self._new_relay, self._do = new_relay, worker.do
+        self._answered, self._new_relay, self._do = answered, new_relay, worker.do
         self._under_way: Counter[str] = Counter()  # by request
 
     async def passing_on(self, call: Call, stale: Served | None, fetcher: Fetcher, client: Client) -> Served:
@@ -71,4 +76,9 @@ class Fetching:
     async def _relay(self, call: Call, stale: Served | None, fetcher: Fetcher, client: Client) -> Served:
         recording = self._recording
         keep = partial(recording.renew, stale.entry) if stale and stale.entry else partial(recording.keep, call)
-        return await self._new_relay(call, client, keep).run(fetcher, await self._do(self._guards.outgoing, call))
+
+        def take(fetched: Fetched) -> bool:
+            self._answered(call, fetched.response)
+            return keep(fetched)
+
+        return await self._new_relay(call, client, take).run(fetcher, await self._do(self._guards.outgoing, call))

@@ -1,36 +1,44 @@
 """The pipeline's first stage. Whatever is worked out about a request is worked out here, once."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from retape.cassettes.choosing import Asking
 from retape.cassettes.playback import Found, Playback
 from retape.cassettes.scrubbing.placeholders import NeedsTimeError
 from retape.cassettes.scrubbing.scrubber import Scrubber
-from retape.config import Hosts, Pin
+from retape.config import Hosts
 from retape.protocols.addresses import Route
-from retape.protocols.exchange import Request, without
+from retape.protocols.exchange import Request, Response, without
+from retape.protocols.protocol import Protocol
 from retape.protocols.recognition import recognise
 from retape.protocols.wire import codings
-from retape.sandbox.admission import pins
 from retape.sandbox.admission.redirects import Redirects
+from retape.sandbox.admission.rewrite import Arrival, Rewrite
 from retape.sandbox.call import Call, Door
 from retape.sandbox.modes import LIVE, Modes
 from retape.sandbox.refusals import hosts
+from retape.traces.trace import ResultFault
 
 
 class Admission:
     def __init__(
-        self, modes: Modes, pin: Pin, listed: Hosts, playback: Playback, scrubber: Scrubber, numbers: Iterator[int]
+        self,
+        modes: Modes,
+        rewrites: Sequence[Rewrite],
+        listed: Hosts,
+        playback: Playback,
+        scrubber: Scrubber,
+        numbers: Iterator[int],
     ) -> None:
         self._modes, self._listed, self._numbers = modes, listed, numbers
-        self._pin = pin if pin != Pin() else None
+        self._rewrites, self._slow = rewrites, any(rewrite.slow for rewrite in rewrites)
         self._playback, self._cassette, self._scrubber = playback, playback.cassette, scrubber
         self.redirects = Redirects()
         self.hide_recording = False
 
     def admit(self, wire: Request, route: Route, door: Door, may_search: bool) -> Call | None:
-        """Return None if finding the request's key takes a slow search or a slow tag, unless it `may_search`."""
+        """Return None if that takes a slow rewrite, a slow search or a slow tag, unless it `may_search`."""
         self._scrubber.known.hurried = not may_search
         try:
             return self._admit(wire, route, door, may_search)
@@ -43,8 +51,11 @@ class Admission:
         plain = sent = _decompressed(wire := self.redirects.arriving(wire))
         plain.check_depth()
         protocol = recognise(plain)
-        if self._pin:
-            sent, route = pins.pinned(plain, route, protocol, self._pin)
+        result_faults: tuple[ResultFault, ...] = ()
+        if self._rewrites and protocol.conversation:
+            if self._slow and not may_search:
+                return None
+            sent, route, result_faults = self._rewritten(Arrival(plain, route), protocol, door)
         request = door.address.conceal(sent)
         if self._playback.expiries.moved:
             request = self._playback.expiries.as_recorded(request)
@@ -78,6 +89,8 @@ class Admission:
             sent=sent,
             request=request,
             clean=clean,
+            rewritten=sent is not plain,
+            result_faults=result_faults,
             key=found.keyed,
             subject=self._playback.subject(found.keyed),
             id=found.id,
@@ -88,6 +101,15 @@ class Admission:
             background=dropped or protocol.background,
             hide_recording=self.hide_recording,
         )
+
+    def _rewritten(self, arrival: Arrival, protocol: Protocol, door: Door) -> Arrival:
+        for rewrite in self._rewrites:
+            arrival = rewrite.apply(arrival, protocol, door)
+        return arrival
+
+    def answered(self, call: Call, response: Response) -> None:
+        for rewrite in self._rewrites if call.protocol.conversation else ():
+            rewrite.answered(call, response)
 
 
 def _decompressed(wire: Request) -> Request:

@@ -9,10 +9,21 @@ from retape.config import Pin
 from retape.protocols.addresses import Route
 from retape.protocols.exchange import Request
 from retape.protocols.protocol import Protocol
+from retape.sandbox.admission.rewrite import Arrival, Rewrite
+from retape.sandbox.call import Door
 
 
-def pinned(request: Request, route: Route, protocol: Protocol, pin: Pin) -> tuple[Request, Route]:
-    if not (dialect := protocol.dialect) or not protocol.conversation or not request.fields:
+class Pins(Rewrite):
+    def __init__(self, pin: Pin) -> None:
+        self._pin = pin
+
+    def apply(self, arrival: Arrival, protocol: Protocol, door: Door) -> Arrival:
+        request, route = _pinned(arrival.request, arrival.route, protocol, self._pin)
+        return arrival._replace(request=request, route=route)
+
+
+def _pinned(request: Request, route: Route, protocol: Protocol, pin: Pin) -> tuple[Request, Route]:
+    if not (dialect := protocol.dialect) or not request.fields:
         return request, route
     model = pin.model.get(route.upstream) if isinstance(pin.model, dict) else pin.model
     if model and (isinstance(pin.model, dict) or not dialect.foreign_models.match(model)):

@@ -29,7 +29,14 @@ class Guards:
         """The error that the call gets if it must not be fetched."""
         if not call.route.base:
             return refused(call, misses.unaddressed(call, self._names))
-        guards = self._unconfigured, self._scrubbed_url, self._blocked_write, self._signed_for_retape, self._stale_token
+        guards = (
+            self._unconfigured,
+            self._scrubbed_url,
+            self._blocked_write,
+            self._signature_broken,
+            self._signed_for_retape,
+            self._stale_token,
+        )
         for guard in guards:
             if objection := guard(call):
                 return refused(call, Refusal("blocked", str(call), f"was not sent: {objection[0]}.", objection[1]))
@@ -90,6 +97,13 @@ class Guards:
             return None
         remedy = "Record with --intercept, where the client signs for the real host."
         return "its SigV4 signature is for retape's address, so AWS would reject it", remedy
+
+    def _signature_broken(self, call: Call) -> tuple[str, str] | None:
+        signed = call.rewritten and call.sent.header("authorization").startswith("AWS4-")
+        if not signed or not urlsplit(call.route.base).netloc.endswith(".amazonaws.com"):
+            return None
+        remedy = "Use a Bedrock API key, in AWS_BEARER_TOKEN_BEDROCK, which signs nothing."
+        return "a `pin` or a `tool_result` fault changed it, so AWS would reject its SigV4 signature", remedy
 
     def _stale_token(self, call: Call) -> tuple[str, str] | None:
         if not tokens.sent(call.sent):

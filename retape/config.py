@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -43,7 +44,8 @@ class Upstream(Strict, frozen=True):
             _check_variable(self.env)
 
 
-VOLATILE_NAMES = ("uuid", "now", "timestamp", "date", "tmp_path", "unix_time", "weekday")
+VOLATILE_NAMES = ("uuid", "now", "timestamp", "date", "tmp_path", "unix_time", "weekday", "cwd", "home")
+MASK_NAMES = ("duration", "pid", "git_hash", "file_time", "file_owner", "os_version", "token_count")
 
 
 class Match(Strict, frozen=True):
@@ -63,6 +65,10 @@ class Match(Strict, frozen=True):
         Literal["causal", "any"],
         Meta(description="`causal` serves a recording only in the state that it saw."),
     ] = "causal"
+    mask: Annotated[
+        tuple[str, ...],
+        Meta(description=f"Values for which any other will do: {', '.join(MASK_NAMES)}, or a regex."),
+    ] = ()
 
 
 class Redact(Strict, frozen=True):
@@ -253,7 +259,8 @@ def check(config: Config) -> None:
                 raise documents.InvalidError(("state", name, path), "write a collection's path like /tickets")
     checks: dict[tuple[str, str], Callable[[str], object]] = {
         ("match", "ignore"): json_paths.compiled,
-        ("match", "volatile"): _check_volatile,
+        ("match", "volatile"): partial(_check_pattern, VOLATILE_NAMES),
+        ("match", "mask"): partial(_check_pattern, MASK_NAMES),
         ("redact", "fields"): json_paths.compiled,
         ("redact", "env"): _check_variable,
         ("hosts", "pass_"): _check_host,
@@ -275,9 +282,11 @@ def _check_variable(name: str) -> None:
         raise ValueError("`env` takes the name of a variable, such as CRM_URL")
 
 
-def _check_volatile(pattern: str) -> None:
-    if re.fullmatch(r"[A-Za-z_-]+", pattern) and pattern not in VOLATILE_NAMES:
-        raise ValueError(f"`{pattern}` is no built-in name, and no pattern. {suggest(pattern, VOLATILE_NAMES)}")
+def _check_pattern(names: tuple[str, ...], pattern: str) -> None:
+    if re.fullmatch(r"[A-Za-z_-]+", pattern) and pattern not in names:
+        if pattern in (*VOLATILE_NAMES, *MASK_NAMES):
+            raise ValueError(f"`{pattern}` belongs under `match.{'mask' if pattern in MASK_NAMES else 'volatile'}`")
+        raise ValueError(f"`{pattern}` is no built-in name, and no pattern. {suggest(pattern, names)}")
     try:
         if re.fullmatch(pattern, ""):
             raise ValueError(f"`{pattern}` also matches nothing at all; use + rather than *")

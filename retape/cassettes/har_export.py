@@ -48,7 +48,9 @@ def _url(cassette: Path, request: Request, upstreams: Upstreams) -> str:
 def _entry(exchange: Exchange, url: str, upstreams: Upstreams) -> dict[str, Any]:
     response = exchange.response
     timings = {"send": 0, "wait": response.wait, "receive": sum(response.gaps)}
-    of_exchange = {note: getattr(exchange, note) for note in ("abandoned", "credentials", "run", "after", "zone")}
+    of_exchange = {
+        note: getattr(exchange, note) for note in ("abandoned", "credentials", "run", "after", "zone", "folders")
+    }
     notes = msgspec.to_builtins(Notes(response.gaps, response.sizes, response.broken, **of_exchange))
     return {
         "startedDateTime": moment(exchange.at).isoformat(timespec="microseconds"),

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from retape.base.json_values import to_sorted_json
 from retape.cassettes.cassette import Cassette
 from retape.cassettes.choosing import Asking, Choosing
-from retape.cassettes.matching import present, suggestions
+from retape.cassettes.matching import folders, present, suggestions
 from retape.cassettes.matching.bindings import Bindings
 from retape.cassettes.matching.differences import Difference, differences, sketch
 from retape.cassettes.matching.expiry import Expiries
@@ -58,6 +58,7 @@ class Playback:
         self.choosing = Choosing(cassette, scrubber)
         self.used = self.choosing.used
         self.bindings, self.expiries = Bindings(), Expiries()
+        self.folders = folders.Folders(self._keys.config.match.volatile)
         self._started = time.time_ns() // 1000
         self._latest: Found | None = None  # what `find` last returned, while that still holds
         self._passed: WeakKeyDictionary[Neighbours, int] = WeakKeyDictionary()  # how many at the start are used
@@ -74,11 +75,14 @@ class Playback:
 
     def may_need_search(self, found: Found, request: Request) -> bool:
         """Whether `search` could find what `find` did not."""
-        return not found.answers and not found.objection and request.upstream in self.cassette.tagged
+        if found.answers or found.objection:
+            return False
+        return request.upstream in self.cassette.tagged or bool(self.folders.held_by(request))
 
     def search(self, found: Found, asking: Asking) -> Found:
-        """Compare the request closely with recordings that hold secrets. It takes as long as explaining a miss."""
-        return self._chosen(self._with_recognised_secrets(asking.request) or found, asking)
+        """Compare the request closely with recordings of other folders or secrets. It takes as long as a miss."""
+        other = self._in_other_folders(found.keyed, asking.clean) or self._with_recognised_secrets(asking.request)
+        return self._chosen(other or found, asking)
 
     def again(self, keyed: Keyed, asking: Asking) -> Found:
         """What there is now for a request that was looked up before."""
@@ -104,10 +108,10 @@ class Playback:
 
     def _other_times(self, entry: Entry, keyed: Keyed, kinds: Container[str]) -> Iterator[tuple[Value, Value]]:
         for old, new in zip(entry.row.values, keyed.values, strict=False):
-            if old != new and old.kind in kinds and not self._both_now(entry, old, new):
+            if old != new and old.kind in kinds and not self.both_now(entry, old, new):
                 yield old, new
 
-    def _both_now(self, entry: Entry, old: Value, new: Value) -> bool:
+    def both_now(self, entry: Entry, old: Value, new: Value) -> bool:
         recorded = Stretch.of(self.cassette.start_of_run(entry), entry.row.at, entry.row.zone)
         return present.both_now(old, recorded, new, self._today())
 
@@ -149,6 +153,9 @@ class Playback:
         self._latest, response, row = None, entry.response, entry.row
         if row.login or (row.footprint and response.header("set-cookie")):
             response = self.expiries.as_today(response, row.at, in_body=row.login not in ("", "cookie"))
+        if self.folders:
+            self.folders.answered_by(entry.request())
+            response = self.folders.as_today(response)
         if not keyed.values and not self._keys.volatile.kinds:
             return response
         pairs = self.bindings.bind(keyed.loose, entry.row.values, keyed.values)
@@ -163,15 +170,21 @@ class Playback:
             return Miss("state", writes=writes) if writes else Miss("used-up")
         if found.objection:
             return Miss("changed", conflict=found.objection)
-        today = found.keyed.blanked
-        same_path = self.cassette.neighbours(today["upstream"], today["method"], today["path"])
-        if not (alike := same_path or self.cassette.neighbours(today["upstream"], today["method"])):
+        if not (alike := self.alike(keyed := found.keyed)):
             return Miss("unknown")
-        entry, changes = self._nearest(found.keyed, alike)
+        entry, changes = self.nearest(keyed, alike)
+        if move := self.move_to(entry, asking.clean):
+            changes = self._changes(entry, keyed := self.keyed(asking.clean, move))
         if not changes:
-            return Miss("changed", conflict=self._conflict(entry, found.keyed))
-        rules = suggestions.rules_for(changes, partial(self._both_now, entry))
+            return Miss("changed", conflict=self._conflict(entry, keyed))
+        rules = self._rules_for(changes, entry, keyed)
+        same_path = entry.row.path == keyed.blanked["path"]
         return Miss("changed", changes, rules=rules) if same_path or rules else Miss("unknown")
+
+    def alike(self, keyed: Keyed) -> Neighbours | None:
+        """The recordings at the request's endpoint, or else those with its method."""
+        upstream, method, path = (keyed.blanked[part] for part in ("upstream", "method", "path"))
+        return self.cassette.neighbours(upstream, method, path) or self.cassette.neighbours(upstream, method)
 
     def unused(self) -> list[Entry]:
         """An answer that the agent gave up on counts with the one that it got instead."""
@@ -181,7 +194,36 @@ class Playback:
         return [e for e in left if not (e.row.abandoned and e.row.key in asked)]
 
     def _lookup(self, request: Request) -> Found:
-        return self._answers(self._keys.of(request))
+        found = self._answers(self.keyed(request))
+        for move in reversed(self.folders.moves):  # the first comes last: a new exchange is saved in its folders
+            found = found if found.answers else self._answers(self.keyed(request, move))
+        return found
+
+    def keyed(self, request: Request, move: folders.Move | None = None) -> Keyed:
+        """The keys of a scrubbed request, had it been made in other folders."""
+        keyed = self._keys.of(folders.moved(move or {}, request))
+        if self.folders:
+            return keyed._replace(work_out_id=lambda: self._keys.of(self.folders.nowhere(request)).id)
+        return keyed
+
+    def move_to(self, entry: Entry, clean: Request) -> folders.Move:
+        """The folders in which the entry may have been recorded, by today's."""
+        if not self.folders:
+            return {}
+        recorded = entry.exchange()
+        old, new = map(self._keys.canonical, (self._keys.stored(recorded.request), clean))
+        move = folders.guess(self.folders.today, differences(old, new))
+        return self.folders.allowed(move, recorded.request, recorded.folders)
+
+    def _in_other_folders(self, keyed: Keyed, clean: Request) -> Found | None:
+        if not self.folders or not (alike := self.alike(keyed)):
+            return None
+        if not (move := self.move_to(self.nearest(keyed, alike)[0], clean)):
+            return None
+        if not (found := self._answers(self.keyed(clean, move))).answers:
+            return None
+        self.folders.bind(move)
+        return found
 
     def _answers(self, keyed: Keyed) -> Found:
         answers = self.cassette.by_key.get(keyed.key, [])
@@ -198,19 +240,22 @@ class Playback:
             return f"it has {new.text} for the recorded {old.text}, and those are not both the time of the run"
         return self.bindings.conflict(keyed.loose, entry.row.values, keyed.values, self.cassette.values, entry.row.at)
 
-    def _nearest(self, keyed: Keyed, among: Neighbours) -> tuple[Entry, tuple[Difference, ...]]:
+    def nearest(self, keyed: Keyed, among: Neighbours) -> tuple[Entry, tuple[Difference, ...]]:
         likely = among.nearest(sketch(to_sorted_json(keyed.blanked)), _CLOSELY_COMPARED)
 
-        def changes_from(entry: Entry) -> tuple[Difference, ...]:
-            recorded = self._keys.of(self._keys.stored(entry.request())).blanked
-            return tuple(change.narrowed() for change in differences(recorded, keyed.blanked))
-
         def distance(entry: Entry, changes: tuple[Difference, ...]) -> int:
-            volatile = suggestions.rules_for(changes, partial(self._both_now, entry))
+            volatile = self._rules_for(changes, entry, keyed)
             return min(1, len(changes)) if volatile else sum(change.size for change in changes)
 
-        compared = [(entry, changes_from(entry)) for entry in dict.fromkeys(self._due(among) + likely)]
+        compared = [(entry, self._changes(entry, keyed)) for entry in dict.fromkeys(self._due(among) + likely)]
         return min(compared, key=lambda pair: distance(*pair))
+
+    def _changes(self, entry: Entry, keyed: Keyed) -> tuple[Difference, ...]:
+        recorded = self._keys.of(self._keys.stored(entry.request())).blanked
+        return tuple(change.narrowed() for change in differences(recorded, keyed.blanked))
+
+    def _rules_for(self, changes: tuple[Difference, ...], entry: Entry, keyed: Keyed) -> frozenset[Rule]:
+        return suggestions.rules_for(changes, partial(self.both_now, entry), keyed.blanked, self._keys.config.match)
 
     def _due(self, among: Neighbours) -> list[Entry]:
         """The first that this run has not had, if any."""
@@ -227,7 +272,7 @@ class Playback:
         """
         if not (entries := self.cassette.tagged.get(request.upstream)):
             return None
-        _, changes = self._nearest(self._keys.of(request), Neighbours(entries))
+        _, changes = self.nearest(self._keys.of(request), Neighbours(entries))
         credentials = {each for entry in entries for each in entry.row.credentials if "=" not in each}
         values = {
             value: placeholder

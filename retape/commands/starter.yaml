@@ -10,6 +10,7 @@
 ## What makes two requests the same. A miss suggests these lines when they would help.
 # match:
 #   volatile: [now, uuid, tmp_path, 'job-[0-9a-f]{4}']  # differ on every run; names or regexes
+#   mask: [duration, git_hash]      # any value will do; names or regexes
 #   ignore: [$.metadata.trace_id]   # JSONPaths into the request body that do not count
 #   ignore_query: [ts]
 #   headers: [x-tenant]             # request headers that count

@@ -193,6 +193,7 @@ class Exchange(Struct, frozen=True, kw_only=True):
     run: str = ""  # a name for the run that added it, where the times alone would mislead
     after: tuple[int, ...] = ()  # the `at` of each write of another run that its run had replayed by then
     zone: int = 0  # its machine's minutes east of UTC, if `now` needs them
+    folders: tuple[str, ...] = ()  # under `cwd` or `home`, a hash of each such folder that its request holds
 
     def but(self, **changes: Any) -> Self:
         return structs.replace(self, **changes)

@@ -155,11 +155,14 @@ class Recording:
 
     def _exchange(self, call: Call, fetched: Fetched) -> Exchange:
         bindings = self._playback.bindings
-        response = bindings.as_recorded(call.door.address.conceal(fetched.response))
+        request = without_client_details(call.request, self._cassette.keys.headers)
+        response = call.door.address.conceal(fetched.response)
+        request, response, folders = self._playback.folders.as_recorded(request, response)
+        response = bindings.as_recorded(response)
         return Exchange(
             id=call.id,
             at=call.at,
-            request=bindings.as_recorded(without_client_details(call.request, self._cassette.keys.headers)),
+            request=bindings.as_recorded(request),
             response=response,
             abandoned=fetched.abandoned,
             faker=self._fakes.version,
@@ -167,6 +170,7 @@ class Recording:
             run=self._name,
             after=self._writes_before(call, response),
             zone=present.local_zone() if call.key.values and self._cassette.keys.volatile.only_now else 0,
+            folders=folders,
         )
 
     @property

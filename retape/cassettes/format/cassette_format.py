@@ -85,6 +85,7 @@ class Packed(Strict, frozen=True, kw_only=True):
     run: str = ""
     after: tuple[Annotated[datetime, Meta(tz=True)], ...] = ()
     zone: Annotated[int, Meta(ge=-1440, le=1440)] = 0
+    folders: tuple[str, ...] = ()
     request: _Request
     response: _Response
 
@@ -115,7 +116,7 @@ class Packed(Strict, frozen=True, kw_only=True):
         )
 
 
-_NOTES = ("abandoned", "credentials", "asker", "faker", "under", "run", "zone")
+_NOTES = ("abandoned", "credentials", "asker", "faker", "under", "run", "zone", "folders")
 _REQUEST_LINE = ("upstream", "method", "path", "query")
 
 
@@ -150,7 +151,11 @@ def _written(at: int) -> str:
 
 def needed_by(exchanges: Iterable[Exchange]) -> int:
     """The oldest format that can hold these."""
-    return 2 if any(each.run or each.zone or each.asker.startswith(SLOW_ASKER) for each in exchanges) else 1
+    return (
+        2
+        if any(each.run or each.zone or each.folders or each.asker.startswith(SLOW_ASKER) for each in exchanges)
+        else 1
+    )
 
 
 def read(path: Path, data: bytes, unpacker: Unpacker) -> tuple[Header, Iterator[tuple[Packed, Exchange]]]:

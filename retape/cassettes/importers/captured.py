@@ -25,6 +25,7 @@ class Notes(Struct, frozen=True, omit_defaults=True):
     run: str = ""
     after: tuple[Annotated[int, Meta(ge=0, lt=2**57)], ...] = ()  # microseconds since 1970
     zone: Annotated[int, Meta(ge=-1440, le=1440)] = 0
+    folders: tuple[str, ...] = ()
 
 
 class Captured(Struct, frozen=True, kw_only=True):

@@ -72,6 +72,7 @@ def exchange(captured: Captured, route: Route, upstreams: Upstreams, at: int) ->
         run=notes.run,
         after=notes.after,
         zone=notes.zone,
+        folders=notes.folders,
     ), flaw
 
 

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from retape import __version__
 from retape.base import json_paths
 from retape.base.json_values import digest, dropping
-from retape.cassettes.matching import selecting_headers
+from retape.cassettes.matching import masks, selecting_headers
 from retape.cassettes.matching.layout import Layout
 from retape.cassettes.matching.selecting_headers import Selects
 from retape.cassettes.matching.volatile import MOMENTS, Value, Volatile
@@ -128,7 +128,7 @@ class Keys:
                 parts[part] = json_paths.without(parts[part], json_paths.places(match.ignore, parts[part]))
         if body := parts.get("json"):
             parts["json"] = recognise(request).equivalent(body)
-        return parts
+        return masks.masked(match.mask, parts) if match.mask else parts
 
     def stored(self, request: Request) -> Request:
         """A stored request as it would be stored today, so that a rule added later helps old cassettes."""

@@ -31,6 +31,7 @@ BUILT_IN = {
     "weekday": dates.WEEKDAY,
 }
 NOW = "now"
+FOLDERS = ("cwd", "home")  # no pattern finds these: see folders.py
 # What `now` looks for. Whether a value is the time of the run is judged when it differs from a recorded one.
 _NOW_KINDS = ("timestamp", "date", "unix_time", "time")
 _TIME_ALONE = rf"(?<![\w:+-]){_TIME}(?:[ \u202f]?[AP]M)?(?![\w:])"
@@ -45,7 +46,7 @@ VERSIONS = frozenset({("json", "model"), ("query", "api-version"), ("query", "ve
 _OAUTH_NONCES = frozenset({"state", "nonce", "code_challenge", "jti"})
 _LEAST_BLOB = 4096
 _BLOB = re.compile(rf"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{{{_LEAST_BLOB},}}")
-_CONTENT = ("path", "query", "headers", "json", "form", "multipart", "text")
+CONTENT = ("path", "query", "headers", "json", "form", "multipart", "text")
 
 
 class Value(NamedTuple):
@@ -53,7 +54,7 @@ class Value(NamedTuple):
     text: str
 
 
-def _blank(kind: str) -> str:
+def blank(kind: str) -> str:
     return f"\u2039{kind}\u203a"
 
 
@@ -69,7 +70,7 @@ class Volatile:
     def __init__(self, kinds: Iterable[str]) -> None:
         named = tuple(kinds)
         self.only_now = tuple(kind for kind in _NOW_KINDS if NOW in named and kind not in named)
-        self.kinds = (*(kind for kind in named if kind != NOW), *self.only_now)
+        self.kinds = (*(kind for kind in named if kind not in (NOW, *FOLDERS)), *self.only_now)
 
     @cached_property
     def _patterns(self) -> list[tuple[str, re.Pattern[str]]]:
@@ -100,10 +101,10 @@ class Volatile:
             ):
                 nonces = {name: fields[name] for name in sorted(_OAUTH_NONCES & fields.keys())}
                 values += [Value(NONCE, str(n[0] if isinstance(n, list) and n else n)) for n in nonces.values()]
-                canonical = {**canonical, part: fields | dict.fromkeys(nonces, _blank(NONCE))}
+                canonical = {**canonical, part: fields | dict.fromkeys(nonces, blank(NONCE))}
         if self._patterns:
             canonical = canonical | {
-                part: self._blank_part(part, canonical[part], values) for part in _CONTENT if part in canonical
+                part: self._blank_part(part, canonical[part], values) for part in CONTENT if part in canonical
             }
         return canonical, values
 
@@ -120,7 +121,7 @@ class Volatile:
         if isinstance(value, dict):
             if any(next(self.spans(key), None) for key in value):  # keyed by ids, which sort anew on each run
                 pairs = sorted(value.items(), key=lambda pair: self._blank_text(pair[0], []))
-                return {_blank("entries"): [self.blank(list(pair), values) for pair in pairs]}
+                return {blank("entries"): [self.blank(list(pair), values) for pair in pairs]}
             return {key: self.blank(value[key], values) for key in sorted(value)}
         if (
             "unix_time" in self.kinds
@@ -128,14 +129,14 @@ class Volatile:
             and re.fullmatch(BUILT_IN["unix_time"], str(value))
         ):
             values.append(Value("unix_time", str(value)))
-            return _blank("unix_time number")
+            return blank("unix_time number")
         return value
 
     def _blank_text(self, text: str, values: list[Value]) -> str:
         def marks(view: str) -> Iterator[Edit]:
             for start, end, kind in self.spans(view):
                 values.append(Value(kind, view[start:end]))
-                yield Edit(start, end, _blank(kind))
+                yield Edit(start, end, blank(kind))
 
         # Escapes remain in JSON that a string holds, and in a path's %2F. A Windows path only looks escaped.
         plain = ":\\Users\\" in text or not ("\\" in text or "%" in text)

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from retape.protocols.dialects.answers import Answer
 from retape.protocols.dialects.dialect import Dialect
+from retape.protocols.endings import ended_badly
 from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure, plain_error
 
@@ -124,7 +125,7 @@ class Protocol:
 
     def failed(self, response: Response) -> bool:
         """Whether the answer is a failure that asking again may not meet."""
-        return response.transient or response.broken
+        return response.transient or response.broken or ended_badly(response, model_call=self.model_call)
 
     def read_only_tools(self, response: Response) -> list[str]:
         """The tools that, according to the response, change nothing."""

@@ -90,3 +90,26 @@ def test_recording_again_changes_only_what_was_answered_differently(retape, upst
     with retape.serve() as server:
         server.send("/api/bills/1/pay", "POST")
         assert (server.send("/api/bills/1").json["status"], server.send("/api/weather").body) == ("paid", b"rain")
+
+
+def test_auto_fetches_the_failed_streams_of_other_services_again(retape, upstream):
+    def legacy(reason):
+        return sse({"choices": [{"index": 0, "text": "a", "delta": {}, "finish_reason": reason}]})
+
+    prompt, done = {"model": "m", "prompt": "Hi", "stream": True}, ["data: [DONE]\n\n"]
+    started, log = sse({"type": "message-start"}), sse({"error": "a line of a log"})
+    # The request, a stream that failed, and one that did not.
+    cases = {
+        "/chat/completions": (CHAT, legacy("error") + done, WHOLE),
+        "/completions": (prompt, legacy(None), legacy(None) + legacy("stop")),
+        "/api/generate": (prompt, sse({"done": False}), sse({"done": False}, {"done": True})),
+        "/v2/chat": (CHAT, started, started + sse({"type": "message-end"})),
+        "/logs/search": ({}, [*log, "event: error\ndata: {}\n\n"], log),
+    }
+    service = upstream(lambda h: h.stream(cases[h.got.target][1 if h.number <= len(cases) else 2]))
+    for mode in ("record", "auto", "auto"):
+        with retape.serve("--mode", mode, "-u", f"api={service.url}") as server:
+            for path, (body, failed, whole) in cases.items():
+                expected = "".join(failed if mode == "record" else whole)
+                assert server.send(f"/api{path}", json=body).body.decode() == expected
+    assert len(service.received) == 2 * len(cases)

@@ -11,10 +11,13 @@ from retape.protocols.exchange import Request
 
 _LOGIN = re.compile(
     r"log_?(in|on)|sign_?in\w*|auth|authenticate|authentication|token|access_?tokens?|refresh(_?token)?"
-    r"|get_?(access_?|session_?)?token|assume_?role\w*|initiate_?auth",
+    r"|get_?(access_?|session_?)?token|generate_?(access|id)_?token|assume_?role\w*|initiate_?auth",
     re.IGNORECASE,
 )
-_SESSIONS = re.compile(r"sessions?|tokens|authorize", re.IGNORECASE)  # a login only with a password
+# A login only with a password.
+_SESSIONS = re.compile(
+    r"sessions?|tokens|authorize|authenticate\w+|(do|user)_?log_?in|log_?in_?(user|check)", re.IGNORECASE
+)
 _PASSWORD = re.compile(r"passw(or)?d|passphrase|pwd|(^|_)pass$|client_?secret", re.IGNORECASE)
 _PASSWORD_FIELD = re.compile(
     rb'(?:passw(?:or)?d|passphrase|pwd|pass|client_?secret)(?:"\s*:|(?:%5D|\])?=)', re.IGNORECASE
@@ -52,9 +55,18 @@ def _named_as_login(path: str) -> bool | None:
 
 
 def has_password(request: Request) -> bool:
+    return request.header("authorization")[:6].lower() == "basic " or _has_password_field(request)
+
+
+def may_be_login(request: Request) -> bool:
+    """Whether the request sends a password and no other credential, whatever its path is called."""
+    plain_post = request.method == "POST" and "model" not in request.fields
+    return plain_post and not has_credential_header(request) and _has_password_field(request)
+
+
+def _has_password_field(request: Request) -> bool:
     return bool(
-        request.header("authorization")[:6].lower() == "basic "
-        or _PASSWORD_FIELD.search(request.query.encode(errors="replace"))
+        _PASSWORD_FIELD.search(request.query.encode(errors="replace"))
         or ("messages" not in request.fields and _PASSWORD_FIELD.search(request.body))
     )
 

@@ -116,9 +116,8 @@ class Scrubber:
         """The exchange as it may be stored. Later, `known.stale` names those that need this again."""
         changes = self.known.changes
         request = self.scrub(exchange.request)
-        if callers.is_login(exchange.request):
-            for token in tokens.plainly_issued(exchange.response, self._kept):
-                self.known.learn(token)
+        for token in tokens.plainly_issued(exchange.request, exchange.response, self._kept):
+            self.known.learn(token)
         response = self.scrub(exchange.response)
         if self.known.changes != changes:  # the request may hold what the response gives away
             request = self.scrub(exchange.request)

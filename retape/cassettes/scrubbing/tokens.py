@@ -16,6 +16,7 @@ from retape.protocols.wire.bodies import parse_form
 Login = Literal["", "password", "credential", "refresh", "cookie", "other"]
 TRUE_LOGINS = ("password", "credential", "refresh")
 _OAUTH_FIELDS = ("access_token", "accessToken", "id_token", "idToken")
+_SESSION_FIELD = re.compile(r"(\w+_)?(session(_?(id|key))?|sid|ticket)|access|refresh|bearer")
 
 
 def sent(request: Request) -> list[str]:
@@ -44,6 +45,10 @@ def handed_out(request: Request, response: Response) -> tuple[Login, list[str]]:
     if not callers.is_login(request):
         if given := issued(response):
             return "other", given
+        if response.status < 400 and callers.may_be_login(request):
+            fields = [leaf for name, leaf in _near_top(response) if _SESSION_FIELD.fullmatch(credentials.words(name))]
+            if given := placeholders.TAGGED.findall(" ".join([*cookies, *fields])):
+                return "other", given
         sessions = [pair for pair in cookies if credentials.is_session_cookie(pair.partition("=")[0])]
         return ("cookie", placeholders.TAGGED.findall(" ".join(sessions))) if sessions else ("", [])
     given = placeholders.TAGGED.findall(rewriting.readable_text(response))
@@ -64,13 +69,29 @@ def issued(response: Response) -> list[str]:
     ]
 
 
-def plainly_issued(response: Response, kept: Container[str]) -> list[str]:
-    """The tokens in a login's unscrubbed answer. There they are tokens even if they are short, or look like words."""
+def plainly_issued(request: Request, response: Response, kept: Container[str]) -> list[str]:
+    """The tokens in the unscrubbed answer to a login or a password, which their names alone would not give away."""
+    login = callers.is_login(request)
+    if not login and not callers.may_be_login(request):
+        return []
+
+    def is_token(name: str, value: str) -> bool:
+        if login and name.lower() in ("token", "jwt"):
+            return True  # even if it is short, or looks like a word
+        if login and name in ("id", "key") and response.fields.get(name) == value:
+            # Beside other fields, it is more likely the user's.
+            return len(response.fields) == 1 and credentials.looks_random(value)
+        return bool(_SESSION_FIELD.fullmatch(credentials.words(name))) and credentials.looks_random(value)
+
+    return [leaf for name, leaf in _near_top(response) if name.lower() not in kept and is_token(name, leaf)]
+
+
+def _near_top(response: Response) -> list[tuple[str, str]]:
+    """The strings of a successful answer that are not deeply nested, with their names."""
     return [
-        leaf
+        (str(place[-1]), leaf)
         for place, leaf in json_paths.leaves(response.json)
         if 0 < len(place) <= 3 and isinstance(leaf, str) and leaf and response.status < 300
-        if (name := str(place[-1]).lower()) in ("token", "jwt") and name not in kept
     ]
 
 

@@ -105,6 +105,29 @@ SPELLINGS = {
     "expires_at": (lambda at: int(at.timestamp()), lambda value: datetime.fromtimestamp(value, UTC)),
     "expiresOn": (lambda at: int(at.timestamp() * 1000), lambda value: datetime.fromtimestamp(value / 1000, UTC)),
     "Expiration": (lambda at: at.strftime("%Y-%m-%dT%H:%M:%SZ"), datetime.fromisoformat),
+    "validTill": (format_datetime, parsedate_to_datetime),
+    "tokenExp": (lambda at: int(at.timestamp()) * 10**9, lambda value: datetime.fromtimestamp(value / 1e9, UTC)),
+    "expireTime": (
+        lambda at: {"seconds": int(at.timestamp())},
+        lambda value: datetime.fromtimestamp(value["seconds"], UTC),
+    ),
+    "ExpiresUtc": (
+        lambda at: f"/Date({int(at.timestamp())}000)/",
+        lambda value: datetime.fromtimestamp(int(value[6:16]), UTC),
+    ),
+    "awsExpiration": (
+        lambda at: f"{at.timestamp() / 1e9:.9f}E9",
+        lambda value: datetime.fromtimestamp(float(value), UTC),
+    ),
+    **{
+        f"expires_{number}": (
+            lambda at, spelling=spelling: at.strftime(spelling),
+            lambda value, spelling=spelling: datetime.strptime(value, spelling).replace(tzinfo=UTC),
+        )
+        for number, spelling in enumerate(
+            ["%Y-%m-%d %H:%M:%S UTC", "%Y/%m/%d %H:%M:%S", "%d/%m/%Y %H:%M:%S", "%Y%m%dT%H%M%SZ", "%Y-%m-%dT%H:%MZ"]
+        )
+    },
     "valid_until": (lambda at: format_datetime(at, usegmt=True), parsedate_to_datetime),
 }
 
@@ -132,3 +155,39 @@ def test_a_credential_lives_as_long_in_replay_and_a_client_may_log_in_again(reta
         moments.append(parsedate_to_datetime(reply.headers["set-cookie"].partition("Expires=")[2]))
         assert all(3000 < moment.timestamp() - time.time() < 3700 for moment in moments), json.dumps(reply.json)
         assert reply.json["password_expired_at"] == login["password_expired_at"]
+
+
+def test_what_a_login_gives_out_stands_for_its_user_under_any_name(retape, upstream):
+    logins = {
+        "/login": "session_id",
+        "/sessions": "userSessionId",
+        "/auth/login": "key",
+        "/api/session": "id",
+        "/api/token/": "access",
+        "/users/authenticate-user": "token",
+        "/connect": "sid",
+        "/account/enter": "",  # a cookie
+    }
+    users = {}
+
+    def answer(handler):
+        if (field := logins.get(handler.got.target)) is None:
+            return handler.reply({"name": next(users[each] for each in users if each in str(handler.got.headers))})
+        users[token := token_hex(16)] = handler.got.json["user"]
+        return handler.reply({field: token}) if field else handler.reply({}, headers={"Set-Cookie": f"shop={token}"})
+
+    def ask(server, number, path, names):
+        headers = {"nobody": {}}
+        for user, password in PASSWORDS.items():
+            reply = server.send(f"/api{path}", json={"user": user, "password": password})
+            cookie = reply.headers["set-cookie"]
+            headers[user] = {"Cookie": cookie} if cookie else {"X-Ticket": reply.json[logins[path]]}
+        return [me(server, headers[name], f"/api/me?login={number}") for name in names]
+
+    with retape.record(upstream(answer)) as server:
+        for number, path in enumerate(logins):
+            assert ask(server, number, path, ["ann", "bob"]) == ["ann", "bob"]
+    assert not [token for token in users if token in retape.cassette.read_text()]
+    with retape.serve() as server:
+        for number, path in enumerate(logins):
+            assert ask(server, number, path, ["nobody", "bob", "ann"]) == ["changed", "bob", "ann"], path

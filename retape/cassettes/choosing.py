@@ -59,9 +59,9 @@ class Choosing:
         own = [entry for entry in answers if users.who(entry.row.presents) == who]
         if own or who:
             return own
-        # A credential that no recorded login gave out is the caller's own. It cannot choose between users.
+        # A caller with no credential, or with one that no recorded login gave out, cannot choose between users.
         several = len({users.who(entry.row.presents) for entry in answers}) > 1
-        return [] if several and callers.has_credential_header(asking.request) else answers
+        return [] if several else answers
 
     def progress(self, upstream: str) -> Progress | None:
         """None if the order of this upstream's calls does not matter."""
@@ -118,11 +118,11 @@ class Choosing:
                 self._sessions[session] = entry.row.session
             progress.make(entry, session, at)
 
-    def patience(self, answers: Sequence[Entry], asking: Asking) -> float:
+    def patience(self, answers: Sequence[Entry], asking: Asking, *, parallel: bool) -> float:
         """The seconds for which the request should wait for others that may be on their way. Mostly 0."""
         if not (entry := self._next(answers, asking)) or not (progress := self.progress(entry.row.upstream)):
             return 0
-        return progress.patience(entry, asking.session, self.used)
+        return progress.patience(entry, asking.session, self.used, parallel=parallel)
 
     def stop_waiting(self, answers: Sequence[Entry], asking: Asking) -> None:
         if (entry := self._next(answers, asking)) and (progress := self.progress(entry.row.upstream)):

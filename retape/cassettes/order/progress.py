@@ -8,8 +8,8 @@ from retape.cassettes.order.timeline import Event, Sums, Timeline
 from retape.cassettes.storage.index import Entry
 from retape.protocols.exchange import Identity
 
-# How long a call waits for one that came just before it in the recording, in seconds. The longer wait is for
-# recordings that show an agent making calls in parallel.
+# How long a call waits for one that came before it in the recording, in seconds. The longer wait is for an agent
+# that is known to make calls in parallel.
 _GRACE, _GRACE_IF_CONCURRENT = 0.15, 2.0
 _NOTED = ""  # stands for every run that is noted in the cassette
 
@@ -30,6 +30,8 @@ class Progress:
     def __init__(self, timeline: Timeline) -> None:
         self._made: dict[Entry, _Made] = {}
         self._not_awaited: set[Entry] = set()
+        self._asked: set[str] = set()  # the keys of the calls that have arrived
+        self._waited_in_vain = False
         self.follow(timeline)
 
     def follow(self, timeline: Timeline) -> None:
@@ -78,22 +80,31 @@ class Progress:
         made = (entry for entry, when in self._made.items() if when.at < at and entry in events)
         return [entry for entry in made if not events[entry].changes.isdisjoint(sees)]
 
-    def patience(self, entry: Entry, session: str, used: Container[Identity]) -> float:
-        """The seconds to wait for calls that came just before `entry` in the recording. They may be on their way."""
+    def patience(self, entry: Entry, session: str, used: Container[Identity], *, parallel: bool) -> float:
+        """The seconds to wait for calls that came before `entry` in the recording. They may be on their way.
+
+        `parallel` says that this run has had two calls under way at once.
+        """
+        self._asked.add(entry.row.key)
         if (event := self.timeline.events.get(entry)) is None or not event.near:
             return 0
-        grace = _GRACE_IF_CONCURRENT if event.run in self.timeline.concurrent else _GRACE
         fits = self.holds(entry, session)
-        for other in event.near:
-            awaited = other.entry.identity not in used and other.entry not in self._not_awaited
-            if not awaited or entry.row.at - other.entry.row.end >= grace * 1e6:
-                continue
-            # A write that may go now waits for a call that could not follow it. Any other call waits for a write.
-            if other.weight(event) if fits else other.changes:
-                return grace
-        return 0
+        # A write that may go now waits for a call that could not follow it. Any other call waits for a write.
+        awaited = [
+            other.entry.row
+            for other in event.near
+            if other.entry.identity not in used and other.entry not in self._not_awaited
+            if (other.weight(event) if fits else other.changes)
+        ]
+        if awaited and (parallel or event.run in self.timeline.concurrent):
+            return _GRACE_IF_CONCURRENT
+        if not self._waited_in_vain and any(row.key not in self._asked for row in awaited):
+            # Threads that never overlapped look like one. They drift apart by about as long as they run.
+            return min(max(_GRACE, 2 * self.timeline.seconds[event.run]), _GRACE_IF_CONCURRENT)
+        return _GRACE if any(entry.row.at - row.end < _GRACE * 1e6 for row in awaited) else 0
 
     def stop_waiting(self, entry: Entry) -> None:
+        self._waited_in_vain = True
         if event := self.timeline.events.get(entry):
             self._not_awaited.update(other.entry for other in event.near)
 

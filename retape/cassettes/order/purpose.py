@@ -4,7 +4,10 @@ Such a command may touch any record, if it names none. Any other procedure, such
 write, but only to the records whose names it passes.
 """
 
+import re
 from typing import Any
+
+from retape.base.json_paths import leaves
 
 _COMMANDS = frozenset(
     """accept ack activate add adjust advance append apply approve archive assign attach ban bid block book bump buy
@@ -22,6 +25,15 @@ _COMMANDS = frozenset(
 _QUESTIONS = frozenset({"get", "list", "search", "find", "fetch", "describe", "lookup", "read", "show", "view"})
 _RUNNING = frozenset({"balance", "revision", "seq", "sequence", "remaining", "left", "counter"})
 _DONE = frozenset({"ok", "success", "status", "done", "message"})
+_CHANGING_SQL = re.compile(
+    r"(?:^|[;)])\s*(?:(?:insert|replace|merge)\s+(?:or\s+\w+\s+)?into|update\s+\S+\s+(?:\w+\s+){0,2}set|delete\s+from"
+    r"|(?:create|drop|alter|truncate)\s+(?:\w+\s+){0,2}(?:table|view|index|schema|database))\s",
+    re.IGNORECASE,
+)
+
+
+def passes_changing_sql(arguments: Any) -> bool:
+    return any(isinstance(leaf, str) and _CHANGING_SQL.search(leaf[:2000]) for _, leaf in leaves(arguments))
 
 
 def is_command(name: str, result: Any) -> bool:

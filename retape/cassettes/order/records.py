@@ -16,6 +16,7 @@ _ID_FIELD = re.compile(
     r"(?:(\w+?)_)?(?:ids?|uuid|guid|key|pk|sku|slug|number|code|name|path|ur[il]|arn|email)|username|filename|filepath"
 )
 RECORD_ID_FIELD = re.compile(r"(?:\w+_)?(?:ids?|uuid|guid|key|pk|sku|slug|number)")
+_PREFIXED_ID = re.compile(r"[a-z]{2,8}_[A-Za-z]*\d[A-Za-z\d]*")  # as Stripe's are
 _PARTY = re.compile(r"from|to|source|target|destination|src|dst|sender|recipient|parent")
 _FREE_TEXT = re.compile(r"q|query|text|prompt|message|content|input|role|type|model|lang(uage)?|format|sort|order_by")
 
@@ -35,7 +36,7 @@ def noun_of(name: str) -> str:
     return re.sub(r"(ie|e|y)?s*$", "", words(name))
 
 
-def _scalars(value: Any) -> Iterator[tuple[list[str], str]]:
+def scalars(value: Any) -> Iterator[tuple[list[str], str]]:
     """Each value that could be an id, with the names of the two fields that it is innermost in."""
     for place, leaf in leaves(value):
         if type(leaf) is int or (isinstance(leaf, str) and 0 < len(leaf) <= _LONGEST_ID):
@@ -45,7 +46,7 @@ def _scalars(value: Any) -> Iterator[tuple[list[str], str]]:
 
 
 def named_ids(value: Any, field: re.Pattern[str] = _ID_FIELD) -> Iterator[Id]:
-    for (_, name), leaf in _scalars(value):
+    for (_, name), leaf in scalars(value):
         if field.fullmatch(name) or _PARTY.fullmatch(name):
             noun = name.rpartition("_")[0]
             yield Id("" if _PARTY.match(name) else noun_of(noun.rpartition("_")[2]), leaf)
@@ -53,18 +54,31 @@ def named_ids(value: Any, field: re.Pattern[str] = _ID_FIELD) -> Iterator[Id]:
 
 def mentioned_ids(value: Any) -> Iterator[Id]:
     """Any word that a write passes may be a record's id. A number is one only of what its field is named after."""
-    for (_, name), leaf in _scalars(value):
+    for (_, name), leaf in scalars(value):
         if not leaf.lstrip("-").isdigit():
             yield from [Id("", leaf)] * (" " not in leaf)
         elif not _ID_FIELD.fullmatch(name):
             yield Id(noun_of(name), leaf)
 
 
+def numbered_ids(value: Any) -> list[Id]:
+    """The numbers that may be ids of what their fields are named after, as in `{"bill": 1}`."""
+    return [each for each in mentioned_ids(value) if each.noun]
+
+
+def answered_marks(result: Any, noun: str) -> set[str]:
+    """For the records that a write's answer names: its own, of the kind `noun`, and those that it refers to."""
+    ids = {Id(noun, value) for value in own_ids(result)}
+    ids.update(each for each in named_ids(result, RECORD_ID_FIELD) if each.noun)
+    ids.update(Id(noun_of(name), leaf) for (_, name), leaf in scalars(result) if _PREFIXED_ID.fullmatch(leaf))
+    return {f"answered {each.noun} {each.value}" for each in sorted(ids)[:_MOST_IDS]}
+
+
 def shown_ids(result: Any, noun: str) -> set[str]:
     """The marks that an answer sees because it shows those records."""
     shown = {
         Id(noun if outer in ("", "data", "items", "results", "result") else noun_of(outer), leaf)
-        for (outer, name), leaf in _scalars(result)
+        for (outer, name), leaf in scalars(result)
         if name in ("id", "uuid", "sku")
     }
     return {ANY} if len(shown) > _MOST_IDS else set(seen_records(shown))
@@ -110,7 +124,7 @@ def unwrapped(result: Any) -> Any:
 
 def passed_words(value: Any) -> set[Id]:
     """The single words in a value. Each may name a record, as `tea` does in `{"item": "tea"}`."""
-    found = {Id("", leaf) for (_, name), leaf in _scalars(value) if not _FREE_TEXT.fullmatch(name)}
+    found = {Id("", leaf) for (_, name), leaf in scalars(value) if not _FREE_TEXT.fullmatch(name)}
     single = {each for each in found if " " not in each.value and not each.value.lstrip("-").isdigit()}
     return set(sorted(single)[:_MOST_IDS])
 

@@ -63,6 +63,7 @@ class Sums:
 
 @dataclass
 class _Run:
+    began: int = 0
     sums: Sums = field(default_factory=Sums)
     under_way: list[Event] = field(default_factory=list)
     recent: deque[Event] = field(default_factory=lambda: deque(maxlen=_MOST_NEAR))
@@ -73,6 +74,7 @@ class Timeline:
         """`entries` are in order. `guesses` name the run of those that have no note of it."""
         self.events: dict[Entry, Event] = {}
         self.concurrent: set[str] = set()  # the runs that had two calls under way at once
+        self.seconds: dict[str, float] = {}  # from each run's first call to its last
         self._guesses, self._is_read = guesses, is_read
         self._by_time: dict[int, Event] = {}
         self._runs: dict[str, _Run] = defaultdict(_Run)
@@ -120,6 +122,8 @@ class Timeline:
 
     def _place(self, event: Event) -> None:
         run, row = self._runs[event.run], event.entry.row
+        run.began = run.began or row.at
+        self.seconds[event.run] = (row.at - run.began) / 1e6
         for ended in run.under_way:
             if ended.entry.row.end < row.at:
                 run.sums.add(ended, ended.entry.row.session)

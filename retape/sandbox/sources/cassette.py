@@ -47,9 +47,15 @@ class Recordings(Source):
             return Served("simulated", response, entry, f"the recording {entry.row.id[:12]}, for another date or time")
         return Served("replayed", response, entry)
 
-    def patience(self, call: Call) -> float:
-        """The seconds for which the call should wait for others that came just before it when it was recorded."""
-        return self._playback.choosing.patience(self._playback.again(call.key, call.asking).answers, call.asking)
+    def patience(self, call: Call, parallel: bool) -> float:
+        """The seconds for which the call should wait for others that came before it when it was recorded."""
+        answers = self._playback.again(call.key, call.asking).answers
+        return self._playback.choosing.patience(answers, call.asking, parallel=parallel)
+
+    @property
+    def used(self) -> int:
+        """How many recordings the run has had."""
+        return len(self._playback.used)
 
     def stop_waiting(self, call: Call) -> None:
         self._playback.choosing.stop_waiting(self._playback.again(call.key, call.asking).answers, call.asking)

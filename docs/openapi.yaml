@@ -167,6 +167,9 @@ components:
         labels:
           description: Added to the server's, for the manifest.
           $ref: "#/components/schemas/Strings"
+        in_process:
+          description: Also take the agent's function tools, clock and fresh ids. By default, as the server or the cassette says.
+          type: [boolean, "null"]
         fail_on:
           description: Kinds of finding, or `any`, that make `outcome.status` 1.
           type: [array, "null"]

@@ -26,6 +26,7 @@ class Run:
 
     The arguments are the command line's options. `mode` is a mode, several `NAME=MODE`, or a mapping.
     `faults` is a built-in profile's name, a file, or a profile as a dict.
+    `in_process` covers the code inside the block, and any process that is given `env`.
 
     With `server`, the run is opened on that `retape serve`, whose own options stand for what is left out,
     and whose upstreams and config apply. `token` defaults to RETAPE_TOKEN.
@@ -45,6 +46,7 @@ class Run:
         fail_on: Iterable[str] | None = None,
         intercept: bool = False,
         base_urls: bool = True,
+        in_process: bool | None = None,
         server: str | None = None,
         token: str | None = None,
     ) -> None:
@@ -52,6 +54,7 @@ class Run:
             raise RetapeError("a server has its own upstreams, config and interception: give them to `retape serve`")
         given: dict[str, Any] = {"cassette": cassette, "mode": mode, "faults": faults, "seed": seed, "pace": pace}
         given |= {"fail_on": [fail_on] if isinstance(fail_on, str) else fail_on, "labels": labels}
+        given["in_process"] = in_process
         try:
             options = json.loads(json.dumps({k: v for k, v in given.items() if v is not None}, default=_as_json))
             if isinstance(options.get("labels"), dict):
@@ -101,18 +104,20 @@ class Run:
 
     def __enter__(self) -> Self:
         self._start().result()
-        return self
+        return self._joined()
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        self._session.part()
         _tell(_submit(self._session.end(succeeded=error is None)).result(), error)
 
     async def __aenter__(self) -> Self:
         await asyncio.wrap_future(self._start())
-        return self
+        return self._joined()
 
     async def __aexit__(
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
+        self._session.part()
         _tell(await asyncio.shield(asyncio.wrap_future(_submit(self._session.end(succeeded=error is None)))), error)
 
     def _start(self) -> Future[None]:
@@ -120,6 +125,14 @@ class Run:
             raise RetapeError("a Run can be entered once. Make another for the next execution.")
         self._entered = True
         return _submit(self._session.start())
+
+    def _joined(self) -> Self:
+        try:
+            self._session.join(default=False)
+        except RetapeError:
+            _submit(self._session.end(succeeded=False)).result()
+            raise
+        return self
 
     def _open(self) -> Session:
         if not self._session.env:

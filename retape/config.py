@@ -111,6 +111,17 @@ class Hosts(Strict, frozen=True):
     drop: Annotated[tuple[str, ...], Meta(description="Answered emptily, without failing the run.")] = ()
 
 
+class InProcess(Strict, frozen=True):
+    """How `--in-process` treats the agent."""
+
+    run: Annotated[
+        tuple[str, ...], Meta(description="Names of tools that still run in replay. `*` is a wildcard.")
+    ] = ()
+    clock: Annotated[Literal["recorded", "real"], Meta(description="`real` leaves the agent's clock alone.")] = (
+        "recorded"
+    )
+
+
 class Judge(Strict, frozen=True):
     """The model that scores answers for `retape test`. Its upstream is `judge`, by default at openai's URL."""
 
@@ -194,6 +205,7 @@ class Config(Strict, frozen=True):
     pin: Pin = field(default_factory=Pin)
     limits: Limits = field(default_factory=Limits)
     hosts: Hosts = field(default_factory=Hosts)
+    in_process: InProcess = field(default_factory=InProcess)
     judge: Judge = field(default_factory=Judge)
     mocks: tuple[Mock, ...] = ()
     state: Annotated[

@@ -6,6 +6,7 @@ Only an equal key is ever a hit. Nearness serves to explain a miss, and to recog
 import time
 from collections.abc import Container, Iterable, Iterator
 from functools import partial
+from itertools import product
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -15,6 +16,7 @@ from retape.cassettes.choosing import Asking, Choosing
 from retape.cassettes.matching import folders, present, suggestions
 from retape.cassettes.matching.bindings import Bindings
 from retape.cassettes.matching.differences import Difference, differences, sketch
+from retape.cassettes.matching.draws import Draws, recorded_stretch
 from retape.cassettes.matching.expiry import Expiries
 from retape.cassettes.matching.keys import Keyed
 from retape.cassettes.matching.neighbours import Neighbours
@@ -53,7 +55,8 @@ class Miss(NamedTuple):
 
 
 class Playback:
-    def __init__(self, cassette: Cassette, scrubber: Scrubber) -> None:
+    def __init__(self, cassette: Cassette, scrubber: Scrubber, draws: Draws | None = None) -> None:
+        self.draws = draws
         self.cassette, self._keys, self._scrubber = cassette, cassette.keys, scrubber
         self.choosing = Choosing(cassette, scrubber)
         self.used = self.choosing.used
@@ -99,7 +102,7 @@ class Playback:
         if not (kinds := self._keys.volatile.only_now):
             return keyed.subject
         today = self._today()
-        fixed = (value.text for value in keyed.values if value.kind in kinds and not today.holds(value))
+        fixed = (value.text for value in keyed.values if value.kind in kinds and not any(s.holds(value) for s in today))
         return "\n".join([keyed.subject, *fixed])
 
     def is_for_another_time(self, entry: Entry, keyed: Keyed) -> bool:
@@ -112,11 +115,14 @@ class Playback:
                 yield old, new
 
     def both_now(self, entry: Entry, old: Value, new: Value) -> bool:
-        recorded = Stretch.of(self.cassette.start_of_run(entry), entry.row.at, entry.row.zone)
-        return present.both_now(old, recorded, new, self._today())
+        start = self.cassette.start_of_run(entry)
+        recorded = filter(None, (Stretch.of(start, entry.row.at, entry.row.zone), recorded_stretch(entry, start)))
+        return any(present.both_now(old, then, new, today) for then, today in product(recorded, self._today()))
 
-    def _today(self) -> Stretch:
-        return Stretch.of(self._started, time.time_ns() // 1000)
+    def _today(self) -> list[Stretch]:
+        """By the real clock, and by the agent's if that is another."""
+        shown = self.draws.stretch() if self.draws else None
+        return [Stretch.of(self._started, time.time_ns() // 1000), *([shown] if shown else [])]
 
     def _find(self, request: Request, clean: Request) -> Found:
         found = self._lookup(clean)
@@ -151,7 +157,9 @@ class Playback:
         """Use up `entry` as the answer to the request. Return its response, in today's values."""
         self.choosing.take(entry, asking, at)
         self._latest, response, row = None, entry.response, entry.row
-        if row.login or (row.footprint and response.header("set-cookie")):
+        if (row.login or (row.footprint and response.header("set-cookie"))) and not (
+            self.draws and self.draws.is_shifted
+        ):
             response = self.expiries.as_today(response, row.at, in_body=row.login not in ("", "cookie"))
         if self.folders:
             self.folders.answered_by(entry.request())
@@ -238,7 +246,14 @@ class Playback:
     def _conflict(self, entry: Entry, keyed: Keyed) -> str:
         for old, new in self._other_times(entry, keyed, self._keys.volatile.only_now):
             return f"it has {new.text} for the recorded {old.text}, and those are not both the time of the run"
-        return self.bindings.conflict(keyed.loose, entry.row.values, keyed.values, self.cassette.values, entry.row.at)
+        constants = self.cassette.values
+        if self.draws:
+            ids = self.draws.ids
+            for old, new in zip(entry.row.values, keyed.values, strict=False) if self._keys.only_drawn_ids else ():
+                if old != new and old.kind == "uuid" and not {old.text.lower(), new.text.lower()} <= ids:
+                    return f"it has {new.text} for the recorded {old.text}. `match.volatile: [uuid]` allows that"
+            constants = {value.text for value in keyed.values if value.text in constants and value.text not in ids}
+        return self.bindings.conflict(keyed.loose, entry.row.values, keyed.values, constants, entry.row.at)
 
     def nearest(self, keyed: Keyed, among: Neighbours) -> tuple[Entry, tuple[Difference, ...]]:
         likely = among.nearest(sketch(to_sorted_json(keyed.blanked)), _CLOSELY_COMPARED)

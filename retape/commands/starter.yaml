@@ -27,6 +27,9 @@
 ## Set on every conversation with a model, where its API accepts them.
 # pin: {temperature: 0, seed: 7, model: gpt-4o-2024-08-06}
 
+## For --in-process: tools that still run in replay, and whether to leave the agent's clock alone.
+# in_process: {run: [think], clock: real}
+
 ## Stop a runaway agent.
 # limits: {requests: 200, tokens: 200000, seconds: 600, retries: 5}
 

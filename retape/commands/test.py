@@ -93,6 +93,7 @@ def _reproduction(result: Result, given: dict[str, Any]) -> str:
             "intercept",
             "isolate",
             "base_urls",
+            "in_process",
         ):
             value = given[option.name]
             words += (

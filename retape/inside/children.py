@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from . import FOLDER, variable
+from . import FOLDER, IN_PROCESS, WITHIN_A_TOOL, joined, variable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,20 +38,45 @@ def patch_subprocess(subprocess: Any) -> None:
         environ = options.get("env")
         if environ is None and len(arguments) <= _ENV_POSITION:
             environ = os.environ
-        if environ is not None and (hooked := _hooked(environ)):
+        if environ is not None and (hooked := _hooked(environ, arguments[0] if arguments else options.get("args"))):
             options["env"] = hooked
         original(self, *arguments, **options)
 
     subprocess.Popen.__init__ = init
 
 
-def _hooked(environ: Mapping[Any, Any]) -> dict[str, Any] | None:
+def _hooked(environ: Mapping[Any, Any], command: Any) -> dict[str, Any] | None:
     """None if the environment needs no change."""
     given = {os.fsdecode(name): value for name, value in environ.items()}
     hooked = dict(given)
     if "RETAPE_SOCKETS" not in given:
         hooked.update((name, variable(name)) for name in ("RETAPE_SOCKETS", "RETAPE_CA") if variable(name))
-    if not hooked.get("RETAPE_SOCKETS"):
-        return None
+    if hooked.get("RETAPE_SOCKETS") != "" and (package := joined()):
+        hooked.update(_in_process(package, IN_PROCESS in given, command))
+    if hooked.get("RETAPE_SOCKETS") == "":
+        hooked.pop(IN_PROCESS, None)
+    if not hooked.get("RETAPE_SOCKETS") and not hooked.get(IN_PROCESS):
+        return hooked if hooked != given else None
     hooked.update(loading({name: os.fsdecode(given[name]) for name in ("PYTHONPATH", "NODE_OPTIONS") if name in given}))
     return hooked if hooked != given else None
+
+
+def _in_process(package: Any, has_own: bool, command: Any) -> dict[str, str]:
+    if tool := package.within.recorded_tool():
+        tool.run.ask({"child": True})
+        return {IN_PROCESS: WITHIN_A_TOOL}
+    if (run := package.link.current()) is None:
+        return {}
+    if isinstance(command, (list, tuple)) and skips_hooks([str(word) for word in command]):
+        run.ask({"unpatched": " ".join(os.path.basename(str(word)) for word in command[:2])})
+    return {} if has_own else {IN_PROCESS: run.described}
+
+
+def skips_hooks(words: list[str]) -> bool:
+    """Whether the command runs a script on a Python that reads no sitecustomize from PYTHONPATH."""
+    if not words or not os.path.basename(words[0]).startswith("python") or "-c" in words:
+        return False
+    from itertools import takewhile
+
+    flags = takewhile(lambda word: word[:1] == "-" and word[1:].isalpha(), words[1:])
+    return any(letter in flag for flag in flags for letter in "ISE")

@@ -17,7 +17,7 @@ from binascii import b2a_base64
 from functools import partial, wraps
 from itertools import count
 
-from . import variable
+from . import joined, variable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -67,6 +67,8 @@ class _Run:
             connection.settimeout(_ANSWER_SECONDS)
             connection.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
             connection.connect((host.strip("[]"), int(gateway_port)))
+            if package := joined():
+                package.within.about_to_send(connection)
             connection.sendall(head.encode())
             while not answer.endswith(b"\r\n\r\n") and (byte := connection.recv(1)):  # what follows is the agent's
                 answer += byte

@@ -13,6 +13,7 @@ _VERB = re.compile(
     r"|delete|remove|cancel|pay|refund|send|book|submit|approve|reject|close|assign|move|mark|save|write|make|place)"
     r"(?![a-z])"
 )
+_AWS_READ = re.compile(r"(Batch|Transact)?Get|List|Describe|Query|Scan")  # AWS keeps these names for reads
 _GRAPHQL_ARGUMENT = re.compile(r"""(\w+)\s*:\s*(?:"([^"\\]*)"|(-?\d+)|\$(\w+))""")
 _GRAPHQL_FIELD = re.compile(r"\{\s*(?:\w+\s*:\s*)?(\w+)")
 
@@ -34,7 +35,8 @@ def named_in_content(request: Request) -> Procedure | None:
     if kind := graphql.operation_type(request):
         return _graphql(request, reads=kind != "mutation")
     if target := request.header("x-amz-target") or request.header("soapaction").strip('"'):
-        return Procedure(re.split(r"[./#]", target)[-1], arguments(request))
+        name = re.split(r"[./#]", target)[-1]
+        return Procedure(name, arguments(request), bool(request.header("x-amz-target") and _AWS_READ.match(name)))
     calls = request.json if isinstance(request.json, list) else [fields]
     if calls and all(_is_json_rpc(call) for call in calls):
         return Procedure(",".join(call["method"] for call in calls), [call.get("params") for call in calls])

@@ -15,6 +15,7 @@ from retape.proxy.fetch.fetching import Fetching
 from retape.proxy.fetch.relay import Relay
 from retape.proxy.process.environment import AgentEnvironment
 from retape.proxy.turns import Turns
+from retape.proxy.within import Within
 from retape.proxy.worker import LARGE, Worker
 from retape.sandbox.call import UNANSWERED, Call, Door, Served
 from retape.sandbox.faults import NO_FAULTS, Draw
@@ -41,6 +42,7 @@ class Pipeline:
         )
         self._fetching = Fetching(run.guards, run.recording, run.answer, run.admission.answered, new_relay, self.worker)
         self._turns = Turns(run.recordings, self.worker)
+        self.within = Within()
         self._under_way: set[asyncio.Task[object]] = set()
         self.touch()
 

@@ -26,6 +26,7 @@ class Session(ABC):
     """Its coroutines run on the background loop."""
 
     env: dict[str, str] = {}
+    _joined: Any = None
 
     @abstractmethod
     async def start(self) -> None: ...
@@ -38,6 +39,22 @@ class Session(ABC):
 
     @abstractmethod
     async def _end(self, *, succeeded: bool) -> None: ...
+
+    def join(self, *, default: bool) -> None:
+        """Under `--in-process`, give the run this process's tools, clock and ids. Call it on the agent's thread."""
+        if described := self.env.get(inside.IN_PROCESS):
+            inside.start()
+            package = inside.started().load_in_process()
+            try:
+                self._joined = package.enter(described, default=default)
+            except (ImportError, OSError) as error:
+                raise RetapeError(str(error).removeprefix("retape: ")) from error
+            package.link.chosen.set(self._joined)
+
+    def part(self) -> None:
+        if self._joined:
+            inside.started().load_in_process().leave(self._joined)
+            self._joined = None
 
     async def complaint(self) -> str:
         """The summary, if the run has failed."""
@@ -92,7 +109,9 @@ class RemoteSession(Session):
             self._options["faults"] = msgspec.to_builtins(profiles.load(faults))
         opened = await self._ask("POST", self._runs, self._options)
         self._url, self.env = f"{self._runs}/{opened['id']}", opened["env"]
-        if "RETAPE_SOCKETS" in self.env and Path(self.env.get("RETAPE_CA", "/")).exists():
+        if inside.IN_PROCESS in self.env or (
+            "RETAPE_SOCKETS" in self.env and Path(self.env.get("RETAPE_CA", "/")).exists()
+        ):
             self.env |= children.loading(os.environ)  # the server knows only its own PYTHONPATH and NODE_OPTIONS
             inside.start()
 

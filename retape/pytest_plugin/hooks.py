@@ -26,8 +26,8 @@ from retape.pytest_plugin.unmarked import BLOCKED, Unmarked
 from retape.sandbox import provider_env, settings
 from retape.sandbox.settings import Caller, Settings
 
-_OPTIONS = ("faults", "seed", "seeds", "cassette", "upstreams", "fail_on", "pace", "intercept", "base_urls")
-_FIXTURE_OPTIONS = ("upstreams", "fail_on", "intercept", "base_urls")
+_FIXTURE_OPTIONS = ("upstreams", "fail_on", "intercept", "base_urls", "in_process")
+_OPTIONS = ("faults", "seed", "seeds", "cassette", "pace", *_FIXTURE_OPTIONS)
 _SEED = "retape_seed"
 _CALLER = Caller("--retape-mode", "Make it with `pytest --retape-mode record`.")
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
+from retape.errors import RetapeError
 from retape.proxy import background
 from retape.proxy.sessions import LocalSession
 from retape.sandbox.settings import Settings
@@ -13,11 +14,17 @@ def start(settings: Settings) -> LocalSession:
     """Until it ends, this run takes the requests in place of any that was open."""
     session = LocalSession(lambda: settings, default=True)
     background.shared().submit(session.start()).result()
+    try:
+        session.join(default=True)
+    except RetapeError:
+        end(session, succeeded=False)
+        raise
     return session
 
 
 def end(session: LocalSession, *, succeeded: bool) -> str:
     """Return the run's complaint, if it has one."""
+    session.part()
     return background.shared().submit(session.end(succeeded=succeeded)).result()
 
 

@@ -22,12 +22,13 @@ class Door(NamedTuple):
 
     address: OwnAddress
     proxied: bool = False  # the client believes that it is talking to the real host
+    within_tool: bool = False  # a function that is being recorded sends it, so it is no exchange of its own
 
 
 class Call(Struct, frozen=True, kw_only=True):
     """One request, as it was admitted."""
 
-    number: int  # in order of arrival, from 0
+    number: int  # in order of arrival, from 0. -1 if it is no step.
     at: int  # microseconds since 1970
     started: float  # by time.monotonic()
     route: Route

@@ -37,7 +37,7 @@ class Faults:
         self._awaiting_retry: set[str] = set()  # the requests whose latest answer was a fault
 
     def draw(self, call: Call) -> Draw:
-        if not self.plan.rules or call.background:
+        if not self.plan.rules or call.background or call.door.within_tool:
             return NO_FAULTS
         delay, latency, others = None, 0, []
         for fired in self.plan.draw(call.id, call.clean, call.protocol):

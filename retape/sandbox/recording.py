@@ -119,6 +119,9 @@ class Recording:
             self._events.add(RecordedFailure(response.status, str(call)))
 
         exchange = self._exchange(call, fetched)
+        if (draws := self._playback.draws) and draws.clock:
+            drawn = earlier.drawn if earlier else draws.notes(call.clean, self._playback.bindings.recorded)
+            exchange = exchange.but(clock=str(draws.clock), drawn=drawn)
         if exchange != earlier:  # the end of a stream often adds nothing to its last event
             upstream = Upstream(call.route.base, self._variables.get(call.route.upstream))
             self._recorder.keep(exchange, upstream, replaces=call.mode.replaces)

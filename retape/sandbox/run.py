@@ -13,6 +13,7 @@ from retape.cassettes.playback import Playback
 from retape.cassettes.storage import recovery
 from retape.config import Pin
 from retape.errors import RetapeError
+from retape.protocols import functions
 from retape.protocols.addresses import Upstreams
 from retape.sandbox import provider_env, unused
 from retape.sandbox.admission.admission import Admission
@@ -20,6 +21,7 @@ from retape.sandbox.admission.pins import Pins
 from retape.sandbox.admission.result_faults import ResultFaults
 from retape.sandbox.call import Call, Served
 from retape.sandbox.faults import Draw, Faults
+from retape.sandbox.in_process import InProcess
 from retape.sandbox.limits import Budget
 from retape.sandbox.manifest import manifest_of
 from retape.sandbox.recording import Recording
@@ -56,15 +58,17 @@ class Run:
         self._started, self._cassette_sha256 = datetime.now(UTC), cassette.sha256
         config, modes, header, numbers = settings.config, settings.modes, cassette.header, count()
 
-        urls = provider_env.regional(settings.environ) | settings.fallback_urls | header.upstreams | settings.urls
+        recorded = {name: url for name, url in header.upstreams.items() if url != functions.URL}
+        urls = provider_env.regional(settings.environ) | settings.fallback_urls | recorded | settings.urls
         upstreams = self.upstreams = Upstreams(urls)
         variables = self.variables = provider_env.names(config, upstreams.urls, header.variables)
         if not settings.unchecked_modes:
-            modes.check(variables, settings.caller.mode_option)
+            modes.check([*variables, *[functions.UPSTREAM] * settings.is_in_process], settings.caller.mode_option)
         scrubber = self.scrubber = provider_env.scrubber(config, settings.environ, cassette.secret_variables)
         events = self.events = Events()
         fakes = self._fakes = Fakes()
-        playback = self.playback = Playback(cassette, scrubber)
+        self.in_process = InProcess(settings, cassette, events) if settings.is_in_process else None
+        playback = self.playback = Playback(cassette, scrubber, self.in_process.draws if self.in_process else None)
 
         self.budget = Budget(config.limits, events, running=not settings.awaits_first_request)
         self.withheld = Withheld()
@@ -112,7 +116,10 @@ class Run:
     def finish(self, call: Call, draw: Draw, served: Served) -> None:
         self.admission.answered(call, served.response)
         self.admission.redirects.leaving(call, served.response, self.upstreams)
-        self.budget.spend(self.tracer.add(call, draw, served))
+        if not call.door.within_tool:
+            self.budget.spend(self.tracer.add(call, draw, served))
+        elif served.refusal:
+            self.events.add(served.refusal)
 
     def tables(self) -> Tables:
         return self._state.as_json() if self._state else {}
@@ -127,7 +134,9 @@ class Run:
     def verdict(self, *, expects_traffic: bool = False) -> Outcome:
         """What retape makes of the run so far."""
         closing: list[Notice] = list(self.faults.notices()) if self.steps else []
-        closing += self.tracer.notices(in_process=False)
+        closing += self.tracer.notices(in_process=bool(self.in_process))
+        if self.in_process:
+            closing += self.in_process.notices(agent_ran=expects_traffic or bool(self.steps))
         if expects_traffic and not self.steps:
             replaying = not self.settings.modes.default.fetches and self._cassette.entries
             closing.append(NothingReplayed() if replaying else NoTraffic())

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from retape.base import documents
+from retape.cassettes.format import cassette_format
 from retape.cassettes.matching.keys import Keys
 from retape.config import Config
 from retape.errors import RetapeError
@@ -59,6 +60,7 @@ class Settings:
     fail_on: frozenset[str] = frozenset()  # kinds of finding
     labels: dict[str, str] = field(default_factory=dict)
     intercept: bool = False
+    in_process: bool | None = None  # None: as the cassette says
     base_urls: bool = True  # point the providers' own variables at retape
     exposed: bool = False  # other machines can connect, so only configured upstreams are forwarded to
     awaits_first_request: bool = False  # `limits.seconds` counts from then
@@ -75,7 +77,11 @@ class Settings:
 
     @cached_property
     def keys(self) -> Keys:
-        return Keys(self.config, Upstreams(self.urls), self.environ)
+        return Keys(self.config, Upstreams(self.urls), self.environ, self.is_in_process)
+
+    @cached_property
+    def is_in_process(self) -> bool:
+        return cassette_format.is_in_process(self.cassette) if self.in_process is None else self.in_process
 
     def plan(self) -> FaultPlan:
         rules = self.profile.rules

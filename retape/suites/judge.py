@@ -50,6 +50,7 @@ def settings_of(agent: Settings) -> Settings:
         trial=None,
         fail_on=frozenset(),
         intercept=False,
+        in_process=False,
         base_urls=True,
     )
 

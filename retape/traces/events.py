@@ -72,6 +72,29 @@ class NothingReplayed(NoTraffic, frozen=True):
     fails_run = True
 
 
+class NothingPatched(Notice, frozen=True):
+    wording = (
+        "--in-process: nothing was patched, so any function tools ran for real. The command started no Python, "
+        "started it with -I, -S or -E, or replaced PYTHONPATH. For an agent in another language, use --no-in-process."
+    )
+
+
+class FunctionsRanUnseen(NothingPatched, frozen=True):
+    """Nothing was patched, although the cassette has calls of functions."""
+
+    fails_run = True
+
+
+class ChildNotPatched(Notice, frozen=True):
+    wording = "--in-process: nothing was patched in `{command}`, so any function tools there ran for real."
+    command: str
+
+
+class RanForReal(Notice, frozen=True):
+    wording = "these tools ran for real: {names}."
+    names: str
+
+
 class IdleRules(Notice, frozen=True):
     rules: tuple[str, ...]
 

@@ -156,6 +156,11 @@ class TracedStep(Struct, kw_only=True):
         reported = (self.llm and self.llm.error) or (self.operation and at(self.operation.result, "isError"))
         return self.status is None or self.status >= 400 or self.response.broken or bool(reported)
 
+    @property
+    def arguments(self) -> Any:
+        """Those of the `tool`."""
+        return self.operation.arguments if self.operation else self.request.body
+
     def as_request(self) -> Request:
         line = {"upstream": self.upstream, "method": self.method, "path": self.path, "query": self.query}
         return Request(**line, headers=ungrouped(self.request.headers), body=self.request.content)

@@ -100,7 +100,7 @@ def _parts(step: TracedStep, conversations: _Conversations, most: int) -> list[P
         if not llm.understood and not parts and step.status == 200:  # such as audio
             parts.append(("call", "sent", _body(step.request, most)))
     elif step.tool:
-        parts.append(("call", f"calls {step.tool}", operation and operation.arguments))
+        parts.append(("call", f"calls {step.tool}", step.arguments))
     elif step.request.body:
         parts.append(("call", "sent", _body(step.request, most)))
     if step.response.body and not step.refusal and not (llm and llm.understood):

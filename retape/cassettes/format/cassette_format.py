@@ -3,6 +3,7 @@
 import re
 from base64 import b64decode, encodebytes
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,10 +11,10 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import UNSET, Meta
 
-from retape.base import documents, safe_yaml
+from retape.base import documents, files, safe_yaml
 from retape.base.documents import InvalidError, Strict
 from retape.base.json_values import count_values, parse_json, to_json, to_sorted_json
-from retape.cassettes.format import readable
+from retape.cassettes.format import drawn, readable
 from retape.cassettes.format.sharing import HISTORY_FIELDS, Packer, Unpacker
 from retape.cassettes.scrubbing.scrubber import SLOW_ASKER
 from retape.config import Count, Upstream, check_upstream
@@ -24,6 +25,8 @@ from retape.protocols.wire import bodies
 
 FORMAT = 2  # the newest that can be read. A file that needs nothing of it says 1.
 _MOST_VALUES = 100_000  # in a request that is stored as structure: each takes 500 bytes to read or write as YAML
+_IN_PROCESS = re.compile(r"(?:(?:#.*|\s*|---\s*)\n)*+(?:(?!---).*\n)*?in_process: *true\b")
+_LONGEST_HEADER = 1 << 14
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NOT_IN_HEADER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
@@ -32,6 +35,7 @@ class Header(Strict, frozen=True):
     format: int
     upstreams: dict[str, str] = {}
     variables: dict[str, str] = {}  # so that replay needs no retape.yaml for an upstream's `env`
+    in_process: bool = False
 
     def __post_init__(self) -> None:
         for name, url in self.upstreams.items():
@@ -86,8 +90,14 @@ class Packed(Strict, frozen=True, kw_only=True):
     after: tuple[Annotated[datetime, Meta(tz=True)], ...] = ()
     zone: Annotated[int, Meta(ge=-1440, le=1440)] = 0
     folders: tuple[str, ...] = ()
+    clock: str = ""
+    drawn: dict[str, str] = {}
     request: _Request
     response: _Response
+
+    def __post_init__(self) -> None:
+        if self.clock:
+            drawn.check(self.clock, self.drawn)
 
     def unpack(self, unpacker: Unpacker) -> Exchange:
         return Exchange(
@@ -116,7 +126,7 @@ class Packed(Strict, frozen=True, kw_only=True):
         )
 
 
-_NOTES = ("abandoned", "credentials", "asker", "faker", "under", "run", "zone", "folders")
+_NOTES = ("abandoned", "credentials", "asker", "faker", "under", "run", "zone", "folders", "clock", "drawn")
 _REQUEST_LINE = ("upstream", "method", "path", "query")
 
 
@@ -151,11 +161,17 @@ def _written(at: int) -> str:
 
 def needed_by(exchanges: Iterable[Exchange]) -> int:
     """The oldest format that can hold these."""
-    return (
-        2
-        if any(each.run or each.zone or each.folders or each.asker.startswith(SLOW_ASKER) for each in exchanges)
-        else 1
+    notes = (
+        each.run or each.zone or each.folders or each.clock or each.asker.startswith(SLOW_ASKER) for each in exchanges
     )
+    return 2 if any(notes) else 1
+
+
+def is_in_process(path: Path) -> bool:
+    """What the header says, without reading the rest."""
+    with suppress(OSError), path.open("rb") as file:
+        return bool(_IN_PROCESS.match(files.decoded(file.read(_LONGEST_HEADER), "replace")))
+    return False
 
 
 def read(path: Path, data: bytes, unpacker: Unpacker) -> tuple[Header, Iterator[tuple[Packed, Exchange]]]:

@@ -100,6 +100,9 @@ class Bindings:
         find = partial(_renames, {new: old for old, new in self._renamed.items()})
         return rewriting.edit_message(message, partial(edits.through_escapes, find=find))
 
+    def recorded(self, value: str) -> str:
+        return self._recorded.get(value, value)
+
     def _bind(self, old: str, new: str) -> None:
         if old not in self._today and new not in self._recorded:
             self._today[old], self._recorded[new] = new, old

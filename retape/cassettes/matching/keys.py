@@ -62,9 +62,13 @@ class Keyed(NamedTuple):
 class Keys:
     """Today's matching rules."""
 
-    def __init__(self, config: Config, upstreams: Upstreams, environ: Mapping[str, str]) -> None:
+    def __init__(
+        self, config: Config, upstreams: Upstreams, environ: Mapping[str, str], in_process: bool = False
+    ) -> None:
         self.config, self.upstreams = config, upstreams
-        self.volatile = Volatile(config.match.volatile)
+        implied = [kind for kind in ("uuid", "now") if in_process and kind not in config.match.volatile]
+        self.only_drawn_ids = "uuid" in implied  # any other UUID counts
+        self.volatile = Volatile([*config.match.volatile, *implied])
         self._layout = Layout(self.volatile)
         named = [name.lower() for name in config.match.headers]
         self.headers = (*_COUNTED_HEADERS, *(name for name in named if not name.startswith("-")))
@@ -72,7 +76,7 @@ class Keys:
         self._counted = frozenset(self.headers)
         self._salt = {SALT_VARIABLE: environ.get(SALT_VARIABLE, "")}
         salted = Scrubber(config, self._salt).known.tag("")
-        self.fingerprint = digest([_code_version(), config.match, config.redact, salted, upstreams.urls])
+        self.fingerprint = digest([_code_version(), config.match, config.redact, salted, upstreams.urls, in_process])
 
     def of(self, request: Request) -> Keyed:
         """The keys of a scrubbed request."""

@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from retape.base.json_values import at
 from retape.cassettes.scrubbing import credentials
 from retape.cassettes.scrubbing.credentials import Name
+from retape.protocols import functions
 from retape.protocols.exchange import Request
 
 _LOGIN = re.compile(
@@ -100,6 +101,8 @@ def own_fields(request: Request) -> Callable[[str], bool]:
 
     @cache
     def is_own(label: str) -> bool:
+        if request.method == functions.METHOD:
+            return False
         if _FRESH_FIELD.search(label) or is_login(request):
             return True
         if "jsonrpc" in request.fields and at(request.fields, "params", "arguments"):

@@ -116,7 +116,8 @@ class KnownSecrets:
         """Each stored exchange that holds `value`, oldest first, with 0 for its request or 1 for its response."""
         while self._unsearched:
             at, exchange = self._unsearched.popitem()
-            self._texts[at] = rewriting.decoded_text(exchange.request), rewriting.decoded_text(exchange.response)
+            ids = "".join(f" {value} {value.replace('-', '')}" for value in exchange.drawn.values())
+            self._texts[at] = rewriting.decoded_text(exchange.request) + ids, rewriting.decoded_text(exchange.response)
         view = edits.unescaped(value)
         return sorted(
             (at, side)

@@ -126,6 +126,11 @@ class Scrubber:
         own |= self._variables.notes(exchange.request, request)
         asker = exchange.asker or self.stored_asker(exchange.request)
         clean = exchange.but(request=request, response=response, credentials=tuple(sorted(own)), asker=asker)
+        if exchange.drawn:  # an agent may have made a password of a fresh id
+            spellings = {key: f"{value[:36]} {value[:36].replace('-', '')}" for key, value in exchange.drawn.items()}
+            clean = clean.but(
+                drawn={k: v for k, v in exchange.drawn.items() if not any(self.known.echoes(spellings[k]))}
+            )
         self.known.watch(clean)
         return clean
 

@@ -52,6 +52,8 @@ class Row(msgspec.Struct, frozen=True, array_like=True, gc=False):
     tokens: list[str]  # tagged placeholders that it sent as credentials
     sketch: str
     zone: int
+    clock: str
+    drawn: dict[str, str]
 
     # For whom it holds
     login: Login
@@ -86,6 +88,8 @@ class Row(msgspec.Struct, frozen=True, array_like=True, gc=False):
                 note: getattr(exchange, note)
                 for note in ("id", "at", "abandoned", "asker", "faker", "under", "credentials", "zone", "run", "after")
             },
+            clock=exchange.clock,
+            drawn=exchange.drawn,
             tagged=f"{placeholders.OWN}-".encode() in text,
             tokens=tokens.sent(request),
             sketch=f"{differences.sketch(text):x}",

@@ -12,6 +12,7 @@ from retape.cassettes.storage import store, unchanged
 from retape.cassettes.storage.journal import Journal, Note
 from retape.config import Upstream
 from retape.errors import RetapeError
+from retape.protocols import functions
 from retape.protocols.addresses import Upstreams
 from retape.protocols.exchange import Exchange, Identity, Request, without
 
@@ -146,6 +147,8 @@ def apply(
     """Save the notes to the cassette. Those of `record` take the place of all that it has for their upstreams."""
     replaced = {note.asked for note in notes if note.replaces}
     with store.changing(path) as recording:
+        if replaced and not any(note.exchange.clock for note in notes):  # recorded again without --in-process
+            recording.exchanges = [each for each in recording.exchanges if each.request.method != functions.METHOD]
         # Later ones win: what the owner of a borrowed exchange saved may be scrubbed more thoroughly.
         exchanges = {note.identity: note.exchange for note in borrowed}
         earlier = [each for each in recording.exchanges if upstreams.renamed(each.request).upstream in replaced]
@@ -159,6 +162,7 @@ def apply(
         recording.exchanges = list((exchanges | {(each.at, each.id): each for each in fresh}).values())
         for note in [*borrowed, *notes]:
             name, upstream = note.asked, note.upstream
-            recording.upstreams[name] = upstream.url or ""
+            if upstream.url != functions.URL or name not in recording.upstreams:  # a service may have that name too
+                recording.upstreams[name] = upstream.url or ""
             if upstream.env:
                 recording.variables[name] = upstream.env

@@ -53,7 +53,7 @@ def _by_request(exchanges: list[Exchange]) -> dict[str, list[Exchange]]:
 def _same_answer(old: Exchange, new: Exchange) -> bool:
     answer = recognise(new.request).readdressed(old.response, lambda: old.request)
     notes = (old.abandoned, old.under, old.asker or new.asker) == (new.abandoned, new.under, new.asker)
-    return notes and _said(answer) == _said(new.response)
+    return notes and bool(old.clock) == bool(new.clock) and _said(answer) == _said(new.response)
 
 
 def _said(response: Response) -> object:
@@ -69,7 +69,7 @@ def _identical(old: Exchange, new: Exchange) -> bool:
         sessions = [message.header(name) for message in (request, response) for name in _PER_SESSION]
         return request.target, content, tokens.presented(request), sessions
 
-    return particulars(old) == particulars(new)
+    return not new.clock and particulars(old) == particulars(new)  # what two runs drew cannot be mixed
 
 
 def _same_order(group: list[Exchange], old_of: dict[int, Exchange]) -> bool:

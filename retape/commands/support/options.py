@@ -57,6 +57,11 @@ def run_options(command: F) -> F:
 
 def intercept_options(command: F) -> F:
     command = click.option(
+        "--in-process/--no-in-process",
+        default=None,
+        help="Also record a Python agent's function tools, clock and fresh ids.  [default: as the cassette says]",
+    )(command)
+    command = click.option(
         "--base-urls/--no-base-urls",
         default=True,
         help="With --intercept, --no-base-urls leaves the providers' variables alone.",
@@ -102,6 +107,7 @@ def plain(options: dict[str, Any]) -> dict[str, Any]:
         "prune",
         "intercept",
         "base_urls",
+        "in_process",
     )
     return {name: options[name] for name in same if name in options} | {
         "labels": {key: value for key, _, value in labels}

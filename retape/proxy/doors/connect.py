@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 
 from retape.proxy.doors import tunnels
-from retape.proxy.doors.http.connection import Connection, Destination
+from retape.proxy.doors.http.connection import Connection, Destination, port_of
 from retape.proxy.doors.tunnels import Streams
 from retape.proxy.fetch.connections import CONNECT_SECONDS, corporate_proxy
 from retape.proxy.pipeline import Pipeline
@@ -83,10 +83,18 @@ class _Tunnel(ExitStack):
     async def carry(self, *, offered: bool) -> None:
         if self._origin.startswith("http:"):
             await self._answer_requests(self._origin)
+        elif not self._origin and await self._is_within_tool():
+            proxy = corporate_proxy(f"https://{self._authority}", self._pipeline.run.settings.environ)
+            self._reply(_DIRECT) if offered else await self._join(await self._reach(proxy))
         elif offered:
             await self._carry_socket()
         else:
             await self._carry_tls()
+
+    async def _is_within_tool(self) -> bool:
+        """A function that is being recorded may reach any host. Its call holds all that comes of that."""
+        settings, port = self._pipeline.run.settings, port_of(self._near[1].transport)
+        return settings.modes.default.fetches and not settings.exposed and await self._pipeline.within.has(port)
 
     async def _carry_tls(self) -> None:
         run, certificate = self._pipeline.run, self._runs.certificates.get(self._pipeline.run.id)
@@ -142,7 +150,7 @@ class _Tunnel(ExitStack):
     async def _answer_requests(self, origin: str, tls: ssl.SSLContext | None = None) -> None:
         """Be the host. A pair of sockets leads to the gateway, which takes each request like any other."""
         ours, theirs = socket.socketpair()
-        connection = self._serve(Destination(origin, self._named_run))
+        connection = self._serve(Destination(origin, self._named_run, port_of(self._near[1].transport)))
         inner = await asyncio.open_connection(sock=ours)
         self.callback(inner[1].close)
         accepting = asyncio.get_running_loop().connect_accepted_socket(lambda: connection, theirs, ssl=tls)

@@ -38,6 +38,7 @@ class NewRun(Strict, frozen=True):
     pace: float | None = None
     labels: dict[str, str] = {}
     fail_on: list[str] | None = None
+    in_process: bool | None = None
     default: bool = False
 
 
@@ -114,7 +115,9 @@ class Control:
     def _settings(self, given: NewRun) -> Settings:
         own = self._own.settings
         changes: dict[str, Any] = {"labels": own.labels | given.labels, "invocation": (), "awaits_first_request": False}
-        changes |= {name: value for name in ("seed", "pace") if (value := getattr(given, name)) is not None}
+        changes |= {
+            name: value for name in ("seed", "pace", "in_process") if (value := getattr(given, name)) is not None
+        }
         changes["prune"] = False  # one run of many says nothing about what the others need
         if given.cassette is not None:
             with documents.invalid_at("cassette"):

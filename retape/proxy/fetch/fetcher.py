@@ -16,6 +16,14 @@ class FetchError(Exception):
         self.reached = reached  # the request may have arrived
 
 
+class UnrecordableError(FetchError):
+    """There is an answer, but no cassette can hold it. That fails the run."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(cause, reached=True)
+        self.remedy = remedy
+
+
 class Arriving(NamedTuple):
     """A response whose body is still on its way."""
 

@@ -14,12 +14,12 @@ from retape.protocols.failures import Failure
 from retape.protocols.wire import codings
 from retape.proxy.client import Client
 from retape.proxy.fetch.capture import Capture
-from retape.proxy.fetch.fetcher import Arriving, Fetcher, FetchError
+from retape.proxy.fetch.fetcher import Arriving, Fetcher, FetchError, UnrecordableError
 from retape.proxy.worker import LARGE, Worker
-from retape.sandbox.call import Call, Served
+from retape.sandbox.call import Call, Served, refused
 from retape.sandbox.recording import Fetched
 from retape.sandbox.refusals.unsupported import answer_too_large
-from retape.traces.events import BrokeOff, Events, NeverAnswered, RecordedUnfinished, Unreachable
+from retape.traces.events import BrokeOff, Events, NeverAnswered, RecordedUnfinished, Refusal, Unreachable
 
 # How long an answer is still recorded after its client has left. An endless stream must end somewhere.
 _SECONDS_AFTER_CLIENT_LEFT = 60
@@ -57,6 +57,8 @@ class Relay:
             self._client.drop()
         except TimeoutError:
             return await self._failed(FetchError("it did not answer before the client left", reached=True))
+        except UnrecordableError as error:
+            return refused(self._call, Refusal("blocked", str(self._call), str(error), error.remedy))
         except FetchError as error:
             return await self._failed(error)
         return self._so_far

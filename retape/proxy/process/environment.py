@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from retape.cassettes.scrubbing import placeholders
 from retape.cassettes.scrubbing.scrubber import SALT_VARIABLE
 from retape.config import Config
-from retape.inside import children
+from retape.inside import IN_PROCESS, children
 from retape.protocols.addresses import LOOPBACK, Upstreams, is_origin
 from retape.protocols.providers import PROVIDERS
 from retape.sandbox import provider_env
@@ -43,7 +43,9 @@ class AgentEnvironment(NamedTuple):
 
     def for_command(self, url: str) -> dict[str, str]:
         """All the variables of an agent that this process starts."""
-        environ = {name: value for name, value in os.environ.items() if name not in ("RETAPE_TOKEN", SALT_VARIABLE)}
+        environ = {
+            name: value for name, value in os.environ.items() if name not in ("RETAPE_TOKEN", SALT_VARIABLE, IN_PROCESS)
+        }
         return environ | self.for_agent(url, self.settings.environ) | children.loading(environ)
 
     def main_addresses(self, url: str) -> dict[str, str]:
@@ -55,12 +57,13 @@ class AgentEnvironment(NamedTuple):
     def _hooks(self, url: str, environ: Mapping[str, str]) -> dict[str, str]:
         """The variables for clients that ignore the others. They name files, which another machine would not have."""
         settings, parts = self.settings, urlsplit(url)
-        if settings.exposed or parts.hostname not in LOOPBACK or parts.scheme != "http":
-            return self.trust if settings.intercept else {}
         run = self.run if parts.path.endswith(self.run) else ""
+        joining = {IN_PROCESS: f"{parts.netloc}{':80' * (not parts.port)},{run}"} if settings.is_in_process else {}
+        if settings.exposed or parts.hostname not in LOOPBACK or parts.scheme != "http":
+            return joining | (self.trust if settings.intercept else {})
         network = "online" if settings.modes.default.fetches else "offline"
         described = ",".join([parts.netloc, run, network, *self.upstreams.origins])
-        return {"RETAPE_SOCKETS": described} | children.loading(environ or settings.environ) | self.trust
+        return {"RETAPE_SOCKETS": described} | joining | children.loading(environ or settings.environ) | self.trust
 
     def _left_alone(self, name: str) -> bool:
         """Whether the client is to reach this provider at its real URL, through the proxy variables."""

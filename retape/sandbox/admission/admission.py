@@ -61,6 +61,8 @@ class Admission:
             request = self._playback.expiries.as_recorded(request)
         mode = LIVE if hosts.passes(route, self._listed) else self._modes.of(route.upstream)
         self._scrubber.learn_route(route)
+        if door.within_tool:  # replay never goes live for a tool's sake
+            mode, door = (LIVE, door) if mode.fetches else (mode, door._replace(within_tool=False))
         exact_match = self._cassette.exact_match(request) if mode.replays else None
         clean = self._scrubber.scrub_head(request) if exact_match else self._scrubber.scrub(request)
         asking = Asking(request, clean)
@@ -78,7 +80,7 @@ class Admission:
 
         dropped = hosts.drops(route, self._listed)
         return Call(
-            number=next(self._numbers),
+            number=-1 if door.within_tool else next(self._numbers),
             at=self._cassette.next_moment(),
             started=time.monotonic(),
             route=route,

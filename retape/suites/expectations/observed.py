@@ -40,7 +40,7 @@ class Observed(NamedTuple):
         ]
         asked = {call.name for call in calls}
         direct = [
-            CallMade(number, step.tool, step.operation and step.operation.arguments)
+            CallMade(number, step.tool, step.arguments)
             for number, step in self.steps.items()
             if step.tool and step.tool not in asked
         ]

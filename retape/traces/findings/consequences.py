@@ -7,6 +7,7 @@ from zlib import crc32
 
 from retape.base import json_paths
 from retape.base.json_values import digest
+from retape.protocols import functions
 from retape.protocols.exchange import Request
 from retape.protocols.selector import texts
 from retape.protocols.text.rewriting import readable_text
@@ -33,7 +34,7 @@ class DuplicateWrite(Detector):
     def see(self, step: Step) -> None:
         request = step.request
         # PUT and DELETE are idempotent by definition.
-        if step.kind != "tool" or request.method not in ("POST", "PATCH") or not step.took_effect:
+        if step.kind != "tool" or request.method not in ("POST", "PATCH", functions.METHOD) or not step.took_effect:
             return
         if not self._lost and not step.lost:
             return

@@ -23,6 +23,13 @@ class Destination(NamedTuple):
 
     origin: str
     run: str | None  # None is the default run, whichever that is when a request comes
+    port: int  # the client's
+
+
+def port_of(transport: asyncio.BaseTransport | None) -> int:
+    """That of the other end, or 0."""
+    peer = transport.get_extra_info("peername") if transport else None
+    return int(peer[1]) if isinstance(peer, tuple) else 0
 
 
 class Connection(web.RequestHandler):
@@ -46,6 +53,10 @@ class Connection(web.RequestHandler):
         self.destination = destination
         self.used: asyncio.Future[None] = loop.create_future()  # done at the first bytes
         self._on_garbage = on_garbage
+
+    @property
+    def client_port(self) -> int:
+        return self.destination.port if self.destination else port_of(self.transport)
 
     def data_received(self, data: bytes) -> None:
         if self.destination and not self.used.done():

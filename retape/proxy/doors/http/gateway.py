@@ -4,7 +4,7 @@ import asyncio
 import logging
 import re
 import socket
-from collections.abc import Mapping
+from collections.abc import Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any
@@ -14,12 +14,13 @@ from aiohttp import web
 
 from retape import __version__
 from retape.errors import OUT_OF_MEMORY, RetapeError
+from retape.inside.in_process.link import OPENING
 from retape.inside.sockets import exempt_this_thread
 from retape.protocols.addresses import OwnAddress, Route
 from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure, json_response, plain_error
 from retape.protocols.wire import codings
-from retape.proxy.doors import connect
+from retape.proxy.doors import connect, functions
 from retape.proxy.doors.control import Control
 from retape.proxy.doors.http import browsers, heads
 from retape.proxy.doors.http.connection import Connection, Destination, Doorway
@@ -92,13 +93,21 @@ class Gateway(web.Server):
             return None
         if first.startswith(b"CONNECT "):
             return asyncio.StreamReaderProtocol(asyncio.StreamReader(), self._tunnel)
+        if first.startswith(OPENING):
+            return asyncio.StreamReaderProtocol(asyncio.StreamReader(limit=codings.MAX_BODY), self._functions)
         return Connection(self, lambda: self._block(unsupported.UNREADABLE))
 
     def _connection_to(self, destination: Destination) -> Connection:
         return Connection(self, lambda: self._block(unsupported.UNREADABLE, destination.run), destination)
 
     def _tunnel(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._tunnels.add(task := asyncio.create_task(connect.handle(self.runs, self._connection_to, reader, writer)))
+        self._hold(connect.handle(self.runs, self._connection_to, reader, writer))
+
+    def _functions(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._hold(functions.handle(self.runs, reader, writer))
+
+    def _hold(self, conversation: Coroutine[Any, Any, None]) -> None:
+        self._tunnels.add(task := asyncio.create_task(conversation))
         task.add_done_callback(self._tunnels.discard)
 
     def _block(self, refusal: Refusal, run: str | None = None) -> None:
@@ -144,7 +153,10 @@ class Gateway(web.Server):
         try:
             wire = head.request(request.method, await _body(request, connection))
             pipeline = self._pipeline(head.run)  # the run may have ended while the body arrived
-            await pipeline.handle(wire, head.route, head.door, client, head.fetcher)
+            door = head.door
+            if pipeline.within.running and await pipeline.within.has(connection.client_port):
+                door = door._replace(within_tool=True)
+            await pipeline.handle(wire, head.route, door, client, head.fetcher)
         except (RefusedError, ConnectionError, web.RequestPayloadError):
             raise
         except Exception as error:  # the run must fail, even if the agent shrugs it off

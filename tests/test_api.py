@@ -87,7 +87,7 @@ def test_mistakes_raise_one_clear_error(retape):
             pass
     with pytest.raises(RetapeError, match="has not started"):
         _ = Run().url
-    assert package.__all__ == ["RetapeError", "Run", "RunFailedError", "__version__"]
+    assert package.__all__ == ["RetapeError", "Run", "RunFailedError", "__version__", "tool"]
 
 
 def test_a_run_works_in_a_forked_child_and_across_a_change_of_folder(retape, upstream):

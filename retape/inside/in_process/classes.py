@@ -70,9 +70,8 @@ def record(name: str, kind: str, fields: dict[str, Any], unset: Collection[str])
     cls = loaded(name)
     if kind == "model":
         if family(cls) != kind:
-            from pydantic import create_model
-
-            cls = _renamed(create_model(_short(name), **dict.fromkeys(fields, (object, ...))), name)  # type: ignore[call-overload]
+            create = import_module("pydantic").create_model  # the agent's own, since the recorded agent had it
+            cls = _renamed(create(_short(name), **dict.fromkeys(fields, (object, ...))), name)
         construct = getattr(cls, "model_construct", None) or cls.construct
         model = construct({each for each in fields if each not in unset}, **fields)
         declared = getattr(cls, "model_fields", None) or cls.__fields__

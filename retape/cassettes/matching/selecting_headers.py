@@ -6,7 +6,7 @@ from enum import Enum
 from functools import lru_cache
 
 from retape.cassettes.scrubbing import credentials
-from retape.protocols.exchange import Request
+from retape.protocols.exchange import Headers, Request
 from retape.protocols.mcp import Mcp
 from retape.protocols.recognition import recognise
 from retape.protocols.wire import checksums
@@ -86,14 +86,21 @@ def selects(name: str) -> Selects | None:
 
 def of(request: Request) -> dict[str, str]:
     """The request's selecting headers by lower-case name, without those that say only what goes without saying."""
+    found = _among(request.headers)
+    if "accept" in found and _body_chooses_format(request, found["accept"]):
+        return {name: value for name, value in found.items() if name != "accept"}
+    return found
+
+
+@lru_cache(maxsize=256)
+def _among(headers: Headers) -> dict[str, str]:
+    """Shared by every caller: never change it."""
     given: dict[str, str] = {}
-    for name, value in request.headers:
+    for name, value in headers:
         if selects(name):
             name = name.lower()
             given[name] = f"{given[name]}, {value}" if name in given else value
     plain = {name: _PLAIN.get(name, checksums.original_etag)(value.strip()) for name, value in given.items()}
-    if plain.get("accept") and _body_chooses_format(request, plain["accept"]):
-        del plain["accept"]
     return {name: value for name, value in plain.items() if value and not _FILTERED.fullmatch(value)}
 
 

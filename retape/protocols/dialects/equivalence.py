@@ -65,8 +65,8 @@ def tools_in_order(body: dict[str, Any]) -> dict[str, Any]:
 
     The sort is stable, so two tools of one name stay as they are.
     """
-    for key in _TOOL_LISTS:
-        given = ordered = body.get(key)
+    for key in body.keys() & _TOOL_LISTS:
+        given = ordered = body[key]
         if isinstance(given, dict):
             ordered = tools_in_order(given)
         elif isinstance(given, list) and all(isinstance(tool, dict) for tool in given):
@@ -78,6 +78,8 @@ def tools_in_order(body: dict[str, Any]) -> dict[str, Any]:
 
 def _tool_name(tool: dict[str, Any]) -> str:
     """A provider's own tool may have only a type, or only a key such as `googleSearch`."""
+    if type(function := tool.get("function")) is dict and "name" not in tool and (name := function.get("name")):
+        return str(name)
     for named in (tool, *tool.values()):
         named = named[0] if isinstance(named, list) and named else named
         if isinstance(named, dict) and (name := named.get("name") or named.get("server_label")):

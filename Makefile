@@ -8,6 +8,9 @@ MITMDUMP ?= $(abspath $(VENV))/mitmproxy/bin/mitmdump
 PYTEST := -m pytest --numprocesses auto --dist worksteal
 # Without npm, the tests that need Node skip.
 NODE_PACKAGES := $(if $(shell command -v npm),tests/node/node_modules/.installed)
+# One environment of agent frameworks for each of these files.
+AGENT_PINS := tests/compat/function_tools/requirements
+AGENT_VENVS := $(patsubst $(AGENT_PINS)/%.txt,$(VENV)/agents-%/installed,$(wildcard $(AGENT_PINS)/*.txt))
 # These cover each use of a dependency, and need no SDK.
 CORE_TESTS := tests/cassettes/format tests/cassettes/importers tests/cassettes/scrubbing/test_redaction.py \
 	tests/cassettes/storage/test_sharing_a_cassette.py tests/commands/test_upkeep.py tests/proxy/test_faithful_http.py \
@@ -27,7 +30,7 @@ test: $(VENV)/test-installed $(VENV)/mitmproxy/installed $(NODE_PACKAGES)
 floors: $(VENV)/floors/installed
 	$(VENV)/floors/bin/python $(PYTEST) -m "not compat" $(CORE_TESTS) $(ARGS)
 
-compat: $(VENV)/compat/installed $(VENV)/mitmproxy/installed $(NODE_PACKAGES) \
+compat: $(VENV)/compat/installed $(VENV)/mitmproxy/installed $(NODE_PACKAGES) $(AGENT_VENVS) \
 		$(VENV)/pytest-6.2.5-0.13.1/installed $(VENV)/pytest-7.4.4-1.0.0/installed $(VENV)/pytest-7.0.0-1.2.0/installed
 	RETAPE_MITMDUMP=$(MITMDUMP) RETAPE_VENVS=$(abspath $(VENV)) tests/compat/loopback-only \
 		$(VENV)/compat/bin/python $(PYTEST) -m compat -o norecursedirs="node_modules .*" $(ARGS)
@@ -45,6 +48,8 @@ bench: $(VENV)/bench-installed $(VENV)/mitmproxy/installed benchmarks/replay/nod
 pins: | $(UV)
 	for each in test compat; do $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml requirements-$$each.in --output-file requirements-$$each.txt || exit; done
+	for each in $(AGENT_PINS)/*.in; do $(UV) pip compile --quiet --python-version 3.11 --no-header --no-annotate \
+		$$each --output-file $${each%.in}.txt || exit; done
 
 $(UV):
 	$(PYTHON) -m venv $(VENV)
@@ -73,6 +78,12 @@ $(VENV)/floors/installed: pyproject.toml | $(UV)
 $(VENV)/compat/installed: pyproject.toml requirements-compat.txt | $(UV)
 	$(NEW_VENV)
 	$(INSTALL) $(@D) --requirement requirements-compat.txt --editable .
+	@touch $@
+
+# Without retape, like a user's.
+$(VENV)/agents-%/installed: $(AGENT_PINS)/%.txt | $(UV)
+	$(NEW_VENV)
+	$(INSTALL) $(@D) --compile-bytecode --requirement $<
 	@touch $@
 
 # The name gives the versions of pytest and pluggy.

@@ -17,9 +17,15 @@ def model(handler):
     day = datetime.strptime(re.search(r"Today is (.+?)\.", asked)[1], "%A, %B %d, %Y").date().isoformat()
     if reservation := re.search(r"[0-9a-f]{8}-[0-9a-f-]{27}", asked):
         sky = "sunny" if "sunny" in asked else "unknown"
-        text, calls = f"It is {sky} on {day}. Your reservation is {reservation[0]}.", {}
+        text, calls = f"It is {sky} on {day}. Your reservation is {reservation[0]}.", []
     else:
-        text, calls = None, {"forecast": json.dumps({"day": day}), "reserve": json.dumps({"city": "Oslo"})}
+        tools = {"forecast": {"day": day}, "reserve": {"city": "Oslo"}}
+        text, calls = None, [(name, name, json.dumps(arguments)) for name, arguments in tools.items()]
+    reply(handler, text, calls)
+
+
+def reply(handler, text, calls):
+    """Answer in the API and the manner that were asked for. A call is its id, its tool's name and its arguments."""
     whole, streamed = (_response, _response_events) if handler.path.endswith("/responses") else (_chat, _chat_events)
     if handler.got.json.get("stream"):
         handler.stream(streamed(text, calls))
@@ -32,18 +38,18 @@ def _pieces(text):
     return re.findall(".{1,7}", text or "")
 
 
-def _chat_call(name, arguments):
-    return {"id": f"call_{name}", "type": "function", "function": {"name": name, "arguments": arguments}}
+def _chat_call(id, name, arguments):
+    return {"id": f"call_{id}", "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
 def _chat(text, calls):
-    return chat_completion(text, [_chat_call(*call) for call in calls.items()])
+    return chat_completion(text, [_chat_call(*call) for call in calls])
 
 
 def _chat_events(text, calls):
     deltas = _pieces(text)
-    for index, (name, arguments) in enumerate(calls.items()):
-        parts = [_chat_call(name, ""), *({"function": {"arguments": piece}} for piece in _pieces(arguments))]
+    for index, (id, name, arguments) in enumerate(calls):
+        parts = [_chat_call(id, name, ""), *({"function": {"arguments": piece}} for piece in _pieces(arguments))]
         deltas += [{"tool_calls": [{"index": index, **part}]} for part in parts]
     return chat_stream(*deltas)
 
@@ -51,8 +57,8 @@ def _chat_events(text, calls):
 def _response(text, calls):
     content = [{"type": "output_text", "text": text, "annotations": []}]
     items = [
-        {"type": "function_call", "id": f"fc_{name}", "call_id": f"call_{name}", "name": name, "arguments": arguments}
-        for name, arguments in calls.items()
+        {"type": "function_call", "id": f"fc_{id}", "call_id": f"call_{id}", "name": name, "arguments": arguments}
+        for id, name, arguments in calls
     ] or [{"type": "message", "id": "msg_1", "role": "assistant", "content": content}]
     return {
         "id": "resp_calls" if calls else "resp_text",

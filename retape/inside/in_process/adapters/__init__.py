@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # The module after whose import the seams are in place, the adapter's file, and the distribution.
 # A new framework is registered here.
-ADAPTERS: tuple[tuple[str, str, str], ...] = ()
+ADAPTERS: tuple[tuple[str, str, str], ...] = (("pydantic_ai", "pydantic_ai", "pydantic-ai-slim"),)
 _broken: list[str] = []
 
 

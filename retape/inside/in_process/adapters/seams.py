@@ -1,0 +1,55 @@
+"""Replacing a framework's function, after checking that it is the one that the adapter was written for."""
+
+from __future__ import annotations
+
+import inspect
+from functools import wraps
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+
+def expect(owner: Any, name: str, parameters: str) -> Any:
+    """The function `name` of a class or a module. Raises unless its first parameters are these, as in `self, args`."""
+    found = getattr(owner, name)
+    wanted, actual = parameters.replace(",", " ").split(), list(inspect.signature(found).parameters)
+    if actual[: len(wanted)] != wanted:
+        raise TypeError(f"{owner.__name__}.{name} takes ({', '.join(actual)}), not ({', '.join(wanted)})")
+    return found
+
+
+def wrap(owner: Any, name: str, parameters: str, around: Callable[..., Any]) -> None:
+    """Send that function's calls to `around`, with the original as one more first argument.
+
+    An `async def` stays one, since frameworks ask. Its `around` must return something to await.
+    """
+    original = expect(owner, name, parameters)
+
+    def plain(*given: Any, **named: Any) -> Any:
+        return around(original, *given, **named)
+
+    async def awaited(*given: Any, **named: Any) -> Any:
+        return await around(original, *given, **named)
+
+    if inspect.iscoroutinefunction(around) and not inspect.iscoroutinefunction(original):
+        raise TypeError(f"{owner.__name__}.{name} is not async")
+    replacement = wraps(original)(awaited if inspect.iscoroutinefunction(original) else plain)
+    is_static = isinstance(inspect.getattr_static(owner, name), (staticmethod, classmethod))
+    setattr(owner, name, staticmethod(replacement) if is_static else replacement)
+
+
+def each_subclass(base: Any, patch: Callable[[Any], object]) -> None:
+    """Call `patch` with `base` and with each class below it, whether that exists already or is defined later."""
+    own = vars(base).get("__init_subclass__")
+
+    def defined(cls: Any, /, **options: Any) -> None:
+        (own.__get__(None, cls) if own else super(base, cls).__init_subclass__)(**options)
+        patch(cls)
+
+    base.__init_subclass__ = classmethod(defined)
+    found = [base]
+    for cls in found:
+        found += [each for each in type.__subclasses__(cls) if each not in found]
+        patch(cls)

@@ -11,6 +11,8 @@ NODE_PACKAGES := $(if $(shell command -v npm),tests/node/node_modules/.installed
 # One environment of agent frameworks for each of these files.
 AGENT_PINS := tests/compat/function_tools/requirements
 AGENT_VENVS := $(patsubst $(AGENT_PINS)/%.txt,$(VENV)/agents-%/installed,$(wildcard $(AGENT_PINS)/*.txt))
+CODING_AGENTS := $(VENV)/aider-chat/installed $(VENV)/mini-swe-agent/installed \
+	$(if $(NODE_PACKAGES),tests/compat/coding_agents/node_modules/.ready)
 # These cover each use of a dependency, and need no SDK.
 CORE_TESTS := tests/cassettes/format tests/cassettes/importers tests/cassettes/scrubbing/test_redaction.py \
 	tests/cassettes/storage/test_sharing_a_cassette.py tests/commands/test_upkeep.py tests/proxy/test_faithful_http.py \
@@ -30,7 +32,7 @@ test: $(VENV)/test-installed $(VENV)/mitmproxy/installed $(NODE_PACKAGES)
 floors: $(VENV)/floors/installed
 	$(VENV)/floors/bin/python $(PYTEST) -m "not compat" $(CORE_TESTS) $(ARGS)
 
-compat: $(VENV)/compat/installed $(VENV)/mitmproxy/installed $(NODE_PACKAGES) $(AGENT_VENVS) \
+compat: $(VENV)/compat/installed $(VENV)/mitmproxy/installed $(NODE_PACKAGES) $(AGENT_VENVS) $(CODING_AGENTS) \
 		$(VENV)/pytest-6.2.5-0.13.1/installed $(VENV)/pytest-7.4.4-1.0.0/installed $(VENV)/pytest-7.0.0-1.2.0/installed
 	RETAPE_MITMDUMP=$(MITMDUMP) RETAPE_VENVS=$(abspath $(VENV)) tests/compat/loopback-only \
 		$(VENV)/compat/bin/python $(PYTEST) -m compat -o norecursedirs="node_modules .*" $(ARGS)
@@ -96,6 +98,17 @@ $(VENV)/pytest-%/installed: pyproject.toml | $(UV)
 $(VENV)/mitmproxy/installed: requirements-mitmproxy.txt | $(UV)
 	$(NEW_VENV)
 	$(INSTALL) $(@D) --requirement requirements-mitmproxy.txt
+	@touch $@
+
+# Each coding agent pins its own SDKs, so each has its own environment.
+$(VENV)/aider-chat/installed $(VENV)/mini-swe-agent/installed: tests/compat/coding_agents/constraints.txt | $(UV)
+	$(NEW_VENV)
+	$(INSTALL) $(@D) --constraint $< $(notdir $(@D))
+	@touch $@
+
+# npm runs no package's scripts here, and this one puts Claude Code's program in place.
+tests/compat/coding_agents/node_modules/.ready: tests/compat/coding_agents/node_modules/.installed
+	node $(@D)/@anthropic-ai/claude-code/install.cjs
 	@touch $@
 
 %/node_modules/.installed: %/package.json

@@ -182,9 +182,9 @@ class Playback:
             return Miss("unknown")
         entry, changes = self.nearest(keyed, alike)
         if move := self.move_to(entry, asking.clean):
-            changes = self._changes(entry, keyed := self.keyed(asking.clean, move))
+            changes = self.changes(entry, keyed := self.keyed(asking.clean, move))
         if not changes:
-            return Miss("changed", conflict=self._conflict(entry, keyed))
+            return Miss("changed", conflict=self.conflict(entry, keyed))
         rules = self._rules_for(changes, entry, keyed)
         same_path = entry.row.path == keyed.blanked["path"]
         return Miss("changed", changes, rules=rules) if same_path or rules else Miss("unknown")
@@ -237,13 +237,13 @@ class Playback:
         answers = self.cassette.by_key.get(keyed.key, [])
         if keyed.values and not answers:
             loose = self.cassette.by_loose_key.get(keyed.loose, [])
-            answers = [entry for entry in loose if not self._conflict(entry, keyed)]
+            answers = [entry for entry in loose if not self.conflict(entry, keyed)]
         # The agent went on from the answer to its retry, not from the one that it gave up waiting for.
         if len(answers) > 1:
             answers = [entry for entry in answers if not entry.row.abandoned] or answers
         return Found(keyed, answers)
 
-    def _conflict(self, entry: Entry, keyed: Keyed) -> str:
+    def conflict(self, entry: Entry, keyed: Keyed) -> str:
         for old, new in self._other_times(entry, keyed, self._keys.volatile.only_now):
             return f"it has {new.text} for the recorded {old.text}, and those are not both the time of the run"
         constants = self.cassette.values
@@ -262,10 +262,10 @@ class Playback:
             volatile = self._rules_for(changes, entry, keyed)
             return min(1, len(changes)) if volatile else sum(change.size for change in changes)
 
-        compared = [(entry, self._changes(entry, keyed)) for entry in dict.fromkeys(self._due(among) + likely)]
+        compared = [(entry, self.changes(entry, keyed)) for entry in dict.fromkeys(self._due(among) + likely)]
         return min(compared, key=lambda pair: distance(*pair))
 
-    def _changes(self, entry: Entry, keyed: Keyed) -> tuple[Difference, ...]:
+    def changes(self, entry: Entry, keyed: Keyed) -> tuple[Difference, ...]:
         recorded = self._keys.of(self._keys.stored(entry.request())).blanked
         return tuple(change.narrowed() for change in differences(recorded, keyed.blanked))
 

@@ -102,6 +102,9 @@ class Run:
             if name not in settings.environ:
                 events.add(SecretNotSet(name))
 
+    def replace_source(self, old: Source, new: Source) -> None:
+        self._sources[self._sources.index(old)] = new
+
     def answer(self, call: Call) -> Served | None:
         """The answer of the first source that has one."""
         served = None

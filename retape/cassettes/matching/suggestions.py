@@ -22,7 +22,7 @@ BothNow = Callable[[Value, Value], bool]  # whether a recorded value and today's
 Rule = tuple[str, str]  # a key under `match`, and an item for its list
 
 _DAY = 86400
-USUAL = Volatile(["uuid", NOW, "tmp_path"])
+_USUAL = Volatile(["uuid", NOW, "tmp_path"])
 _WORD = re.compile(r"([A-Za-z]+[-_])?([0-9A-Za-z]+)")
 _DIGEST = re.compile(r".*(sha\d*|hash|digest|commit|checksum|etag)", re.IGNORECASE)
 _ID_LABEL = re.compile(r"\b[A-Za-z]+ ID: $")
@@ -47,14 +47,14 @@ def rules_for(
         if field := field_rule(difference, today):
             rules.add(field)
             continue
-        more, left = explained(difference._replace(today=folders.moved_text(move, difference.today)), both_now, voices)
+        more, left = _explained(difference._replace(today=folders.moved_text(move, difference.today)), both_now, voices)
         if left:
             return frozenset()
         rules |= more
     return frozenset((key, item) for key, item in rules if item not in getattr(match, key))
 
 
-def explained(difference: Difference, both_now: BothNow, voices: Voices) -> tuple[set[Rule], bool]:
+def _explained(difference: Difference, both_now: BothNow, voices: Voices) -> tuple[set[Rule], bool]:
     """The rules for what looks like noise in a difference, and whether they leave any of it."""
     place, recorded, today = difference
     if type(recorded) is type(today) and recorded == today:
@@ -72,7 +72,7 @@ def explained(difference: Difference, both_now: BothNow, voices: Voices) -> tupl
         recorded, today = (masks.masked_value(masked, side, place, voice) for side in (recorded, today))
         if recorded == today:
             return rules, False
-    more = _volatile(recorded, today, both_now, voice) or _ignored(difference)
+    more = _volatile(recorded, today, both_now, voice) or ignored(difference)
     return rules | more, not more
 
 
@@ -95,7 +95,7 @@ def literal(text: str) -> str:
 def field_rule(difference: Difference, today: Json | None) -> Rule | None:
     """The rule for a field that tells a provider who is calling. No model sees it."""
     body, (part, *steps) = (today or {}).get("json"), difference.place
-    if part != "json" or not steps or not isinstance(body, dict) or not is_conversation(body):
+    if part != "json" or not steps or not isinstance(body, dict) or not _is_conversation(body):
         return None
     if steps[0] not in _ABOUT_THE_CALLER:
         return None
@@ -103,7 +103,7 @@ def field_rule(difference: Difference, today: Json | None) -> Rule | None:
     return "ignore", "$" + json_paths.written(tuple(names))
 
 
-def is_conversation(body: Json) -> bool:
+def _is_conversation(body: Json) -> bool:
     return "contents" in body or ("model" in body and ("messages" in body or "input" in body))
 
 
@@ -111,7 +111,7 @@ def _volatile(recorded: Any, today: Any, both_now: BothNow, voice: Voice) -> set
     old: list[Value] = []
     new: list[Value] = []
     text = str(today)
-    recorded, today = USUAL.blank(recorded, old), USUAL.blank(today, new)
+    recorded, today = _USUAL.blank(recorded, old), _USUAL.blank(today, new)
     changed = [
         Value(NOW, b.text) if b.kind in PER_REQUEST and both_now(a, b) else b
         for a, b in zip(old, new, strict=False)
@@ -164,7 +164,7 @@ def _id_patterns(recorded: str, today: str, voice: Voice) -> set[str]:
     return patterns
 
 
-def _ignored(difference: Difference) -> set[Rule]:
+def ignored(difference: Difference) -> set[Rule]:
     part, *steps = difference.place
     names = [step for step in steps if isinstance(step, str)]
     if not names or not _NOISE.fullmatch(names[-1]):
@@ -182,18 +182,24 @@ def advice(rules: Iterable[Rule], match: Match) -> str:
     return f"That looks like it differs on every run. {where}:\n{as_yaml(rules, match)}"
 
 
+def with_rules(match: Match, rules: Iterable[Rule]) -> Match:
+    for key, item in sorted(rules):
+        match = structs.replace(match, **{key: tuple(dict.fromkeys([*getattr(match, key), item]))})
+    return match
+
+
 def as_yaml(rules: Iterable[Rule], match: Match) -> str:
     """The whole `match` section with these rules added, to paste in place of the present one."""
-    section = {key: value for key, value in structs.asdict(match).items() if value != getattr(Match(), key)}
-    for key, item in sorted(rules):
-        section[key] = tuple(dict.fromkeys([*section.get(key, ()), item]))
+    whole = structs.asdict(with_rules(match, rules))
+    present = [key for key, value in structs.asdict(match).items() if value != getattr(Match(), key)]
+    section = {key: whole[key] for key in (*present, *sorted(whole)) if whole[key] != getattr(Match(), key)}
     lines = (
-        f"  {key}: {value if isinstance(value, str) else '[' + ', '.join(map(_scalar, value)) + ']'}"
+        f"  {key}: {value if isinstance(value, str) else '[' + ', '.join(map(scalar, value)) + ']'}"
         for key, value in section.items()
     )
     return "\n".join(["match:", *lines])
 
 
-def _scalar(text: str) -> str:
+def scalar(text: str) -> str:
     plain = re.fullmatch(r"[A-Za-z$_][\w.$-]*", text) and text.lower() not in ("on", "off", "yes", "no", "null")
     return text if plain else "'" + text.replace("'", "''") + "'" if text.isprintable() else json.dumps(text)

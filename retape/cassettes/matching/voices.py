@@ -47,7 +47,7 @@ class Voices:
         for index, item in enumerate(history):
             if not isinstance(item, dict):
                 continue
-            if item.get("role") in ("assistant", "model") or str(item.get("type")).endswith("_call"):
+            if is_models(item):
                 ran_git = _RUNS_GIT.search(compact(item)) or (result is Voice.GIT and not answered)
                 result, answered = Voice.GIT if ran_git else Voice.RESULT, False
                 continue
@@ -60,6 +60,13 @@ class Voices:
                 for name in ("content", "parts"):
                     parts = enumerate(item[name]) if isinstance(item.get(name), list) else ()
                     self._from |= {(*place, index, name, at): result for at, part in parts if _is_result(part)}
+
+
+def is_models(item: Any) -> bool:
+    """Whether an item of a conversation is the model's own turn."""
+    return isinstance(item, dict) and (
+        item.get("role") in ("assistant", "model") or str(item.get("type")).endswith("_call")
+    )
 
 
 def _is_result(item: Any) -> bool:

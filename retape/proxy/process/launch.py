@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from retape.errors import RetapeError
 from retape.proxy.process import process_tree
@@ -74,8 +75,16 @@ class Isolation:
 
 
 class Command:
-    def __init__(self, arguments: Sequence[str], seconds: float | None) -> None:
-        self._arguments, self._seconds = arguments, seconds
+    def __init__(
+        self,
+        arguments: Sequence[str],
+        seconds: float | None,
+        stdin: IO[bytes] | None = None,
+        output: IO[bytes] | None = None,
+    ) -> None:
+        """Without `stdin` and `output`, it has retape's own streams."""
+        self._arguments, self._seconds, self._stdin, self._output = arguments, seconds, stdin, output
+        self.stopped_by = 0  # the last signal that asked it to end
         self._process: subprocess.Popen[bytes] | None = None
         self._early: list[signal.Signals] = []
 
@@ -98,7 +107,9 @@ class Command:
         if self._seconds:
             process_tree.adopt_orphans()
         try:
-            self._process = subprocess.Popen(arguments, env=environ, close_fds=False)
+            self._process = subprocess.Popen(
+                arguments, env=environ, close_fds=False, stdin=self._stdin, stdout=self._output, stderr=self._output
+            )
         except OSError as error:
             raise RetapeError(f"cannot run {arguments[0]}: {error.strerror}") from error
 
@@ -116,6 +127,8 @@ class Command:
         return status if status >= 0 else 128 - status
 
     def _pass_on(self, number: signal.Signals) -> None:
+        if not number.name.startswith("SIGUSR"):
+            self.stopped_by = number
         if self._process is None:
             self._early.append(number)
         elif number.name not in _FROM_KEYBOARD or not _in_foreground(self._process.pid):

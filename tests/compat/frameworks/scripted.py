@@ -26,7 +26,7 @@ def model(handler):
 
 def reply(handler, text, calls):
     """Answer in the API and the manner that were asked for. A call is its id, its tool's name and its arguments."""
-    whole, streamed = (_response, _response_events) if handler.path.endswith("/responses") else (_chat, _chat_events)
+    whole, streamed = (response, _response_events) if handler.path.endswith("/responses") else (_chat, _chat_events)
     if handler.got.json.get("stream"):
         handler.stream(streamed(text, calls))
     else:
@@ -54,7 +54,7 @@ def _chat_events(text, calls):
     return chat_stream(*deltas)
 
 
-def _response(text, calls):
+def response(text, calls):
     content = [{"type": "output_text", "text": text, "annotations": []}]
     items = [
         {"type": "function_call", "id": f"fc_{id}", "call_id": f"call_{id}", "name": name, "arguments": arguments}
@@ -78,9 +78,9 @@ def _response(text, calls):
 
 
 def _response_events(text, calls):
-    response = _response(text, calls)
-    events = [("created", {"response": {**response, "status": "in_progress", "output": [], "usage": None}})]
-    for index, item in enumerate(response["output"]):
+    whole = response(text, calls)
+    events = [("created", {"response": {**whole, "status": "in_progress", "output": [], "usage": None}})]
+    for index, item in enumerate(whole["output"]):
         kind, empty = ("function_call_arguments", {"arguments": ""}) if calls else ("output_text", {"content": []})
         place = {"output_index": index, "item_id": item["id"], **({} if calls else {"content_index": 0})}
         events += [
@@ -88,5 +88,5 @@ def _response_events(text, calls):
             *((f"{kind}.delta", {**place, "delta": piece}) for piece in _pieces(item.get("arguments", text))),
             ("output_item.done", {"output_index": index, "item": item}),
         ]
-    events.append(("completed", {"response": response}))
+    events.append(("completed", {"response": whole}))
     return sse(*({"type": f"response.{kind}", "sequence_number": n, **rest} for n, (kind, rest) in enumerate(events)))

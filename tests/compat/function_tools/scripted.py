@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 
-from tests.compat.frameworks.scripted import reply
+from tests.compat.frameworks.scripted import reply, response
 
 
 def api(handler):
@@ -40,6 +40,8 @@ class Model:
         turn = turns[number] if number < len(turns) else "All done."
         if isinstance(turn, str):
             reply(handler, turn, [])
+        elif isinstance(turn, dict):
+            handler.reply({**response(None, []), "output": [turn]})
         else:
             calls = [(f"{name}_{number}_{n}", tool, json.dumps(given)) for n, (tool, given) in enumerate(turn)]
             reply(handler, None, calls)

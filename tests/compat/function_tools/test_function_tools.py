@@ -6,6 +6,7 @@ import re
 import subprocess
 from dataclasses import dataclass
 from datetime import date, timedelta
+from itertools import groupby
 from pathlib import Path
 
 import pytest
@@ -77,8 +78,10 @@ class Agent:
         print(json.dumps(task), file=self._process.stdin, flush=True)
         report = self._read()
         played = Played(report.get("answer"), self.take_ran(), self.model.take_requests(), server.close(run))
-        assert "error" not in report, report["error"]
-        assert not played.trace["counts"]["missed"], played.trace["steps"]
+        if refusals := [step["refusal"] for step in played.trace["steps"] if step["refusal"]]:
+            pytest.fail(f"with {options}: {refusals[0]}")
+        if "error" in report:
+            pytest.fail(f"with {options}: {report['error']}")
         return played
 
 
@@ -138,12 +141,20 @@ def test_every_kind_of_tool_tells_the_model_the_same_in_replay(agent, retape, su
                 check(agent, server, case, **agent.cases[case])
 
 
-def check(agent, server, case, runs, again, hears, announced, config, fails):
+def in_order(request):
+    """Some frameworks list the results of parallel tools as they finish."""
+    groups = groupby(request.get("messages", ()), lambda message: message["role"] == "tool")
+    return {**request, "messages": [sorted(group, key=json.dumps) if tools else list(group) for tools, group in groups]}
+
+
+def check(agent, server, case, runs, again, hears, announced, asks, config, fails):
     cassette = f"{case}.yaml"
     recorded = agent.play(server, case, cassette=cassette, mode="record", in_process=True)
     assert recorded.ran == sorted(runs)
     assert [text for text in hears if text not in recorded.heard] == [], recorded.heard
-    assert "api" not in {step["upstream"] for step in recorded.trace["steps"]} or again
+    assert "api" not in {step["upstream"] for step in recorded.trace["steps"]}
+    asked = [[step["tool"], step["request"]["body"]] for step in recorded.trace["steps"] if step["tool"]]
+    assert [each for each in asks if each not in asked] == [], asked
     fetched = len(agent.api.received)
 
     replayed = agent.play(server, case, cassette=cassette)
@@ -152,7 +163,8 @@ def check(agent, server, case, runs, again, hears, announced, config, fails):
 
     # A hit forgives some differences, so the requests themselves are compared.
     asked_again = agent.play(server, case, cassette=cassette, mode=LIVE_MODEL)
-    assert asked_again.requests == recorded.requests
+    assert [each for each in map(in_order, asked_again.requests) if each not in map(in_order, recorded.requests)] == []
+    assert len(asked_again.requests) == sum(step["upstream"] == "openai" for step in recorded.trace["steps"])
 
     if fails:
         failed = agent.play(server, case, cassette=cassette, mode=LIVE_MODEL, faults=TOOL_ERROR)

@@ -17,7 +17,14 @@ if TYPE_CHECKING:
 
 # The module after whose import the seams are in place, the adapter's file, and the distribution.
 # A new framework is registered here.
-ADAPTERS: tuple[tuple[str, str, str], ...] = (("pydantic_ai", "pydantic_ai", "pydantic-ai-slim"),)
+ADAPTERS: tuple[tuple[str, str, str], ...] = (
+    ("langchain_core.tools", "langchain", "langchain-core"),
+    ("langgraph.prebuilt", "langgraph", "langgraph-prebuilt"),
+    ("agents", "openai_agents", "openai-agents"),
+    ("pydantic_ai", "pydantic_ai", "pydantic-ai-slim"),
+    ("smolagents", "smolagents", "smolagents"),
+    ("llama_index.core.tools", "llama_index", "llama-index-core"),
+)
 _broken: list[str] = []
 
 

@@ -7,7 +7,7 @@ from functools import wraps
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable, Sequence
     from typing import Any
 
 
@@ -53,3 +53,40 @@ def each_subclass(base: Any, patch: Callable[[Any], object]) -> None:
     for cls in found:
         found += [each for each in type.__subclasses__(cls) if each not in found]
         patch(cls)
+
+
+def wrap_own(cls: Any, name: str, around: Callable[..., Any], *, is_async: bool = False) -> None:
+    """Wrap a method that the agent may have written, whatever its parameters, unless `cls` inherits it wrapped.
+
+    `around` gets the bound method, the instance and the arguments. It may return something to await.
+    """
+    method = inspect.getattr_static(cls, name, None)
+    function = getattr(method, "__func__", method)
+    if not callable(function) or getattr(function, "__isabstractmethod__", False):
+        return
+    if getattr(function, "_retape_wrapper", None) is function:  # a decorator may have copied the mark
+        return
+
+    def plain(self: Any, /, *given: Any, **named: Any) -> Any:
+        return around(method.__get__(self, type(self)), self, *given, **named)
+
+    async def awaited(self: Any, /, *given: Any, **named: Any) -> Any:
+        return await plain(self, *given, **named)
+
+    wrapper: Any = wraps(function)(awaited if is_async or inspect.iscoroutinefunction(function) else plain)
+    wrapper._retape_wrapper = wrapper
+    setattr(cls, name, wrapper)
+
+
+def copy_with(instance: Any, **attributes: Any) -> Any:
+    """A shallow copy with other values for attributes that it has. None of its class's code runs."""
+    if missing := attributes.keys() - vars(instance).keys():
+        raise AttributeError(f"retape expects {type(instance).__name__} to have {', '.join(missing)}")
+    copy = object.__new__(type(instance))
+    vars(copy).update(vars(instance), **attributes)
+    return copy
+
+
+def by_name(names: Iterable[str], given: Sequence[Any]) -> dict[str, Any]:
+    """Positional arguments under these names. Any beyond them go by their position."""
+    return dict(zip([*names, *map(str, range(len(given)))], given))

@@ -25,17 +25,18 @@ _cases = {}
 _expected = {}
 
 
-def case(*, runs=(), again=(), hears=(), announced=(), config=None, fails=True):
+def case(*, runs=(), again=(), hears=(), announced=(), asks=(), config=None, fails=True):
     """Declare a function, sync or async, that runs an agent and returns its answer.
 
     `runs` are the names that the tools give to `ran` while they are recorded, and `again` those of a replay.
-    `hears` are texts that the model must get, `announced` the tools that a replay says ran for real, and `config` the
-    case's retape.yaml. With `fails`, the case is also run with a `tool_error` for every tool, of which the model must hear.
+    `hears` are texts that the model must get, and `announced` the tools that a replay says ran for real.
+    `asks` are `call`s that must be recorded with just these arguments. `config` is the case's retape.yaml.
+    With `fails`, the case is also run with a `tool_error` for every tool, of which the model must hear.
     """
 
     def declare(function):
         _cases[function.__name__] = function
-        lists = {"runs": runs, "again": again, "hears": hears, "announced": announced}
+        lists = {"runs": runs, "again": again, "hears": hears, "announced": announced, "asks": asks}
         _expected[function.__name__] = {**lists, "config": config, "fails": fails}
         return function
 
@@ -45,7 +46,8 @@ def case(*, runs=(), again=(), hears=(), announced=(), config=None, fails=True):
 def script(*turns, name="main"):
     """The question that makes the model play these turns, and then say `All done.`
 
-    A turn is a text, or a list of `call`s that are made at once. Each script of one case needs a name of its own.
+    A turn is a text, a list of `call`s that are made at once, or an output item of the Responses API.
+    Each script of one case needs a name of its own.
     """
     return f"<script {name}>{json.dumps(turns)}</script>"
 

@@ -25,6 +25,7 @@ ENV = {
     "HF_HUB_OFFLINE": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "CREWAI_DISABLE_TELEMETRY": "true",
+    "CREWAI_DISABLE_VERSION_CHECK": "true",
     "CREWAI_TRACING_ENABLED": "false",
     "AGNO_TELEMETRY": "false",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
@@ -147,7 +148,7 @@ def in_order(request):
     return {**request, "messages": [sorted(group, key=json.dumps) if tools else list(group) for tools, group in groups]}
 
 
-def check(agent, server, case, runs, again, hears, announced, asks, config, fails):
+def check(agent, server, case, runs, again, hears, announced, asks, config, fails, exact):
     cassette = f"{case}.yaml"
     recorded = agent.play(server, case, cassette=cassette, mode="record", in_process=True)
     assert recorded.ran == sorted(runs)
@@ -163,7 +164,8 @@ def check(agent, server, case, runs, again, hears, announced, asks, config, fail
 
     # A hit forgives some differences, so the requests themselves are compared.
     asked_again = agent.play(server, case, cassette=cassette, mode=LIVE_MODEL)
-    assert [each for each in map(in_order, asked_again.requests) if each not in map(in_order, recorded.requests)] == []
+    new = [each for each in map(in_order, asked_again.requests) if each not in map(in_order, recorded.requests)]
+    assert new == [] or not exact
     assert len(asked_again.requests) == sum(step["upstream"] == "openai" for step in recorded.trace["steps"])
 
     if fails:

@@ -57,9 +57,9 @@ def test_hosts_can_be_passed_or_dropped_and_telemetry_is_dropped_already(retape,
     )
     urls = (passed.url, plain.url, f"{dropped.url}/v1/traces/1", "https://eu.metrics.invalid/")
     code = "print(get(env['OPENAI_BASE_URL'] + '/traces/ingest', b'{}'), end=' ')\n"
-    code += "print(env['LANGSMITH_TRACING'], env['OPENAI_AGENTS_DISABLE_TRACING'])"
+    code += "print(env['LANGSMITH_TRACING'], env['OPENAI_AGENTS_DISABLE_TRACING'], env['CREWAI_DISABLE_VERSION_CHECK'])"
     result = retape.ok("replay", *fetching(*urls)[:-1], fetching(*urls)[-1] + code, env={"LANGSMITH_TRACING": "true"})
-    assert result.stdout.splitlines()[2::2] == ["{}", "{} true 1"]
+    assert result.stdout.splitlines()[2::2] == ["{}", "{} true 1 true"]
     assert "2 live" in result.stderr
     assert (len(passed.received), len(plain.received), len(dropped.received)) == (1, 1, 0)
 

@@ -24,6 +24,11 @@ ADAPTERS: tuple[tuple[str, str, str], ...] = (
     ("pydantic_ai", "pydantic_ai", "pydantic-ai-slim"),
     ("smolagents", "smolagents", "smolagents"),
     ("llama_index.core.tools", "llama_index", "llama-index-core"),
+    ("agno.tools.function", "agno", "agno"),
+    ("autogen_core.tools", "autogen", "autogen-core"),
+    ("crewai.tools.base_tool", "crewai", "crewai"),
+    ("google.adk.tools.function_tool", "google_adk", "google-adk"),
+    ("strands", "strands", "strands-agents"),
 )
 _broken: list[str] = []
 

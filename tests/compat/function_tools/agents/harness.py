@@ -25,19 +25,20 @@ _cases = {}
 _expected = {}
 
 
-def case(*, runs=(), again=(), hears=(), announced=(), asks=(), config=None, fails=True):
+def case(*, runs=(), again=(), hears=(), announced=(), asks=(), config=None, fails=True, exact=True):
     """Declare a function, sync or async, that runs an agent and returns its answer.
 
     `runs` are the names that the tools give to `ran` while they are recorded, and `again` those of a replay.
     `hears` are texts that the model must get, and `announced` the tools that a replay says ran for real.
     `asks` are `call`s that must be recorded with just these arguments. `config` is the case's retape.yaml.
     With `fails`, the case is also run with a `tool_error` for every tool, of which the model must hear.
+    Without `exact`, the framework itself puts a time or a random id in requests, so they hit but are not the same.
     """
 
     def declare(function):
         _cases[function.__name__] = function
         lists = {"runs": runs, "again": again, "hears": hears, "announced": announced, "asks": asks}
-        _expected[function.__name__] = {**lists, "config": config, "fails": fails}
+        _expected[function.__name__] = {**lists, "config": config, "fails": fails, "exact": exact}
         return function
 
     return declare
@@ -49,7 +50,8 @@ def script(*turns, name="main"):
     A turn is a text, a list of `call`s that are made at once, or an output item of the Responses API.
     Each script of one case needs a name of its own.
     """
-    return f"<script {name}>{json.dumps(turns)}</script>"
+    text = json.dumps(turns).replace("<", r"\u003c")  # a turn may hand a script to a sub-agent
+    return f"<script {name}>{text}</script>"
 
 
 def call(tool, /, **arguments):

@@ -1,0 +1,175 @@
+import asyncio
+
+from autogen_agentchat.agents import AssistantAgent
+from autogen_agentchat.conditions import TextMentionTermination
+from autogen_agentchat.messages import TextMessage
+from autogen_agentchat.teams import Swarm
+from autogen_agentchat.tools import AgentTool
+from autogen_core import CancellationToken
+from autogen_core.tools import (
+    BaseStreamTool,
+    BaseTool,
+    BaseToolWithState,
+    FunctionTool,
+    StaticWorkbench,
+    TextResultContent,
+    ToolResult,
+)
+from autogen_ext.models.openai import OpenAIChatCompletionClient
+from harness import OutOfStockError, Receipt, Ticket, call, case, fresh, instructions, main, script, send_email, stock
+from pydantic import BaseModel
+
+
+def agent_with(*tools, name="errands", **options):
+    model = OpenAIChatCompletionClient(model="gpt-4o")
+    options = {"system_message": instructions(), "max_tool_iterations": 5, "tools": list(tools) or None, **options}
+    return AssistantAgent(name, model, **options)
+
+
+async def answer(agent, *turns):
+    return (await agent.run(task=script(*turns))).messages[-1].content
+
+
+@case(runs=["send_email"])
+async def errand():
+    return await answer(agent_with(send_email), [call("send_email", to="ann")])
+
+
+class Count(BaseModel):
+    n: int = 1
+
+
+class Note(BaseModel):
+    text: str
+
+
+class Subclass(BaseTool[Count, Note]):
+    def __init__(self):
+        super().__init__(Count, Note, "subclass", "")
+
+    async def run(self, args, cancellation_token):
+        return Note(text=fresh("subclass"))
+
+
+class Shop:
+    def in_stock(self) -> str:
+        return f"{fresh('in_stock')}, {stock()}"
+
+
+async def receipt(n: int, cancellation_token: CancellationToken) -> Receipt:
+    await asyncio.sleep(0.01)
+    return Receipt(n / 2, fresh("receipt"))
+
+
+def tickets() -> list:
+    return [Ticket.open(fresh("tickets"))]
+
+
+def sold_out() -> str:
+    raise OutOfStockError(fresh("sold_out"))
+
+
+KINDS = ["subclass", "in_stock", "tickets", "sold_out"]
+
+
+@case(
+    runs=[*KINDS, "receipt"],
+    hears=[
+        '{"text": "subclass gave',
+        "stock 4",
+        "[Ticket(note=",
+        "sold_out gave",
+        "Receipt(total=1.5",
+        "valid integer",
+    ],
+)
+async def parallel_tools():
+    agent = agent_with(Subclass(), Shop().in_stock, tickets, sold_out, FunctionTool(receipt, "Bill."))
+    return await answer(agent, [*map(call, KINDS), call("receipt", n=3)], [call("receipt", n="many")])
+
+
+class Pieces(BaseStreamTool[Count, Note, Note]):
+    def __init__(self):
+        super().__init__(Count, Note, "pieces", "")
+
+    async def run(self, args, cancellation_token):
+        raise NotImplementedError
+
+    async def run_stream(self, args, cancellation_token):
+        yield TextMessage(content=fresh("progress"), source="pieces")
+        if args.n > 1:
+            raise OutOfStockError("torn")
+        yield Note(text=fresh("pieces"))
+
+
+@case(runs=["progress", "pieces", "progress"], hears=["pieces gave", "torn"])
+async def streamed():
+    agent = agent_with(Pieces(), model_client_stream=True)
+    events = [each async for each in agent.run_stream(task=script([call("pieces")], [call("pieces", n=2)]))]
+    return [each.content for each in events if isinstance(each, TextMessage)]
+
+
+class Tally(BaseToolWithState[Count, Note, Note]):
+    def __init__(self):
+        super().__init__(Count, Note, Note, "tally", "")
+        self.last = ""
+
+    async def run(self, args, cancellation_token):
+        self.last = fresh("tally")
+        return Note(text="noted")
+
+    def save_state(self):
+        return Note(text=self.last)
+
+    def load_state(self, state):
+        self.last = state.text
+
+
+@case(runs=["tally"])
+async def tool_state():
+    tally = Tally()
+    return await answer(agent_with(tally), [call("tally")]) + tally.last
+
+
+class NoBaseClass:
+    name, description = "plain", ""
+    schema = Subclass().schema | {"name": "plain"}
+    return_value_as_string = str
+
+    async def run_json(self, args, cancellation_token, call_id=None):
+        return fresh("plain")
+
+
+class OwnWorkbench(StaticWorkbench):
+    async def call_tool(self, name, arguments=None, cancellation_token=None, call_id=None):
+        return ToolResult(name=name, result=[TextResultContent(content=fresh("workbench"))])
+
+
+@case(runs=["plain", "workbench"], hears=["plain gave", "workbench gave"])
+async def workbenches():
+    agent = agent_with(workbench=[StaticWorkbench([NoBaseClass()]), OwnWorkbench([Subclass()])])
+    return await answer(agent, [call("plain"), call("subclass")])
+
+
+@case(runs=["send_email"], announced=["transfer_to_clerk"], hears=["adopting the role of clerk"])
+async def handoff():
+    agents = [agent_with(handoffs=["clerk"]), agent_with(send_email, name="clerk")]
+    team = Swarm(agents, termination_condition=TextMentionTermination("All done."))
+    return await answer(team, [call("transfer_to_clerk")], [call("send_email", to="ann")])
+
+
+@case(runs=["send_email"], announced=["clerk"], hears=["clerk: Sent it."])
+async def agent_as_tool():
+    task = script([call("send_email", to="ann")], "Sent it.", name="clerk")
+    return await answer(agent_with(AgentTool(agent_with(send_email, name="clerk"))), [call("clerk", task=task)])
+
+
+@case(runs=["think"], again=["think"], announced=["think"], config="in_process: {run: [think]}", fails=False)
+async def still_run():
+    def think() -> str:
+        return fresh("think")[:5]
+
+    return await answer(agent_with(think), [call("think")])
+
+
+main()

@@ -21,6 +21,7 @@ from retape.protocols.text.edits import Edit
 _TIMES = Volatile([NOW])
 _NEAR_DAYS = 7
 _NAME = r"[\w.-]*\w"
+_INSTALLED = re.compile(r"(?<![\w./-])/[\w.@+/-]{1,200}?/(?:node_modules|python3\.\d+)(?=/)")
 _SETTING = re.compile(
     r"(?i)\b(platform|operating system(?: is)?|os|shell|time ?zone)(?:: |>)"
     r"(linux|darwin|macos|win32|windows|(?:/\w+)*/?(?:ba|z|fi)?sh|UTC|[A-Z]\w+/\w+)\b"
@@ -92,8 +93,11 @@ def _names(evidence: Evidence) -> Iterator[tuple[Rule, Reason]]:
 
 def doubts(evidence: Evidence) -> Iterator[str]:
     """What may differ elsewhere too, but may also change the answer. `evidence` is under the proposed rules."""
-    host = socket.gethostname()
+    host, covered = socket.gethostname(), tuple(f"{path}/" for path in folders.here())
     for each in evidence.today:
+        for path in _INSTALLED.findall(each.text):
+            if not path.startswith(covered):
+                yield f"{path} may be elsewhere on another machine"
         for name, value in _SETTING.findall(each.text) if each.prompt else ():
             yield f"the {name.lower().removesuffix(' is')}, {value}, may differ on another machine"
         if len(host) > 4 and host != "localhost" and any(edits.whole_words(each.text, host, "")):

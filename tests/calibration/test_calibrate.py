@@ -108,12 +108,13 @@ def test_what_a_recorded_tool_said_needs_no_rule_and_nothing_is_fetched_or_writt
     record(f"""
 call("{passed.url}")
 say("tool", json.dumps(call(env["API_BASE_URL"])))
-say("user", f"Book {{datetime.date.today() + datetime.timedelta(2)}}")
+say("user", f"Book {{datetime.date.today() + datetime.timedelta(2)}} with /opt/lib/python3.11/book.py")
 sys.exit("It went wrong" if env.get("FAIL") else 0)
 """)
     result = retape.run("calibrate", "--write", *COMMAND, env={"FAIL": "1"})
     assert (result.returncode, result.stdout, config.read_text(), len(passed.received)) == (1, "", text, 1)
     assert "It went wrong" in result.stderr and "if the agent works it out from the clock" in result.stderr
+    assert "/opt/lib/python3.11 may be elsewhere" in result.stderr
 
 
 def test_an_agent_that_changes_its_own_start_is_told_so(retape, record):

@@ -28,7 +28,7 @@ _PATH = r'/(?:[^\s"\\]| (?![/ ])){1,300}?'
 _NOBODYS = re.compile(r"/(s?bin|boot|dev|etc|lib|proc|sys|usr(?!.*/src)|var/log)(/.*)?|/(home|Users|var|tmp)?")
 _CALLED_CWD = r"(?i)(?:cwd|(?:working|current) (?:directory|dir|folder))\W{1,6}(?:is\W{1,2})?"
 _CONTEXTS = sorted(product((32, 12, 4, 1), repeat=2), key=sum, reverse=True)  # characters before and after
-_MOST_PLACES = 4  # in one text, from which to read the recorded folder
+_MOST_PLACES = 12  # from which to read the recorded folder
 
 
 def here(kinds: Collection[str] = FOLDERS) -> dict[str, str]:
@@ -78,12 +78,12 @@ def guess(paths: Collection[str], changes: Iterable[Difference]) -> Move:
     votes: dict[str, Counter[str]] = {path: Counter() for path in paths}
     for change in changes:
         if isinstance(change.recorded, str) and isinstance(change.today, str):
-            recorded, today = (f"\0{edits.unescaped(side)}\0" for side in (change.recorded, change.today))
+            today = f"\0{edits.unescaped(change.today)}\0"
             found = (Edit(*each.span(), path) for path in paths for each in places(path, today))
             for start, end, path in edits.disjoint(found):  # so the home folder is not read off the project's
-                if votes[path].total() < _MOST_PLACES and (other := _in_place_of(today, start, end, recorded)):
-                    votes[path][other] += 1
-    move = {path: others.most_common(1)[0][0] for path, others in votes.items() if others}
+                if votes[path].total() < _MOST_PLACES:
+                    votes[path][_in_place_of(today, start, end, f"\0{edits.unescaped(change.recorded)}\0")] += 1
+    move = {path: next((other for other, _ in votes[path].most_common() if other), "/") for path in paths}
     return {path: other for path, other in move.items() if path == other or not _NOBODYS.fullmatch(other)}
 
 

@@ -5,24 +5,24 @@ report them, and each form is sought only in the voices where it cannot be what 
 """
 
 import re
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Iterable
+from functools import cache, lru_cache
 from typing import Any
 
 from retape.base.json_paths import Place
 from retape.base.json_values import compact
 from retape.cassettes.matching.voices import Voice, Voices
-from retape.cassettes.matching.volatile import CONTENT, VERSIONS, blank
+from retape.cassettes.matching.volatile import CONTENT, VERSIONS, between_blobs, blank
 from retape.protocols.text import edits
 from retape.protocols.text.edits import Edit
 
 _LINE = r'(?:^|(?<=: ")|(?<=":")|(?<=Output: )|(?<=<output>))'  # where a line of a program's output may start
-_IS = r"""["']?(?:[:=]| is)? *["']?"""
+_IS = r"""["']?(?:[:=]| is)? {0,9}["']?"""
 _NUMBER = r"\d+(?:\.\d+)?(?:e-\d+)?"
 _SPAN = rf"(?:\d+m ?)?{_NUMBER} ?(?:[nµμum]s|s|secs?|(?:milli)?seconds?)\b|\d+:\d\d:\d\d\.\d+"
 _ENDED = r"(?<!be )(?<!is )(?<!have )(?:finished|completed|done|ran|passed|failed|built|compiled|executed|ready)"
 _TOOK = rf"\b(?i:took|elapsed(?: time)?|wall[ _]time|execution[ _]time|{_ENDED}\b[^\n?]{{0,40}}? (?:in|after))"
-_TIMING = r"elapsed\w*|took\w*|(?:duration|latency)_?[mM]s|(?:wall|execution)_time\w*"
+_TIMING = r"elapsed\w{0,12}|took\w{0,12}|(?:duration|latency)_?[mM]s|(?:wall|execution)_time\w{0,12}"
 _HASH = r"[0-9a-f]{7,40}\b(?!-)"
 _ISO = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[+-]\d\d:?\d\d|Z)?"
 _LISTED = r"(?<![\w-])[-dlbcps][-r][-w][-xsS][-rwxsStT]{6}[.+@]? +\d+ "  # by ls -l
@@ -49,7 +49,7 @@ _FORMS: dict[str, list[tuple[Voice, str]]] = {
         (Voice.RESULT, rf"\b(?i:p?pid|pgid|process[ _]id){_IS}(\d+)\b"),
     ],
     "git_hash": [
-        (Voice.QUESTION, rf"{_LINE}commit ({_HASH})(?=.*\n(?:Author|Merge):)|{_LINE}HEAD is now at ({_HASH})"),
+        (Voice.QUESTION, rf"{_LINE}commit ({_HASH})(?=.{{0,200}}\n(?:Author|Merge):)|{_LINE}HEAD is now at ({_HASH})"),
         (Voice.QUESTION, rf"^index ({_HASH}\.\.{_HASH})|{_LINE}\[[\w./-]+ (?:\(root-commit\) )?({_HASH})\] "),
         (Voice.INSTRUCTIONS, rf"\b(?:HEAD|(?i:(?:current|latest|git) (?:commit|head|hash|sha))){_IS}(?:at )?({_HASH})"),
         (Voice.RESULT, rf"\b(?i:commit|head|git[ _](?:hash|sha|commit)){_IS}(?:at )?({_HASH})"),
@@ -74,7 +74,11 @@ _FORMS: dict[str, list[tuple[Voice, str]]] = {
 }
 BUILT_IN = tuple(_FORMS)
 _RECENT_COMMITS = re.compile(rf"^Recent commits:\n((?:{_HASH} .*\n?)+)", re.MULTILINE)
+_FIRST_WORD = re.compile(r"^\w+", re.MULTILINE)
+_MAY_HOLD_VALUE = re.compile(r"\d|[a-f]{7}")
 _LONGEST_FIELD = 60
+_LONGEST_REMEMBERED = 100_000
+Span = tuple[int, int]
 
 
 @cache
@@ -82,19 +86,36 @@ def _forms(name: str, voice: Voice) -> list[re.Pattern[str]]:
     return [re.compile(form, re.MULTILINE) for first, form in _FORMS[name] if voice >= first]
 
 
-def spans(rule: str, text: str, voice: Voice) -> Iterator[Edit]:
+def spans(rule: str, text: str, voice: Voice) -> list[Edit]:
     """What the rule masks in the text."""
-    mark = blank(rule)
     if rule not in _FORMS:
-        yield from (Edit(*found.span(), mark) for found in re.finditer(rule, text) if found[0])
-        return
-    for form in _forms(rule, voice):
-        for found in form.finditer(text):
-            groups = (found.span(group + 1) for group in range(form.groups))
-            yield from (Edit(start, end, mark) for start, end in groups if start < end)
-    for commits in _RECENT_COMMITS.finditer(text) if rule == "git_hash" else ():
-        hashes = re.finditer(r"(?m)^\w+", commits[1])
-        yield from edits.shifted((Edit(*each.span(), mark) for each in hashes), commits.start(1))
+        return [Edit(*found.span(), blank(rule)) for found in re.finditer(rule, text) if found[0]]
+    return [
+        Edit(offset + start, offset + end, blank(rule))
+        for offset, stop in between_blobs(text)
+        for start, end in _reported(text[offset:stop], voice, rule)
+    ]
+
+
+def _reported(text: str, voice: Voice, name: str) -> list[Span]:
+    if not _MAY_HOLD_VALUE.search(text):
+        return []
+    return (_remembered if len(text) <= _LONGEST_REMEMBERED else _search)(text, voice, name)
+
+
+def _search(text: str, voice: Voice, name: str) -> list[Span]:
+    found = [
+        each.span(group + 1)
+        for form in _forms(name, voice)
+        for each in form.finditer(text)
+        for group in range(form.groups)
+    ]
+    for commits in _RECENT_COMMITS.finditer(text) if name == "git_hash" else ():
+        found += [each.span() for each in _FIRST_WORD.finditer(text, *commits.span(1))]
+    return [(start, end) for start, end in found if start < end]
+
+
+_remembered = lru_cache(maxsize=4096)(_search)  # each turn of a conversation repeats all the earlier ones
 
 
 def as_text(value: Any, place: Place, voice: Voice) -> str:

@@ -58,7 +58,7 @@ def blank(kind: str) -> str:
     return f"\u2039{kind}\u203a"
 
 
-def _between_blobs(text: str) -> list[tuple[int, int]]:
+def between_blobs(text: str) -> list[tuple[int, int]]:
     """Searching an image's base64 would take a second a megabyte, and could only find a value by chance."""
     if len(text) < _LEAST_BLOB:
         return [(0, len(text))]
@@ -79,7 +79,7 @@ class Volatile:
 
     def spans(self, text: str) -> Iterator[Edit]:
         """Each value in `text`, as an edit whose text is its kind."""
-        stretches = _between_blobs(text)
+        stretches = between_blobs(text)
         return edits.disjoint(
             Edit(*found.span(), kind)
             for kind, pattern in self._patterns

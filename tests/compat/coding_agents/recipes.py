@@ -45,6 +45,7 @@ RECIPES = {
             ".gemini/settings.json": json.dumps(
                 {
                     "security": {"auth": {"selectedType": "gemini-api-key"}},
+                    "skills": {"enabled": False},
                     "privacy": {"usageStatisticsEnabled": False},
                     "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
                 }

@@ -6,8 +6,9 @@ While it is recorded, a generator is read to its end before the framework gets i
 from __future__ import annotations
 
 import inspect
-from functools import wraps
+from functools import partial, wraps
 
+from .adapters import seams
 from .calls import Call, is_active
 
 TYPE_CHECKING = False
@@ -118,28 +119,22 @@ class BodyCall(Call):
         return async_items() if self.notes.get("async") else items()
 
 
-def standing_in(function: Any, call_of: Callable[..., BodyCall | None]) -> Any:
-    """A function of the same kind. `call_of` gets its arguments, and returns None for a call that is just to run."""
-    return _standing_in(function, function, call_of)
-
-
 def stand_in_for_method(cls: Any, name: str, call_of: Callable[..., BodyCall | None]) -> None:
-    """The same for the method that this class defines or inherits, unless that is done already."""
-    method, unbound = getattr(cls, name), inspect.getattr_static(cls, name)
-    if stands_in(method) or getattr(method, "__isabstractmethod__", False):
-        return
+    """Stand in for the method that this class defines or inherits. `call_of` gets the instance too."""
 
-    def bound(tool: Any, /, *given: Any, **named: Any) -> Any:  # a static method or a class method too
-        return unbound.__get__(tool, type(tool))(*given, **named)
+    def around(method: Any, tool: Any, /, *given: Any, **named: Any) -> Any:
+        return standing_in(method, partial(call_of, tool))(*given, **named)
 
-    setattr(cls, name, _standing_in(method, bound, call_of))
+    seams.wrap_own(cls, name, around)
 
 
 def stands_in(function: Any) -> bool:
     return getattr(function, "_retape_stand_in", None) is function  # `wraps` copies the attribute to other functions
 
 
-def _standing_in(like: Any, function: Any, call_of: Callable[..., BodyCall | None]) -> Any:
+def standing_in(function: Any, call_of: Callable[..., BodyCall | None]) -> Any:
+    """A function of the same kind. `call_of` gets its arguments, and returns None for a call that is just to run."""
+
     def plain(*given: Any, **named: Any) -> Any:
         call = call_of(*given, **named) if is_active() else None
         return call.invoke(lambda: function(*given, **named)) if call else function(*given, **named)
@@ -171,7 +166,7 @@ def _standing_in(like: Any, function: Any, call_of: Callable[..., BodyCall | Non
         (inspect.isgeneratorfunction, generator),
         (inspect.isasyncgenfunction, async_generator),
     )
-    either = (like, type(like).__call__)
-    stand_in: Any = wraps(like)(next((kind for is_it, kind in kinds if any(map(is_it, either))), plain))
+    either = (function, type(function).__call__)
+    stand_in: Any = wraps(function)(next((kind for is_it, kind in kinds if any(map(is_it, either))), plain))
     stand_in._retape_stand_in = stand_in
     return stand_in

@@ -71,7 +71,7 @@ def _intercept(call: Any) -> Any:
 
     if function.entrypoint is None or not calls.is_active():
         return function
-    if str(getattr(function.entrypoint, "__module__", "")).startswith(_STILL_RUN) and "knowledge" not in function.name:
+    if seams.defined_in(_STILL_RUN, function.entrypoint) and "knowledge" not in function.name:
         calls.unseen(function.name)
     else:
         vars(call)["function"] = _Function(function, standing_in(function.entrypoint, call_of))

@@ -32,8 +32,7 @@ class _Call(BodyCall):
 
 
 def _call_of_tool(tool: Any, /, *given: Any, **named: Any) -> BodyCall | None:
-    makers = (*type(tool).__mro__, getattr(tool, "_func", None))
-    if any(str(getattr(each, "__module__", "")).startswith(_STILL_RUN) for each in makers):
+    if seams.defined_in(_STILL_RUN, *type(tool).__mro__, getattr(tool, "_func", None)):
         calls.unseen(tool.name)
         return None
     return _Call(tool, dict(given[0] if given else named.get("args", named)))

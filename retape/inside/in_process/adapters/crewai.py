@@ -32,12 +32,11 @@ def patch(module: Any) -> None:
 
     def call_of(tool: Any, /, *given: Any, **named: Any) -> BodyCall | None:
         name = name_for_model(tool.name)
-        makers = (*type(getattr(tool, "_original_tool", None) or tool).__mro__, getattr(tool, "func", None))
-        if any(str(getattr(each, "__module__", "")).startswith(_STILL_RUN) for each in makers):
+        cls = type(getattr(tool, "_original_tool", None) or tool)
+        if seams.defined_in(_STILL_RUN, *cls.__mro__, getattr(tool, "func", None)):
             calls.unseen(name)
             return None
-        fields = [*getattr(tool.args_schema, "model_fields", ()), *map(str, range(len(given)))]
-        return _Call(name, {**dict(zip(fields, given)), **named})
+        return _Call(name, {**seams.by_name(getattr(tool.args_schema, "model_fields", ()), given), **named})
 
     def calling_func(original: Any, tool: Any, /, *given: Any, **named: Any) -> Any:
         if calls.is_active() and not stands_in(tool.func):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-from copy import copy
 from functools import wraps
 
 from .. import calls, values
@@ -140,19 +139,18 @@ def _still_runs(tool: Any, invocation: Any) -> bool:
     func = getattr(tool, "func", None)
     if getattr(invocation, "live_request_queue", None) and inspect.isasyncgenfunction(func):  # it need never end
         return True
-    return any(str(getattr(each, "__module__", "")).startswith(_STILL_RUN) for each in (*type(tool).__mro__, func))
+    return seams.defined_in(_STILL_RUN, *type(tool).__mro__, func)
 
 
 def _with_stand_in(tool: Any, call: _Call) -> Any:
     """A copy of the tool for this one call."""
-    func, twin = tool.func, copy(tool)
+    func = tool.func
 
     @wraps(func)
     async def invoked(*given: Any, **named: Any) -> Any:
-        by_name = dict(zip(inspect.signature(func).parameters, given)) if given else {}
+        by_name = seams.by_name(inspect.signature(func).parameters, given) if given else {}
         return await tool._invoke_callable(func, {**by_name, **named})
 
     either = (func, type(func).__call__)
     yields = any(inspect.isgeneratorfunction(each) or inspect.isasyncgenfunction(each) for each in either)
-    twin.func = standing_in(func if yields else invoked, lambda *given, **named: call)
-    return twin
+    return seams.copy_with(tool, func=standing_in(func if yields else invoked, lambda *given, **named: call))

@@ -90,3 +90,8 @@ def copy_with(instance: Any, **attributes: Any) -> Any:
 def by_name(names: Iterable[str], given: Sequence[Any]) -> dict[str, Any]:
     """Positional arguments under these names. Any beyond them go by their position."""
     return dict(zip([*names, *map(str, range(len(given)))], given))
+
+
+def defined_in(modules: tuple[str, ...], *definitions: Any) -> bool:
+    """Whether one of these classes or functions comes from a module whose name starts like one of `modules`."""
+    return any(str(getattr(each, "__module__", "")).startswith(modules) for each in definitions)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import inspect
 from contextvars import ContextVar
-from copy import copy
 from functools import wraps
 from importlib import import_module
 from json import dumps
@@ -134,9 +133,7 @@ def patch(module: Any) -> None:
         @wraps(original)
         def stream(tool: Any, /, tool_use: Any, invocation_state: Any, **named: Any) -> Any:
             makers = (*type(tool).__mro__, getattr(tool, "_tool_func", None))
-            if not calls.is_active() or any(
-                str(getattr(each, "__module__", "")).startswith(_STILL_RUN) for each in makers
-            ):
+            if not calls.is_active() or seams.defined_in(_STILL_RUN, *makers):
                 calls.unseen(tool.tool_name)
                 return original(tool, tool_use, invocation_state, **named)
             call = _Call(tool, tool_use, invocation_state, wraps_result=original is not of_decorated)
@@ -158,12 +155,12 @@ def patch(module: Any) -> None:
 
 def _with_stand_in(tool: Any, call: _Call) -> Any:
     """A copy of the tool for this one call."""
-    function, twin = tool._tool_func, copy(tool)
+    function = tool._tool_func
 
     async def in_thread(*given: Any, **named: Any) -> Any:  # as Strands runs it
         result = await asyncio.to_thread(function, *given, **named)
         return await result if inspect.isawaitable(result) else result
 
     is_async = inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
-    twin._tool_func = standing_in(function if is_async else in_thread, lambda *given, **named: call)
-    return twin
+    stand_in = standing_in(function if is_async else in_thread, lambda *given, **named: call)
+    return seams.copy_with(tool, _tool_func=stand_in)

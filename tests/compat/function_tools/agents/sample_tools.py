@@ -1,7 +1,9 @@
 """Plain functions that any framework can take as tools, with what a case that calls them all must show."""
 
 import asyncio
+import sys
 import threading
+from pathlib import Path
 
 from harness import OutOfStockError, Receipt, Ticket, call, fresh, ran, script, stock
 
@@ -90,3 +92,4 @@ EXPECTED = {
 }
 THREADS = [call("in_thread", n=1), call("in_thread", n=2)]
 TASKS = [call("in_task", n=1), call("in_task", n=2)]
+MCP_SERVER = {"command": sys.executable, "args": [str(Path(__file__).with_name("mcp_server.py"))]}

@@ -9,6 +9,7 @@ from agno.team import Team
 from agno.tools import Toolkit, tool
 from agno.tools.function import ToolResult
 from harness import OutOfStockError, Receipt, Ticket, call, case, fresh, instructions, main, script, send_email, stock
+from sample_tools import TASKS, THREADS, in_task, in_thread
 
 
 def agent_with(*tools, **options):
@@ -96,7 +97,7 @@ def hooks_around_a_streamed_run():
     return "".join(event.content or "" for event in run)
 
 
-@case(runs=["add"] * 3, hears=["'slow add gave", "'count': 3"])
+@case(runs=["add"] * 3, asks=[call("add", item="last", wait=0)], hears=["'slow add gave", "'count': 3"])
 async def session_state():
     def add(run_context: RunContext, agent: Agent, item: str, wait: float):
         time.sleep(wait)
@@ -138,6 +139,11 @@ def still_run():
         yield "thought"
 
     return agent_with(think).run(script([call("think")])).content
+
+
+@case(runs=["thread1", "thread2", "task1", "task2"], asks=THREADS + TASKS)
+async def at_once():
+    return (await agent_with(in_thread, in_task).arun(script(THREADS, TASKS))).content
 
 
 main()

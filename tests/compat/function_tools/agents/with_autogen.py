@@ -18,6 +18,7 @@ from autogen_core.tools import (
 from autogen_ext.models.openai import OpenAIChatCompletionClient
 from harness import OutOfStockError, Receipt, Ticket, call, case, fresh, instructions, main, script, send_email, stock
 from pydantic import BaseModel
+from sample_tools import TASKS, THREADS, in_task, in_thread
 
 
 def agent_with(*tools, name="errands", **options):
@@ -74,6 +75,7 @@ KINDS = ["subclass", "in_stock", "tickets", "sold_out"]
 
 @case(
     runs=[*KINDS, "receipt"],
+    asks=[call("receipt", n=3)],
     hears=[
         '{"text": "subclass gave',
         "stock 4",
@@ -170,6 +172,11 @@ async def still_run():
         return fresh("think")[:5]
 
     return await answer(agent_with(think), [call("think")])
+
+
+@case(runs=["thread1", "thread2", "task1", "task2"], asks=THREADS + TASKS)
+async def at_once():
+    return await answer(agent_with(in_thread, in_task), THREADS, TASKS)
 
 
 main()

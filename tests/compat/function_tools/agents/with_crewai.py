@@ -6,6 +6,7 @@ from crewai.tools import BaseTool, tool
 from crewai.tools.structured_tool import CrewStructuredTool
 from crewai.tools.tool_failure import ToolFailure
 from harness import OutOfStockError, Receipt, Ticket, call, case, fresh, instructions, main, script, send_email, stock
+from sample_tools import THREADS, in_thread
 
 
 def agent_with(*tools, role="errands", llm=None, **options):
@@ -133,6 +134,11 @@ def still_run():
         return fresh("think")[:5]
 
     return crew_for(agent_with(think), [call("think")]).kickoff()
+
+
+@case(runs=["thread1", "thread2"], asks=THREADS)
+def at_once():
+    return crew_for(agent_with(tool(in_thread)), THREADS).kickoff()
 
 
 main()

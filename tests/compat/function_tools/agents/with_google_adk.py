@@ -7,8 +7,10 @@ from google.adk.integrations.openai import OpenAILlm
 from google.adk.runners import InMemoryRunner
 from google.adk.tools import AgentTool, BaseTool, FunctionTool, LongRunningFunctionTool, ToolContext, exit_loop
 from google.adk.tools.base_toolset import BaseToolset
+from google.adk.tools.mcp_tool import McpToolset, StdioConnectionParams
 from google.genai import types
 from harness import OutOfStockError, Receipt, Ticket, call, case, fresh, instructions, main, script, send_email, stock
+from sample_tools import MCP_SERVER, TASKS, in_task
 
 
 def agent_with(*tools, name="errands", **options):
@@ -109,7 +111,11 @@ async def unhandled_error():
         return repr(error)
 
 
-@case(runs=["add"] * 2, hears=["The cart holds ['quick add gave", "slow add gave"])
+@case(
+    runs=["add"] * 2,
+    asks=[call("add", item="quick", wait=0)],
+    hears=["The cart holds ['quick add gave", "slow add gave"],
+)
 async def state_and_artifacts():
     async def add(item: str, wait: float, tool_context: ToolContext):
         await asyncio.sleep(wait)
@@ -178,6 +184,20 @@ async def still_run():
         return fresh("think")[:5]
 
     return await Chat(agent_with(think)).play([call("think")])
+
+
+@case(runs=["task1", "task2"], asks=TASKS)
+async def at_once():
+    return await Chat(agent_with(in_task)).play(TASKS)
+
+
+@case(runs=["mcp"], hears=["mcp gave"], asks=[call("ring", who="ann")])
+async def mcp_tool():
+    tools = McpToolset(connection_params=StdioConnectionParams(server_params=MCP_SERVER, timeout=60))
+    try:
+        return await Chat(agent_with(tools)).play([call("ring", who="ann")])
+    finally:
+        await tools.close()
 
 
 main()

@@ -2,9 +2,12 @@ import asyncio
 import time
 
 from harness import OutOfStockError, Receipt, Ticket, call, case, fresh, instructions, main, script, send_email, stock
+from mcp import StdioServerParameters, stdio_client
+from sample_tools import MCP_SERVER, TASKS, THREADS, in_task, in_thread
 from strands import Agent, ToolContext, tool
 from strands.models.openai import OpenAIModel
 from strands.multiagent import Swarm
+from strands.tools.mcp import MCPClient
 from strands.tools.tools import PythonAgentTool
 from strands.types._events import ToolResultEvent
 from strands.types.tools import AgentTool
@@ -83,7 +86,7 @@ async def streamed():
     return [each["tool_stream_event"]["data"] async for each in events if "tool_stream_event" in each]
 
 
-@case(runs=["add"] * 2, hears=["slow add gave", "quick add gave"])
+@case(runs=["add"] * 2, asks=[call("add", item="quick", wait=0)], hears=["slow add gave", "quick add gave"])
 def state():
     @tool(context=True)
     def add(tool_context: ToolContext, agent, item: str, wait: float):
@@ -147,6 +150,17 @@ def still_run():
         return fresh("think")[:5]
 
     return agent_with(think)(script([call("think")]))
+
+
+@case(runs=["thread1", "thread2", "task1", "task2"], asks=THREADS + TASKS)
+def at_once():
+    return agent_with(tool(in_thread), tool(in_task))(script(THREADS, TASKS))
+
+
+@case(runs=["mcp"], hears=["mcp gave"], asks=[call("ring", who="ann")])
+def mcp_tool():
+    with MCPClient(lambda: stdio_client(StdioServerParameters(**MCP_SERVER))) as client:
+        return agent_with(*client.list_tools_sync())(script([call("ring", who="ann")]))
 
 
 main()

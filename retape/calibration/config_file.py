@@ -43,7 +43,7 @@ def _expected(config: Any, key: str, items: list[str]) -> Any:
 
 
 def _with_items(text: str, key: str, items: list[str], quote: Quote) -> str:
-    newline = "\r\n" if "\r\n" in text else "\n"
+    newline = next((each for each in ("\r\n", "\r") if each in text), "\n")
     listed = ", ".join(map(quote, items))
     entry = f"{quote(key)}: [{listed}]"
 
@@ -51,7 +51,7 @@ def _with_items(text: str, key: str, items: list[str], quote: Quote) -> str:
         return text[:at] + more + text[at:]
 
     def below(at: int, *lines: str) -> str:
-        end = re.compile(r"\r?\n|\Z").search(text, at - (text[at - 1 : at + 1] == "\r\n"))
+        end = re.compile(r"[\r\n]|\Z").search(text, at - (text[at - 1 : at + 1] == "\r\n"))
         return inserted(end.start() if end else at, "".join(newline + line for line in lines))
 
     def into_flow(node: Node, more: str) -> str:
@@ -63,7 +63,7 @@ def _with_items(text: str, key: str, items: list[str], quote: Quote) -> str:
 
     root = next((each for each in yaml.compose_all(text, yaml.SafeLoader) if isinstance(each, MappingNode)), None)
     if root is None:
-        return text + newline * (text[-1:] not in "\n") + f"match:{newline}  {entry}{newline}"
+        return text + newline * (text[-1:] not in "\r\n") + f"match:{newline}  {entry}{newline}"
     if (match := _value(root, "match")) is None:
         if root.flow_style:
             return into_flow(root, f"{quote('match')}: {{{entry}}}")
@@ -78,7 +78,7 @@ def _with_items(text: str, key: str, items: list[str], quote: Quote) -> str:
         return filled(known, f"[{had}{listed}]")
     if known.flow_style:
         return into_flow(known, listed)
-    dash = re.findall(r"(?m)^ *(?=- )", text[: known.value[0].start_mark.index])[-1]
+    dash = " " * (known.start_mark.column)
     return below(_end(known), *(f"{dash}- {quote(item)}" for item in items))
 
 

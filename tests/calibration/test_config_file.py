@@ -30,7 +30,12 @@ EDITS = {
         f"mocks:\n- reply:\n    text: |\n      hi\nmatch:\n  {NEW}\n  volatile: [cwd]\n"
     ),
 }
-SAVED = [(b"", "utf-8", "\n"), (codecs.BOM_UTF8, "utf-8", "\r\n"), (codecs.BOM_UTF16_LE, "utf-16-le", "\r\n")]
+SAVED = [
+    (b"", "utf-8", "\n"),
+    (b"", "utf-8", "\r"),
+    (codecs.BOM_UTF8, "utf-8", "\r\n"),
+    (codecs.BOM_UTF16_LE, "utf-16-le", "\r\n"),
+]
 
 
 @pytest.mark.parametrize(("before", "after"), EDITS.items())

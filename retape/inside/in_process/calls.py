@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from fnmatch import fnmatchcase
 
 from . import link, outcomes, values, within
@@ -11,8 +12,10 @@ from .within import Running
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Awaitable, Callable, Mapping
+    from collections.abc import Awaitable, Callable, Iterator, Mapping
     from typing import Any
+
+_intercepted: ContextVar[list[str] | None] = ContextVar("retape_intercepted", default=None)
 
 
 class ToolError(RuntimeError):
@@ -80,7 +83,22 @@ def unseen(name: str) -> None:
         _tell(run, {"ran": name})
 
 
+@contextmanager
+def unseen_unless_called(name: str) -> Iterator[None]:
+    """Surround the agent's own code, which may pass a call on to the seam or do the tool's work itself."""
+    names = [] if (outer := _intercepted.get()) is None else outer
+    token, before = _intercepted.set(names), names.count(name)
+    try:
+        yield
+    finally:
+        _intercepted.reset(token)
+        if names.count(name) == before:
+            unseen(name)
+
+
 def _intercepting(name: str) -> link.Link | None:
+    if (names := _intercepted.get()) is not None:
+        names.append(name)
     run, outer = link.current(), within.tool()
     if run is None or (outer and (outer.recorded or outer.name == name)):  # a call may pass several seams
         return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from contextvars import ContextVar
-from functools import partial
+from functools import lru_cache, partial
 from importlib import import_module
 
 from .. import calls
@@ -48,7 +48,7 @@ def patch(module: Any) -> None:
     module = import_module("langchain_core.tools.base")
     base = module.BaseTool
     seams.expect(base, "_filter_injected_args", "self, tool_input")
-    config_parameter = seams.expect(module, "_get_runnable_config_param", "func")
+    config_parameter = lru_cache(256)(seams.expect(module, "_get_runnable_config_param", "func"))
     seams.expect(base, "_run", "self")
     fallback = seams.expect(base, "_arun", "self")  # it calls `_run`, and LangChain asks whether a class still has it
 
@@ -57,7 +57,7 @@ def patch(module: Any) -> None:
             calls.unseen(tool.name)
         elif calls.is_active():
             arguments = tool._filter_injected_args({**seams.by_name(tool.args if given else (), given), **named})
-            arguments.pop(config_parameter(method), None)
+            arguments.pop(config_parameter(getattr(method, "__func__", method)), None)
             run = _run_async if is_async or inspect.iscoroutinefunction(method) else _run
             return run(_Call(tool, arguments), partial(method, *given, **named))
         return method(*given, **named)
@@ -66,6 +66,7 @@ def patch(module: Any) -> None:
         seams.wrap_own(cls, "_run", partial(body, False))
         if cls._arun is not fallback:
             seams.wrap_own(cls, "_arun", partial(body, True), is_async=True)
+        seams.watch_overrides(cls, base, ("invoke", "ainvoke", "run", "arun"), lambda tool: tool.name)
 
     seams.each_subclass(base, patch_class)
     seams.wrap(base, "run", "self, tool_input", _note_id)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
+_SCRATCHPAD = "__pregel_scratchpad"
 _faults: ContextVar[list[Exception] | None] = ContextVar("retape_tool_node", default=None)
 _running: ContextVar[GraphCall | None] = ContextVar("retape_langgraph", default=None)
 
@@ -69,7 +70,7 @@ def _scratchpad() -> Any:
     if "langgraph" not in sys.modules:
         return None
     config = import_module("langchain_core.runnables.config").var_child_runnable_config.get() or {}
-    return config.get("configurable", {}).get("__pregel_scratchpad")
+    return config.get("configurable", {}).get(_SCRATCHPAD)
 
 
 def raise_in_tool_node(error: Exception) -> None:
@@ -80,6 +81,8 @@ def raise_in_tool_node(error: Exception) -> None:
 
 
 def patch(module: Any) -> None:
+    if import_module("langgraph._internal._constants").CONFIG_KEY_SCRATCHPAD != _SCRATCHPAD:
+        raise LookupError("the answers to interrupts are kept elsewhere")
     seams.wrap(module.ToolNode, "_run_one", "self, call", _run_one)
     seams.wrap(module.ToolNode, "_arun_one", "self, call", _run_one_async)
 

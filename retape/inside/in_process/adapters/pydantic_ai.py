@@ -84,11 +84,8 @@ async def _pass_on(call: _Call, method: Any, tool_args: Any, ctx: Any, tool: Any
 
 async def _pass_on_or_announce(call: _Call, method: Any, tool_args: Any, ctx: Any, tool: Any) -> Any:
     """The agent's own wrapper may answer a call itself."""
-    try:
+    with calls.unseen_unless_called(call.name):
         return await method(tool_args, ctx, tool)
-    finally:
-        if not call.arrived:
-            calls.unseen(call.name)
 
 
 def _steer(method: Any, ctx: Any, /, *given: Any, **named: Any) -> Any:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import inspect
 from functools import wraps
 
+from .. import calls
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
@@ -76,6 +78,23 @@ def wrap_own(cls: Any, name: str, around: Callable[..., Any], *, is_async: bool 
     wrapper: Any = wraps(function)(awaited if is_async or inspect.iscoroutinefunction(function) else plain)
     wrapper._retape_wrapper = wrapper
     setattr(cls, name, wrapper)
+
+
+def watch_overrides(cls: Any, base: Any, names: Iterable[str], name_of: Callable[[Any], str]) -> None:
+    """Announce a tool whose class replaces one of these methods of `base` with one that never reaches the seam."""
+
+    def plain(method: Any, tool: Any, /, *given: Any, **named: Any) -> Any:
+        with calls.unseen_unless_called(name_of(tool)):
+            return method(*given, **named)
+
+    async def awaited(method: Any, tool: Any, /, *given: Any, **named: Any) -> Any:
+        with calls.unseen_unless_called(name_of(tool)):
+            return await method(*given, **named)
+
+    framework = base.__module__.partition(".")[0]
+    for name in names:
+        if (method := getattr(cls, name)).__module__.partition(".")[0] != framework:
+            wrap_own(cls, name, awaited if inspect.iscoroutinefunction(method) else plain)
 
 
 def copy_with(instance: Any, **attributes: Any) -> Any:

@@ -139,6 +139,24 @@ def kinds_of_tool_in_a_loop_by_hand():
     return chat.invoke(messages).content
 
 
+class Direct(Both):
+    name: str = "direct"
+
+    def invoke(self, input, config=None, **options):
+        ran("direct")
+        return ToolMessage("at once", tool_call_id=input["id"])
+
+
+class Logged(Both):
+    def run(self, *given, **named):
+        return super().run(*given, **named)
+
+
+@case(runs=["direct", "both"], again=["direct"], announced=["direct"])
+def classes_that_go_around_the_body():
+    return run(agent(Direct(), Logged()), [call("direct", item="tea"), call("both", item="tea")])
+
+
 class Noted(AgentState):
     note: str
 

@@ -1,9 +1,10 @@
 """LlamaIndex's workflow agents, and its older synchronous loop."""
 
+import asyncio
 import os
 
 import sample_tools as samples
-from harness import call, case, fresh, instructions, main, script, send_email
+from harness import call, case, fresh, instructions, main, ran, script, send_email
 from llama_index.core.agent.workflow import AgentWorkflow, FunctionAgent, ReActAgent, ToolCallResult
 from llama_index.core.query_engine import CustomQueryEngine
 from llama_index.core.retrievers import BaseRetriever
@@ -103,6 +104,27 @@ async def kinds_of_tool():
 def kinds_of_tool_without_an_agent():
     outputs = model().predict_and_call(kinds(), script(CALLS), allow_parallel_tool_calls=True)
     return model().complete(str(outputs))
+
+
+class Direct(FunctionTool):
+    async def acall(self, **arguments):
+        ran("direct")
+        return ToolOutput("think", "at once", raw_input={})
+
+
+@case(runs=["direct"], again=["direct"], announced=["think"], fails=False)
+async def a_class_that_goes_around_the_function():
+    return await agent(Direct.from_defaults(samples.think)).run(script([call("think")]))
+
+
+@case(runs=["mark"], asks=[call("mark")], fails=False)
+def a_context_in_a_sync_call():
+    def mark(ctx: Context) -> str:
+        asyncio.run(ctx.store.set("mark", fresh("mark")))
+        return "marked"
+
+    FunctionTool.from_defaults(mark).call(ctx=(context := Context(agent())))
+    return asyncio.run(context.store.get("mark"))
 
 
 @case(runs=["note", "note", "send_email"], asks=[call("note", key="a")])

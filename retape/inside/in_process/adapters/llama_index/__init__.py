@@ -6,13 +6,15 @@ import inspect
 from functools import partial, wraps
 from importlib import import_module
 
-from .. import calls, values
-from . import llama_index_context, seams
+from ... import calls, values
+from .. import seams
+from . import context
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_METHODS = ("__call__", "call", "acall")
 _HANDOFF = ("llama_index.core.agent.workflow.multi_agent_workflow", "handoff")
 
 
@@ -23,13 +25,16 @@ def patch(module: Any) -> None:
         if field not in inspect.unwrap(seams.expect(function_tool, method, "self")).__code__.co_names:
             raise TypeError(f"FunctionTool.{method} does not call {field}")
         setattr(function_tool, field, _intercepting(field))
-    llama_index_context.check()
+    context.check()
     passing_on = (types.AsyncBaseTool, types.BaseToolAsyncAdapter)
 
     def patch_class(cls: Any) -> None:
-        for name in ("__call__", "call", "acall"):
+        if issubclass(cls, function_tool):
+            seams.watch_overrides(cls, function_tool, _METHODS, lambda tool: tool.metadata.get_name())
+            return
+        for name in _METHODS:
             owner = next((each for each in cls.__mro__ if name in vars(each)), None)
-            if not issubclass(cls, function_tool) and owner not in (None, *passing_on):
+            if owner not in (None, *passing_on):
                 seams.wrap_own(cls, name, partial(_call_tool, name == "acall"), is_async=name == "acall")
 
     seams.each_subclass(types.BaseTool, patch_class)
@@ -43,18 +48,16 @@ def _intercepting(field: str) -> property:
         if not calls.is_active() or (getattr(own, "__module__", ""), getattr(own, "__name__", "")) == _HANDOFF:
             return function
 
+        def call_of(given: Any, named: Any) -> calls.Call:
+            name, arguments = tool.metadata.get_name(), _arguments(tool, given, named)
+            ctx = named.get(tool.ctx_param_name)
+            return calls.Call(name, arguments) if ctx is None else context.ContextCall(name, arguments, ctx)
+
         def plain(*given: Any, **named: Any) -> Any:
-            if tool.ctx_param_name in named:  # its store can only be reached with `await`
-                return import_module("llama_index.core.async_utils").asyncio_run(tool._async_fn(*given, **named))
-            call = calls.Call(tool.metadata.get_name(), _arguments(tool, given, named))
-            return call.run(lambda: function(*given, **named))
+            return call_of(given, named).run(partial(function, *given, **named))
 
         async def awaited(*given: Any, **named: Any) -> Any:
-            name, arguments = tool.metadata.get_name(), _arguments(tool, given, named)
-            if (context := named.get(tool.ctx_param_name)) is None:
-                return await calls.Call(name, arguments).run_async(lambda: function(*given, **named))
-            call = llama_index_context.ContextCall(name, arguments, context)
-            return await call.run_async(lambda: function(*given, **named))
+            return await call_of(given, named).run_async(partial(function, *given, **named))
 
         return wraps(function)(plain if field == "_fn" else awaited)
 
@@ -65,7 +68,7 @@ def _arguments(tool: Any, given: Any, named: Any) -> dict[str, Any]:
     fixed = getattr(tool, "partial_params", {})
     chosen = {name: value for name, value in named.items() if name not in fixed or value is not fixed[name]}
     chosen.pop(getattr(tool, "ctx_param_name", ""), None)
-    names = getattr(tool.metadata.fn_schema, "model_fields", ["input"])
+    names = getattr(tool.metadata.fn_schema, "model_fields", ["input"]) if given else ()
     return {**seams.by_name(names, given), **chosen}
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 
-from .. import calls, values
-from . import seams
+from ... import calls, values
+from .. import seams
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,6 +36,11 @@ class ContextCall(calls.Call):
         super().__init__(name, {**arguments, "resumed_with": answers} if answers else arguments)
         self._made: dict[str, Any] = {}
         self._to_redo: dict[str, Any] = {}
+
+    def run(self, body: Callable[[], Any]) -> Any:
+        """The store can be reached only with `await`."""
+        in_thread = partial(import_module("asyncio").to_thread, body)
+        return import_module("llama_index.core.async_utils").asyncio_run(self.run_async(in_thread))
 
     async def run_async(self, body: Callable[[], Awaitable[Any]]) -> Any:
         async def watched() -> Any:

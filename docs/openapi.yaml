@@ -174,6 +174,9 @@ components:
           description: Kinds of finding, or `any`, that make `outcome.status` 1.
           type: [array, "null"]
           items: {type: string}
+        on_miss:
+          description: As the option of that name. Null is for none, even if the server has one.
+          enum: [stop, fail, answer, null]
         default:
           description: Take the requests that name no run, until this one ends.
           type: boolean
@@ -272,6 +275,7 @@ components:
         models: {type: array, items: {type: string}, description: As the provider reported them.}
         temperatures: {type: array, items: {type: number}, description: As they were sent.}
         clients: {type: array, items: {type: string}, description: Each `User-Agent`.}
+        on_miss: {enum: [stop, fail, answer], description: Absent if it was not given.}
         labels: {$ref: "#/components/schemas/Strings"}
 
     Outcome:
@@ -280,7 +284,9 @@ components:
       required: [status, limit, summary]
       properties:
         status:
-          description: "0: no complaint. 1: `fail_on` applies. 2: not saved. 3: a miss or a block. 4: a limit was passed."
+          description: >-
+            0: no complaint. 1: `fail_on` applies, or a miss under `on_miss: fail`. 2: not saved.
+            3: a block, or a miss unless `on_miss` is `fail` or `answer`. 4: a limit was passed.
           enum: [0, 1, 2, 3, 4]
         limit: {type: [string, "null"], examples: [200 requests]}
         summary: {type: array, items: {type: string}}

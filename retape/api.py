@@ -8,7 +8,7 @@ from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from retape.base import documents
 from retape.base.json_values import dropping
@@ -44,6 +44,7 @@ class Run:
         pace: float | None = None,
         labels: Mapping[str, str] | None = None,
         fail_on: Iterable[str] | None = None,
+        on_miss: Literal["stop", "fail", "answer"] | None = None,
         intercept: bool = False,
         base_urls: bool = True,
         in_process: bool | None = None,
@@ -55,6 +56,7 @@ class Run:
         given: dict[str, Any] = {"cassette": cassette, "mode": mode, "faults": faults, "seed": seed, "pace": pace}
         given |= {"fail_on": [fail_on] if isinstance(fail_on, str) else fail_on, "labels": labels}
         given["in_process"] = in_process
+        given["on_miss"] = on_miss
         try:
             options = json.loads(json.dumps({k: v for k, v in given.items() if v is not None}, default=_as_json))
             if isinstance(options.get("labels"), dict):
@@ -98,7 +100,10 @@ class Run:
         return _submit(self._open().trace()).result()
 
     def check(self) -> None:
-        """Raise RunFailedError if a request missed or was blocked, a limit was passed, or `fail_on` applies."""
+        """Raise RunFailedError if a request missed or was blocked, a limit was passed, or `fail_on` applies.
+
+        Under `on_miss="answer"` a miss is not raised. The trace counts it.
+        """
         if complaint := _submit(self._open().complaint()).result():
             raise RunFailedError(complaint)
 

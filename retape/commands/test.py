@@ -21,6 +21,7 @@ from retape.suites import loading, results, sweep
 from retape.suites.results import Report, Result
 from retape.suites.scenario import Task
 from retape.suites.trial import TrialOutput, Use
+from retape.traces.shared_warnings import Warnings
 
 
 @click.command(cls=WithAgent)
@@ -44,6 +45,7 @@ def test(**given: Any) -> None:
     report.shards = [given["shard"]] if given["shard"] else []
     scrubber, started = provider_env.scrubber(plan.base.config, plan.base.environ), time.monotonic()
     uses: list[Use] = []
+    warnings = Warnings()
     traces = reporting.Traces(given["trace"], hold=bool(given["html"]))
 
     async def main() -> None:
@@ -54,11 +56,12 @@ def test(**given: Any) -> None:
         ) as bar:
 
             def take(done: TrialOutput) -> None:
-                if done.result.outcome != "passed":
+                if done.result.outcome != "passed" or done.result.missed:
                     done.result.reproduce = scrubber.scrub_text(_reproduction(done.result, given))
                 report.results.append(done.result)
                 uses.extend(done.uses if given["prune"] else ())
                 traces.keep(done)
+                warnings.add(done.warned)
                 bar.update(1)
 
             async with sweep.on_cluster(plan, cluster) if cluster else sweep.here(plan) as performer:
@@ -66,6 +69,8 @@ def test(**given: Any) -> None:
 
     report.interrupted = interruptibly(main())
     report.seconds = round(time.monotonic() - started, 3)
+    for line in warnings.lines():
+        say(line)
     if given["prune"] and not report.interrupted:
         say(f"pruned {plural(sweep.prune(uses, _spared(everything, tasks, report)), 'unused exchange')}")
     raise SystemExit(reporting.publish(report, baseline, given, traces))
@@ -76,9 +81,8 @@ def _reproduction(result: Result, given: dict[str, Any]) -> str:
     words = ["retape", "test", result.file, "--id", result.id, "--seed", str(result.seed)]
     words += [] if result.clean else ["--faults", given["faults"]]
     # Running it again must not record again.
-    modes = [mode for mode in given["mode"] if not mode.endswith("record")] + [
-        f"{name}=auto" for name in result.unrecorded
-    ]
+    modes = [mode for mode in given["mode"] if not mode.endswith("record")]
+    modes += [f"{name}=auto" for name in result.unrecorded if result.outcome == "unrecorded"]
     repeated = {"-u": given["upstream"], "--mode": modes, "--fail-on": given["fail_on"]}
     words += [word for flag, values in repeated.items() for value in values for word in (flag, value)]
     context = click.get_current_context()
@@ -88,6 +92,7 @@ def _reproduction(result: Result, given: dict[str, Any]) -> str:
             "cassette",
             "config_file",
             "pace",
+            "on_miss",
             "timeout",
             "agent_url",
             "intercept",
@@ -104,6 +109,8 @@ def _reproduction(result: Result, given: dict[str, Any]) -> str:
 
 def _spared(everything: Sequence[Task], run: Sequence[Task], report: Report) -> list[Path]:
     """The cassettes whose whole use this sweep did not see."""
-    cut_short = {r.id for r in report.results if r.outcome == "unrecorded" or (r.clean and r.outcome == "failed")}
+    cut_short = {
+        r.id for r in report.results if r.outcome == "unrecorded" or r.missed or (r.clean and r.outcome == "failed")
+    }
     complete = {task.id for task in run} - cut_short
     return [task.cassette for task in everything if task.id not in complete]

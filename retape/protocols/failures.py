@@ -7,6 +7,7 @@ from retape.base.json_values import to_json
 from retape.protocols.exchange import Headers, Response, retry_after
 
 Problem = Literal["overloaded", "quota", "unauthorized", "context_overflow"]
+TOOL_UNAVAILABLE = "Error executing tool: the service is temporarily unavailable"
 
 
 class Failure(NamedTuple):

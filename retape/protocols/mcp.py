@@ -16,7 +16,7 @@ _METHOD = re.compile(
 )
 _CALLS = ("tools/call", "resources/read", "prompts/get")
 _PER_CONNECTION = ("progressToken", f"{_PREFIX}clientInfo", "traceparent", "tracestate", "baggage")
-_METHOD_NOT_FOUND = -32601
+_METHOD_NOT_FOUND, _INTERNAL_ERROR = -32601, -32603
 _OUR_ERRORS = 40000  # plus the status: JSON-RPC keeps -32768 to -32000 for itself
 
 
@@ -106,6 +106,11 @@ class Mcp(Protocol):
         # A client that knows of an output schema insists on structured content.
         structured = {} if is_error else {"structuredContent": value if isinstance(value, dict) else {"result": value}}
         return self._returning({"content": content, **structured, "isError": is_error})
+
+    def unavailable(self) -> Response:
+        if self.tool is not None:
+            return super().unavailable()
+        return json_response(200, error_message(self.first.get("id"), "Internal error", _INTERNAL_ERROR))
 
     def usual_answer(self) -> Response | None:
         if not self.messages:

@@ -53,6 +53,10 @@ class ModelApi(Protocol):
     def error(self, failure: Failure) -> Response:
         return self.dialect.error(failure)
 
+    def unavailable(self) -> Response:
+        """SDKs would answer a 503 with pauses and retries, none of which could succeed."""
+        return self.error(Failure(400))
+
     def is_last(self, name: str, payload: bytes) -> bool:
         return super().is_last(name, payload) or self.dialect.is_last(name, payload)
 

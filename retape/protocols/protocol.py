@@ -9,7 +9,7 @@ from retape.protocols.dialects.answers import Answer
 from retape.protocols.dialects.dialect import Dialect
 from retape.protocols.endings import ended_badly
 from retape.protocols.exchange import Request, Response
-from retape.protocols.failures import Failure, plain_error
+from retape.protocols.failures import TOOL_UNAVAILABLE, Failure, plain_error
 
 Kind = Literal["llm", "tool"]
 ResultEdit = Callable[[Response], Response | None]
@@ -96,6 +96,10 @@ class Protocol:
     def tool_result(self, value: Any, *, is_error: bool = False) -> Response | None:
         """The response in which the `tool` returns `value`. None if no tool is called."""
         return None
+
+    def unavailable(self) -> Response:
+        """An everyday error that says nothing of the data. A 404 would claim that something does not exist."""
+        return self.tool_result(TOOL_UNAVAILABLE, is_error=True) or self.error(Failure(503))
 
     def usual_answer(self) -> Response | None:
         """What any server may say to this request, for when there is no recording."""

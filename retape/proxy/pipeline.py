@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from retape.fault_profiles.fault import Retry
@@ -36,6 +36,7 @@ class Pipeline:
     def __init__(self, run: Run, environment: AgentEnvironment) -> None:
         self.run, self.environment = run, environment
         self.final_trace: Trace | None = None  # once the run has ended, if the history needed it
+        self.stop_agent: Callable[[], Awaitable[None]] | None = None  # for whoever started the agent to set
         self.worker, self._explainer = Worker(), Worker()
         new_relay = partial(
             Relay, worker=self.worker, upstreams=run.upstreams, events=run.events, scrub=run.scrubber.scrub_text
@@ -51,7 +52,7 @@ class Pipeline:
         call = await self._admit(wire, route, door)
         draw, served = NO_FAULTS, None
         try:
-            if not (served := await do(run.budget.check, call)):
+            if not (served := await do(run.refuse, call)):
                 draw = await do(run.faults.draw, call)
             if not served and (draw.latency or call.ordered) and not await self._turns.wait(call, draw.latency, client):
                 return
@@ -67,6 +68,8 @@ class Pipeline:
                 served = await fetch(call, stale, fetcher, client)
             if draw.afterwards and not served.strike:
                 served = await self._strike(call, draw.afterwards, served) or served
+            if served.refusal:
+                served = await do(run.on_miss.apply, call, served)
             if not served.sent:
                 await self._send(call, served, client)
         finally:
@@ -88,6 +91,8 @@ class Pipeline:
         return await self.worker.do(self.run.faults.strike, call, candidates, served, slow=served is not UNANSWERED)
 
     async def _send(self, call: Call, served: Served, client: Client) -> None:
+        if self.run.on_miss.stopped and self.stop_agent:
+            await self.stop_agent()  # first, so that it does not act on the error
         shown, strike = call.shown(served.response, self.run.upstreams), served.strike
         if not strike or strike.fault.effect.retry is not Retry.IF_CLIENT_LEFT:
             await client.play(shown)

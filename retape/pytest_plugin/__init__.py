@@ -60,7 +60,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
         "retape(faults=None, seed=0, seeds=None, cassette=None, upstreams=None, fail_on=None, pace=0, "
-        "intercept=False, base_urls=True, in_process=None): "
+        "on_miss=None, intercept=False, base_urls=True, in_process=None): "
         "answer this test's model and tool calls from its own cassette",
     )
     if config.getoption("retape_block_network"):
@@ -87,8 +87,12 @@ def pytest_itemcollected(item: pytest.Item) -> None:
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
     """It is here because under xdist only the workers may have loaded the rest."""
-    reports = [each for group in terminalreporter.stats.values() for each in group if hasattr(each, "retape_reached")]
-    if not reports:
+    every = [each for group in terminalreporter.stats.values() for each in group]
+    if missed := [each for each in every if hasattr(each, "retape_missed")]:
+        terminalreporter.section(f"retape: {len(missed)} of the tests met a miss, and got an ordinary error for it")
+        for report in sorted(missed, key=lambda report: report.nodeid):
+            terminalreporter.line(f"{report.nodeid}: {report.outcome}, with {report.retape_missed} missed")
+    if not (reports := [each for each in every if hasattr(each, "retape_reached")]):
         return
     blocked = config.getoption("retape_block_network")
     terminalreporter.section(f"retape: tests without the marker {'were refused' if blocked else 'used'} the network")

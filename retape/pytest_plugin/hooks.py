@@ -27,7 +27,7 @@ from retape.sandbox import provider_env, settings
 from retape.sandbox.settings import Caller, Settings
 
 _FIXTURE_OPTIONS = ("upstreams", "fail_on", "intercept", "base_urls", "in_process")
-_OPTIONS = ("faults", "seed", "seeds", "cassette", "pace", *_FIXTURE_OPTIONS)
+_OPTIONS = ("faults", "seed", "seeds", "cassette", "pace", "on_miss", *_FIXTURE_OPTIONS)
 _SEED = "retape_seed"
 _CALLER = Caller("--retape-mode", "Make it with `pytest --retape-mode record`.")
 
@@ -185,7 +185,9 @@ class Plugin:
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if report.when == "call" and (test := item.stash.get(_TEST, None)):
-            test.passed = report.passed
+            test.passed, run = report.passed, test.session.run
+            if run.settings.on_miss == "answer" and run.events.missed:
+                vars(report)["retape_missed"] = run.events.missed
         if (watched := item.stash.get(_WATCHED, None)) and _PROBLEM not in item.stash:
             watched.failed |= report.failed
             if report.when == "teardown" and watched.reached:

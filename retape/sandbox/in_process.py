@@ -74,4 +74,4 @@ class InProcess:
                 else NothingPatched()
             )
         if self._ran and replayed:
-            yield RanForReal(", ".join(sorted(self._ran)))
+            yield RanForReal(tuple(sorted(self._ran)))

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from msgspec import UNSET
+
 from retape import __version__
 from retape.base.json_values import digest
 from retape.sandbox.settings import Settings
@@ -34,4 +36,5 @@ def manifest_of(
         temperatures=sorted({llm.temperature for llm, _ in calls if type(llm.temperature) in (int, float)}),
         clients=sorted({str(agent) for step in steps if (agent := step.request.headers.get("user-agent"))}),
         labels=labels,
+        on_miss=settings.on_miss or UNSET,
     )

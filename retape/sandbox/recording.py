@@ -196,9 +196,11 @@ class Recording:
                 return []
             recorder, self._recorder = self._recorder, None
             cassette, used = self._cassette, self._playback.used
+            # After a miss that `--on-miss answer` excused, the agent may have left out what it still needs.
+            prunes = succeeded and self._settings.prune and used and not self._events.missed
             pruned = {
                 entry.identity
-                for entry in (self.unused() if succeeded and self._settings.prune and used else ())
+                for entry in (self.unused() if prunes else ())
                 if entry.row.under == self._settings.circumstances and entry.row.at < self._at_start
             }
             contacted = {cassette.entries[identity].row.upstream for identity in used}

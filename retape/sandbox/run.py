@@ -28,6 +28,7 @@ from retape.sandbox.recording import Recording
 from retape.sandbox.refusals.escapes import Escapes
 from retape.sandbox.refusals.guards import Guards
 from retape.sandbox.refusals.misses import Misses
+from retape.sandbox.refusals.on_miss import MissPolicy
 from retape.sandbox.settings import Settings
 from retape.sandbox.sources.cassette import Recordings
 from retape.sandbox.sources.defaults import Defaults
@@ -92,11 +93,12 @@ class Run:
         ]
         self._sources: list[Source] = list(filter(None, sources))
         self.misses = Misses(playback, variables, self.faults.recent, fakes, settings.caller.mode_option)
+        self.on_miss = MissPolicy(settings.on_miss)
         self.guards = Guards(settings, upstreams, variables, scrubber, events)
         self.tracer = Tracer(scrubber, events, numbers)
         self.steps = self.tracer.steps
         self.escapes = Escapes(settings, upstreams, self.tracer, events)
-        self.summary = Summary(events, settings.fail_on, config.match, settings.invocation)
+        self.summary = Summary(events, settings.fail_on, settings.on_miss, config.match, settings.invocation)
         self.recording = Recording(self.id, settings, playback, upstreams, variables, scrubber, fakes, events)
         for name in config.redact.env if modes.some.stores else ():
             if name not in settings.environ:
@@ -104,6 +106,10 @@ class Run:
 
     def replace_source(self, old: Source, new: Source) -> None:
         self._sources[self._sources.index(old)] = new
+
+    def refuse(self, call: Call) -> Served | None:
+        """The error that the call gets if the run is over already."""
+        return self.on_miss.check(call) or self.budget.check(call)
 
     def answer(self, call: Call) -> Served | None:
         """The answer of the first source that has one."""
@@ -136,6 +142,10 @@ class Run:
 
     def verdict(self, *, expects_traffic: bool = False) -> Outcome:
         """What retape makes of the run so far."""
+        return self.summary.outcome(self.counts(), self.findings(), self.closing(expects_traffic=expects_traffic))
+
+    def closing(self, *, expects_traffic: bool) -> list[Notice]:
+        """The warnings that hold if the run ends now."""
         closing: list[Notice] = list(self.faults.notices()) if self.steps else []
         closing += self.tracer.notices(in_process=bool(self.in_process))
         if self.in_process:
@@ -143,7 +153,7 @@ class Run:
         if expects_traffic and not self.steps:
             replaying = not self.settings.modes.default.fetches and self._cassette.entries
             closing.append(NothingReplayed() if replaying else NoTraffic())
-        return self.summary.outcome(self.counts(), self.findings(), closing)
+        return closing
 
     def conclude(self, *, succeeded: bool, expects_traffic: bool = False) -> Outcome:
         """Save what was recorded. That replaces nothing unless the agent `succeeded` and retape has no complaint."""
@@ -165,7 +175,7 @@ class Run:
             labels=self.tracer.scrubbed_json(self.settings.labels),
         )
         return Trace(
-            format=format_of(steps),
+            format=format_of(manifest, steps),
             run=self.id,
             manifest=manifest,
             outcome=Ending(outcome.status, self.events.limit, list(map(self.scrubber.scrub_text, outcome.lines))),

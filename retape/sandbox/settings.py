@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from retape.base import documents
 from retape.cassettes.format import cassette_format
 from retape.cassettes.matching.keys import Keys
 from retape.config import Config
-from retape.errors import RetapeError
+from retape.errors import RetapeError, suggest
 from retape.fault_profiles import profiles
 from retape.fault_profiles.plans import Exactly, ExactPlan, FaultPlan, SeededPlan
 from retape.fault_profiles.profiles import Profile
@@ -21,6 +21,7 @@ from retape.sandbox import provider_env
 from retape.sandbox.modes import AUTO, REPLAY, Mode, Modes
 from retape.sandbox.sources import checks
 from retape.traces import findings
+from retape.traces.trace import OnMiss
 
 DEFAULT_CASSETTE = Path("cassettes/default.yaml")
 
@@ -58,6 +59,7 @@ class Settings:
     pace: float = 0
     prune: bool = False
     fail_on: frozenset[str] = frozenset()  # kinds of finding
+    on_miss: OnMiss | None = None
     labels: dict[str, str] = field(default_factory=dict)
     intercept: bool = False
     in_process: bool | None = None  # None: as the cassette says
@@ -72,6 +74,8 @@ class Settings:
     def __post_init__(self) -> None:
         if not self.base_urls and not self.intercept:
             raise RetapeError("--no-base-urls needs --intercept, or model calls would not be seen at all")
+        if self.on_miss not in (None, *get_args(OnMiss)):
+            raise RetapeError(f"on_miss cannot be `{self.on_miss}`. {suggest(str(self.on_miss), get_args(OnMiss))}")
         if not 0 <= self.pace < math.inf:
             raise RetapeError("--pace takes a number from 0 up: 1 is the recorded speed, 0.5 twice as fast")
 

@@ -19,8 +19,6 @@ from retape.traces.steps import Step, Steps
 from retape.traces.trace import FaultMet, Finding, Origin, TracedStep
 from retape.traces.unseen_tools import UnseenTools
 
-_MOST_NAMED = 20
-
 
 def is_as_recorded(served: Served) -> bool:
     """Whether the body is the cassette's own, and so is scrubbed already."""
@@ -123,8 +121,7 @@ class Tracer:
         """What the steps as a whole have to tell. With `in_process`, retape has looked for the tools already."""
         self.findings()
         names = [] if in_process else sorted(self._unseen.names)
-        more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
-        return [ToolsUnseen(", ".join(name[:100] for name in names[:_MOST_NAMED]) + more)] if names else []
+        return [ToolsUnseen(tuple(name[:100] for name in names))] if names else []
 
     def traced_steps(self) -> Iterator[TracedStep]:
         """Each step is scrubbed again, because a value in it may have turned out to be a secret since."""

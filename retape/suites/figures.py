@@ -1,9 +1,14 @@
-"""From results to figures. An unrecorded run is left out of every rate, and its share is given beside it."""
+"""From results to figures. An unrecorded run is left out of every rate, and its share is given beside it.
+
+So are the share of steps that were simulated, and the number of runs that were scored in spite of a miss.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from math import comb, sqrt
 from statistics import fmean, variance
+
+from msgspec import UNSET
 
 from retape.suites.results import Figures, Recovery, Result, Share
 
@@ -69,6 +74,19 @@ def _unrecorded(results: Sequence[Result]) -> float | None:
     return _mean(result.outcome == "unrecorded" for result in results)
 
 
+def simulated(results: Iterable[Result]) -> float:
+    """The share of the scored runs' steps. It is 0 only if there was none."""
+    scored = [(r.simulated or 0, r.steps) for r in results if r.outcome != "unrecorded"]
+    count = sum(count for count, _ in scored)
+    # `steps` leaves out MCP's messages other than tool calls, though those can be simulated too.
+    return count and max(0.0001, round(count / sum(map(max, scored)), 4))
+
+
+def missed(results: Iterable[Result]) -> list[Result]:
+    """The runs that were scored although they met a miss."""
+    return [result for result in results if result.missed and result.outcome != "unrecorded"]
+
+
 def _section(results: list[Result]) -> Figures:
     scenarios = by_scenario(results)
     scored = [result for these in scenarios.values() for result in these]
@@ -77,13 +95,15 @@ def _section(results: list[Result]) -> Figures:
     for kind in sorted({kind for result in results for kind in result.faults_met}):
         met = [result for result in results if kind in result.faults_met]
         rate = _mean(result.outcome == "passed" for result in met if result.outcome != "unrecorded")
-        recovery[kind] = Recovery(len(met), rate, _unrecorded(met))
+        recovery[kind] = Recovery(len(met), rate, _unrecorded(met), simulated(met) or UNSET, len(missed(met)) or UNSET)
     return Figures(
         scenarios=len({result.id for result in results}),
         runs=len(results),
         passed=passes(results),
         failed=len(scored) - passes(results),
         unrecorded=_unrecorded(results),
+        simulated=simulated(results) or UNSET,
+        missed=len(missed(results)) or UNSET,
         success=_mean(rates),
         interval=interval(rates, len(scored)) if rates else None,
         partial=_mean(r.expectations.met / r.expectations.of if r.expectations.of else 0 for r in scored),

@@ -6,8 +6,10 @@ from math import sqrt
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
+from msgspec import UNSET
+
 from retape.base.wording import plural
-from retape.suites import figures
+from retape.suites import figures, reports
 from retape.suites.results import Gate, Result
 
 _DESCRIBED = (
@@ -20,6 +22,7 @@ _DESCRIBED = (
     "temperatures",
     "clients",
     "labels",
+    "on_miss",
 )
 Pairs = dict[str, tuple[list[Result], list[Result]]]
 
@@ -62,6 +65,7 @@ def _judged(pairs: Pairs, bounds: Bounds) -> Iterator[tuple[bool, str]]:
     noise = f"{'within' if abs(change) <= margin else 'beyond'} noise (±{margin:.1f})"
     verdict = "" if held else f"; the most it may drop is {bounds.drop:g}"
     yield held, f"success changed by {change:+.1f} points over {plural(len(pairs), 'scenario')}, {noise}{verdict}"
+    yield from ((True, line) for line in _caveats(pairs))
     for id in sorted((id for id in changes if changes[id]), key=changes.__getitem__):
         yield True, f"  {id}: {_rate(pairs[id][0]):.0f}% → {_rate(pairs[id][1]):.0f}%"
     for name, bound in (("tokens", bounds.tokens), ("latency", bounds.latency)):
@@ -70,6 +74,15 @@ def _judged(pairs: Pairs, bounds: Bounds) -> Iterator[tuple[bool, str]]:
             rise = 100 * (new - old) / old if old else float("inf")
             held = bound is None or rise <= bound
             yield held, f"{name} changed by {rise:+.1f}%{'' if held else f'; the most it may rise is {bound:g}%'}"
+
+
+def _caveats(pairs: Pairs) -> Iterator[str]:
+    """What the two rates rest on."""
+    sides = [[result for pair in pairs.values() for result in pair[side]] for side in (0, 1)]
+    if any(shares := list(map(figures.simulated, sides))):
+        yield f"simulated steps: {' → '.join(map(reports.share, shares))}"
+    if any(counts := [len(figures.missed(side)) for side in sides]):
+        yield f"runs scored with a miss: {' → '.join(map(str, counts))}"
 
 
 def _differences(before: list[Result], now: list[Result]) -> Iterator[str]:
@@ -102,7 +115,7 @@ def _values(results: list[Result], key: str) -> set[Any]:
         values.update(
             str(item)[: 12 if "sha" in key else None] for item in (items if isinstance(items, list) else [items])
         )
-    return values - {"None"}
+    return values - {"None", str(UNSET)}
 
 
 def _some(values: set[Any]) -> str:

@@ -49,6 +49,7 @@ def settings_of(agent: Settings) -> Settings:
         seed=0,
         trial=None,
         fail_on=frozenset(),
+        on_miss=None,
         intercept=False,
         in_process=False,
         base_urls=True,

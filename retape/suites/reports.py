@@ -1,17 +1,24 @@
 """A sweep's report as text, Markdown and JUnit XML."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
-from retape.suites.results import Figures, Report, Result
+from retape.suites import figures
+from retape.suites.results import Figures, Recovery, Report, Result
 
 Table = list[list[str]]
 _MOST_FAILURES = 30
+_DOUBTFUL = "Passed although a request missed"
 
 
 def _percent(rate: float | None) -> str:
     return "-" if rate is None else f"{100 * rate:.1f}%".replace(".0%", "%")
+
+
+def share(rate: float) -> str:
+    """A share that must not pass for none."""
+    return "<0.1%" if 0 < rate < 0.001 else _percent(rate)
 
 
 def _number(value: float | None) -> str:
@@ -22,7 +29,17 @@ def _counts(counts: dict[str, int]) -> str:
     return ", ".join(f"{name} {count}" for name, count in counts.items()) or "-"
 
 
-def _column(section: Figures) -> dict[str, str]:
+def _caveats(rates: Figures | Recovery, report: Report) -> dict[str, str]:
+    """What stands beside each rate. A report in which it is nil throughout leaves it out."""
+    sections, beside = report.figures.values(), {}
+    if any(section.simulated for section in sections):
+        beside["simulated steps"] = share(rates.simulated or 0)
+    if any(section.missed for section in sections):
+        beside["runs scored with a miss"] = str(rates.missed or 0)
+    return beside
+
+
+def _column(section: Figures, report: Report) -> dict[str, str]:
     span = f" ({' to '.join(map(_percent, section.interval))})" if section.interval else ""
     k = max(section.pass_k, key=int, default="k")
     return {
@@ -30,6 +47,7 @@ def _column(section: Figures) -> dict[str, str]:
         "runs": str(section.runs),
         "success (95% interval)": _percent(section.success) + span,
         "unrecorded, not scored": _percent(section.unrecorded),
+        **_caveats(section, report),
         "pass^k": f"{_percent(section.pass_k.get(k))} (k={k})",
         "partial completion": _percent(section.partial),
         "tool choice": _percent(section.tool_choice),
@@ -42,16 +60,17 @@ def _column(section: Figures) -> dict[str, str]:
 
 
 def tables(report: Report) -> Iterator[Table]:
-    if not (columns := [_column(section) for section in report.figures.values()]):
+    if not (columns := [_column(section, report) for section in report.figures.values()]):
         return
     yield [["", *report.figures], *([row, *(column[row] for column in columns)] for row in columns[0])]
     recovery = [
-        [kind, name, str(met.runs), _percent(met.rate), _percent(met.unrecorded)]
+        [kind, name, str(met.runs), _percent(met.rate), _percent(met.unrecorded), *_caveats(met, report).values()]
         for name, section in report.figures.items()
         for kind, met in section.recovery.items()
     ]
     if recovery:
-        yield [["fault", "in", "runs", "recovered", "unrecorded"], *recovery]
+        beside = _caveats(next(iter(report.figures.values())), report)
+        yield [["fault", "in", "runs", "recovered", "unrecorded", *beside], *recovery]
     tallies = [
         [name, _counts(s.labels), _counts(s.findings)] for name, s in report.figures.items() if s.labels or s.findings
     ]
@@ -76,6 +95,13 @@ def _problems(report: Report) -> Iterator[str]:
         yield "\n  ".join([_heading(result), *details, *met, result.reproduce])
 
 
+def _doubtful(report: Report) -> list[str]:
+    """The passes that a real answer might have turned into failures."""
+    titles = [_title(result) for result in figures.missed(report.results) if result.outcome == "passed"]
+    more = [f"and {len(titles) - _MOST_FAILURES} more"] if titles[_MOST_FAILURES:] else []
+    return [*titles[:_MOST_FAILURES], *more]
+
+
 def _gate(report: Report) -> list[str]:
     gate = report.gate
     return [f"Against the baseline: {'passed' if gate.passed else 'FAILED'}", *gate.lines] if gate else []
@@ -84,11 +110,18 @@ def _gate(report: Report) -> list[str]:
 def verdict(report: Report) -> str:
     outcomes = [result.outcome for result in report.results]
     counts = ", ".join(f"{outcomes.count(name)} {name}" for name in ("passed", "failed", "unrecorded"))
-    return f"{counts} in {report.seconds:.1f} s{', then interrupted' * report.interrupted}"
+    parts = [f"{counts} in {report.seconds:.1f} s{', then interrupted' * report.interrupted}"]
+    if missed := figures.missed(report.results):
+        parts.append(f"{len(missed)} scored with a miss, of which {figures.passes(missed)} passed")
+    if simulated := figures.simulated(report.results):
+        parts.append(f"{share(simulated)} of steps simulated")
+    return "; ".join(parts)
 
 
 def text(report: Report) -> str:
     parts = list(_problems(report))
+    if doubtful := _doubtful(report):
+        parts.append("\n  ".join([f"{_DOUBTFUL}:", *doubtful]))
     for table in tables(report):
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         parts.append("\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in table))
@@ -100,7 +133,8 @@ def markdown(report: Report) -> str:
     for head, *rows in tables(report):
         parts.append("\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows]))
     # Indented as code, so that an agent's words stay text.
-    for heading, lines in (("Baseline", _gate(report)), ("Failed and unrecorded", list(_problems(report)))):
+    listed = {"Baseline": _gate(report), "Failed and unrecorded": list(_problems(report)), _DOUBTFUL: _doubtful(report)}
+    for heading, lines in listed.items():
         if lines:
             parts += [f"### {heading}", "\n".join(f"    {line}" for line in "\n".join(lines).splitlines())]
     return "\n\n".join(parts) + "\n"
@@ -112,15 +146,26 @@ def junit(report: Report) -> bytes:
         element.text = _xml(text) or None
         return element
 
+    def add_caveats(parent: ElementTree.Element, results: Sequence[Result]) -> None:
+        values = {"simulated_share": figures.simulated(results), "runs_with_miss": len(figures.missed(results))}
+        if any(values.values()):
+            properties = add(parent, "properties")
+            for name, value in values.items():
+                add(properties, "property", name=name, value=value)
+
     root, outcomes = ElementTree.Element("testsuites"), [result.outcome for result in report.results]
     counts = {"tests": len(outcomes), "failures": outcomes.count("failed"), "errors": outcomes.count("unrecorded")}
     suite = add(root, "testsuite", "", name="retape", time=report.seconds, timestamp=report.started[:19], **counts)
+    add_caveats(suite, report.results)
     for result in report.results:
         case = add(suite, "testcase", name=_title(result), classname=result.group or result.file, time=result.seconds)
+        add_caveats(case, [result])
         if result.outcome != "passed":
             tag = "failure" if result.outcome == "failed" else "error"
             details = f"{result.message}\n{result.reproduce}"
             add(case, tag, details, type=result.label or result.outcome, message=_heading(result))
+        elif result.missed:
+            add(case, "system-out", f"{_DOUBTFUL}:\n{result.message}")
     return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from retape.base import documents, files
 from retape.base.json_values import at
@@ -13,8 +13,8 @@ from retape.errors import RetapeError
 from retape.traces.history_tables import Score
 from retape.traces.trace import Manifest
 
-FORMAT = 1
-Label = Literal["wrong_tool", "wrong_arguments", "wrong_answer", "wrong_state", "crash", "limit", "finding"]
+FORMAT = 2  # the newest that can be read
+Label = Literal["wrong_tool", "wrong_arguments", "wrong_answer", "wrong_state", "crash", "limit", "finding", "miss"]
 
 
 class Share(Struct):
@@ -49,6 +49,8 @@ class Result(Struct, kw_only=True):
     faults_met: list[str] = []
     findings: list[str] = []
     steps: int = 0
+    simulated: int | UnsetType = UNSET  # steps
+    missed: int | UnsetType = UNSET  # requests, if the run was scored in spite of them
     tokens: int | None = None
     latency: float = 0  # seconds that the upstreams took when they were recorded
     seconds: float = 0  # that the agent ran for
@@ -71,6 +73,8 @@ class Recovery(Struct):
     runs: int
     rate: float | None
     unrecorded: float | None
+    simulated: float | UnsetType = UNSET  # as in the section's figures
+    missed: int | UnsetType = UNSET
 
 
 class Figures(Struct, kw_only=True):
@@ -81,6 +85,8 @@ class Figures(Struct, kw_only=True):
     passed: int
     failed: int
     unrecorded: float | None
+    simulated: float | UnsetType = UNSET  # the share of the scored runs' steps
+    missed: int | UnsetType = UNSET  # the runs that were scored although they met a miss
     success: float | None
     interval: tuple[float, float] | None
     partial: float | None
@@ -116,6 +122,16 @@ class Report(Struct, kw_only=True):
     results: list[Result]
 
 
+def format_of(results: Sequence[Result]) -> int:
+    """The oldest format that can hold these."""
+    return 2 if any(result.simulated or result.manifest.on_miss for result in results) else 1
+
+
+def _scoring(report: Report) -> set[str]:
+    """How its runs were scored after a miss, if they were."""
+    return {on_miss for result in report.results if (on_miss := result.manifest.on_miss) in ("fail", "answer")}
+
+
 def heading(report: Report) -> dict[str, Any]:
     """What the history lists of a report. Those with the same `scope` make a trend."""
     sources = ", ".join(sorted({result.file for result in report.results}))
@@ -123,8 +139,10 @@ def heading(report: Report) -> dict[str, Any]:
     return {
         "started": report.started,
         "files": sources[:200],
-        "scope": [sources, *faults, *report.shards],
+        "scope": [sources, *faults, *report.shards, *sorted(_scoring(report))],
         "success": {name: section.success for name, section in report.figures.items()},
+        "simulated": {name: section.simulated for name, section in report.figures.items() if section.simulated},
+        "missed": {name: section.missed for name, section in report.figures.items() if section.missed},
     }
 
 
@@ -153,6 +171,8 @@ def merge(paths: Sequence[Path]) -> Report:
     }
     if len(sweeps) > 1 and all(report.shards for report in reports):
         raise RetapeError("these shards ran under different seeds or faults, so they are not one sweep")
+    if len({frozenset(_scoring(report)) for report in reports if report.results}) > 1:
+        raise RetapeError("these results were scored under different --on-miss, so their rates do not add up")
     shards = {shard for report in reports for shard in report.shards}
     totals = {int(shard.partition("/")[2]) for shard in shards}
     if missing := sorted({f"{index + 1}/{total}" for total in totals for index in range(total)} - shards):

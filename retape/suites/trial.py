@@ -3,13 +3,13 @@
 import asyncio
 import shlex
 import time
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from retape.base.dice import Dice
 from retape.errors import RetapeError
@@ -20,13 +20,14 @@ from retape.protocols.exchange import Identity
 from retape.proxy.doors.http.gateway import Gateway
 from retape.proxy.pipeline import Pipeline
 from retape.sandbox import settings
+from retape.sandbox.run import Run
 from retape.sandbox.settings import Settings
 from retape.suites import agents, expectations, judge
 from retape.suites.expectations import costs, tools
 from retape.suites.expectations.observed import Observed, Unmet
 from retape.suites.results import Result
 from retape.suites.scenario import Expectations, Task, Turn
-from retape.traces import history
+from retape.traces import history, shared_warnings
 from retape.traces.summary import MISSED, Outcome
 from retape.traces.trace import Tables, Trace
 
@@ -65,6 +66,7 @@ class TrialOutput(NamedTuple):
     trace: Trace
     uses: list[Use]
     struck: dict[Place, int]
+    warned: shared_warnings.Warned
 
 
 class _TurnTaken(NamedTuple):
@@ -131,7 +133,8 @@ class _Performance:
             raise RetapeError(outcome.error)
 
         trace = await pipeline.trace(outcome)
-        ended_well = not self._broke_down and outcome.status != MISSED
+        failed_by_miss = self._settings.on_miss == "fail" and trace.counts.missed
+        ended_well = not self._broke_down and outcome.status != MISSED and not failed_by_miss
         for turn, positions, answer, state in turns:
             steps = {number: trace.steps[number] for number in positions if number < len(trace.steps)}
             await self._assess(turn, str(turn.input), Observed(steps, answer, state), trace, thoroughly=ended_well)
@@ -148,7 +151,12 @@ class _Performance:
         result.unrecorded = sorted({name for each in runs for name in each.events.unrecorded})
         await asyncio.to_thread(history.keep_score, result.score)
         uses = [Use(str(each.settings.cassette), each.settings.circumstances, each.playback.used) for each in runs]
-        return TrialOutput(result, trace, uses, run.faults.struck)
+        return TrialOutput(result, trace, uses, run.faults.struck, self._warned(run))
+
+    def _warned(self, run: Run) -> shared_warnings.Warned:
+        notices = run.summary.warnings(run.closing(expects_traffic=not self._broke_down))
+        busy = {fault.rule for fault in run.faults.plan.rules} - set(run.faults.plan.idle_rules())
+        return shared_warnings.Warned(shared_warnings.scrubbed(notices, run.scrubber.scrub_text), busy)
 
     async def _converse(self, pipeline: Pipeline) -> list[_TurnTaken]:
         run, plan, environment = pipeline.run, self._plan, pipeline.environment
@@ -160,12 +168,11 @@ class _Performance:
             question, first = agents.Question(self._result.id, str(turn.input), earlier), len(run.steps)
             seconds, started = min(plan.timeout, max(0, limit - self._result.seconds)), time.monotonic()
             if plan.agent_url:
-                reply = await agents.ask_url(plan.agent_url, question, environment.for_agent(url, {}), seconds)
+                asking = agents.ask_url(plan.agent_url, question, environment.for_agent(url, {}), seconds)
             else:
                 isolation = self._gateway if plan.isolate else None
-                reply = await agents.ask_command(
-                    plan.command, question, environment.for_command(url), seconds, isolation
-                )
+                asking = agents.ask_command(plan.command, question, environment.for_command(url), seconds, isolation)
+            reply = await _unless_stopped(asking, pipeline)
             self._result.seconds += time.monotonic() - started
             await pipeline.drain()
             answer = self._result.answer = reply.answer.replace(url, PLACEHOLDER)
@@ -204,7 +211,10 @@ class _Performance:
     def _decide(self, outcome: Outcome, trace: Trace, refusals: list[str]) -> None:
         """Give the result its outcome, and the first thing that went wrong."""
         result = self._result
-        blocked = next((n for n, step in enumerate(trace.steps) if step.source in ("missed", "blocked")), None)
+        on_miss, sources = self._settings.on_miss, [step.source for step in trace.steps]
+        scores_misses = on_miss in ("fail", "answer")
+        fatal = ("blocked",) if scores_misses else ("missed", "blocked")
+        blocked = next((n for n, source in enumerate(sources) if source in fatal), None)
         unmet = [self._broke_down] if self._broke_down else sorted(self._unmet, key=lambda each: each.step or 0)
         if trace.outcome.limit:
             unmet = [Unmet("limit", blocked, f"passed the limit of {trace.outcome.limit}")]
@@ -213,6 +223,8 @@ class _Performance:
             for finding in trace.findings
             if finding.kind in self._settings.fail_on
         ]
+        if on_miss == "fail" and trace.counts.missed:
+            unmet = [Unmet("miss", sources.index("missed"), "")]
         if outcome.status == MISSED:
             result.outcome, result.step, result.message = (
                 "unrecorded",
@@ -223,6 +235,9 @@ class _Performance:
             result.outcome, (result.label, result.step, result.message) = "failed", unmet[0]
         elif self._no_verdict:
             result.outcome, result.message = "unrecorded", self._no_verdict
+        if trace.counts.missed and result.outcome != "unrecorded":
+            result.missed = trace.counts.missed
+            result.message = "\n".join(filter(None, [result.message, *refusals]))
 
     def _measure(self, trace: Trace, seen: Observed) -> None:
         result, tokens = self._result, costs.tokens_by_step(seen)
@@ -237,8 +252,27 @@ class _Performance:
             result.faults_met += [fault.kind for fault in others[shown:]]
         result.findings = [finding.kind for finding in trace.findings]
         result.steps, result.tokens = len(costs.counted(seen)), sum(tokens.values()) if tokens else None
+        result.simulated = trace.counts.simulated or UNSET
         result.latency = round(sum(step.timing.upstream_seconds or 0 for step in trace.steps), 3)
         result.seconds = round(result.seconds, 3)
+
+
+async def _unless_stopped(question: Coroutine[Any, Any, agents.AgentReply], pipeline: Pipeline) -> agents.AgentReply:
+    """The agent's reply. Until it comes, the pipeline can stop the agent."""
+    asking, own = asyncio.ensure_future(question), asyncio.current_task()
+
+    async def stop() -> None:
+        if not asking.cancelling():
+            asking.cancel()
+        await asyncio.wait([asking])
+
+    pipeline.stop_agent = stop
+    try:
+        return await asking
+    except asyncio.CancelledError:
+        if own and own.cancelling():  # the whole sweep is being stopped
+            raise
+        return agents.AgentReply(label="miss", problem="was stopped at its first miss")
 
 
 def _graded(scores: dict[str, float], least: float | dict[str, float], seen: Observed) -> Iterator[Unmet | None]:

@@ -10,11 +10,12 @@ from retape.cassettes.matching.suggestions import Rule
 
 _MOST_NOTICES = 10
 _MOST_REFUSALS = 1000
+_MOST_NAMED = 20
 Signature = tuple[str, ...]
 
 
 class Refusal(Struct, frozen=True):
-    """retape itself answered a request with an error. That fails the run."""
+    """retape itself answered a request with an error. That fails the run, unless `--on-miss` excuses it."""
 
     kind: Literal["changed", "used-up", "unknown", "state", "blocked"]  # all but `blocked` are values of x-retape-miss
     subject: str  # the request
@@ -29,6 +30,10 @@ class Refusal(Struct, frozen=True):
 
     def __str__(self) -> str:
         return f"{self.subject} {self.cause}{self.context}\n{self.remedy}"
+
+    @property
+    def is_miss(self) -> bool:
+        return self.kind != "blocked"
 
     @property
     def signature(self) -> Signature:
@@ -56,6 +61,20 @@ class Notice(Struct, frozen=True):
 
     def __str__(self) -> str:
         return self.wording.format(**structs.asdict(self))
+
+
+class Listing(Notice, frozen=True):
+    """A warning about several things at once. Those of several runs add up to one."""
+
+    names: tuple[str, ...]
+
+    def __str__(self) -> str:
+        more = f" and {len(self.names) - _MOST_NAMED} more" if self.names[_MOST_NAMED:] else ""
+        return self.wording.format(names=", ".join(name[:300] for name in self.names[:_MOST_NAMED]) + more)
+
+
+class HostsTunnelled(Listing, frozen=True):
+    wording = "HTTPS to {names} was tunnelled without being recorded. --intercept captures it."
 
 
 class NoTraffic(Notice, frozen=True):
@@ -90,9 +109,8 @@ class ChildNotPatched(Notice, frozen=True):
     command: str
 
 
-class RanForReal(Notice, frozen=True):
+class RanForReal(Listing, frozen=True):
     wording = "these tools ran for real: {names}."
-    names: str
 
 
 class IdleRules(Notice, frozen=True):
@@ -110,12 +128,11 @@ class FieldNotFound(Notice, frozen=True):
     field: str
 
 
-class ToolsUnseen(Notice, frozen=True):
+class ToolsUnseen(Listing, frozen=True):
     wording = (
-        "the model got results from tools that retape did not see run: {tools}. Such tools run for real, even in "
+        "the model got results from tools that retape did not see run: {names}. Such tools run for real, even in "
         "replay. If they are Python functions, record with --in-process to capture them."
     )
-    tools: str
 
 
 class FaultHidMiss(Notice, frozen=True):
@@ -191,6 +208,7 @@ class Events:
     def __init__(self) -> None:
         self.refusals: dict[Signature, Refusal] = {}  # the first of each cause
         self.times: Counter[Signature] = Counter()
+        self.missed = self.blocked = 0  # all refusals, however many causes they have
         self.unrecorded: set[str] = set()  # the upstreams for which only recording would help
         self.limit: str | None = None  # the first that was passed
         self.tunnelled: set[str] = set()
@@ -210,6 +228,8 @@ class Events:
 
     def _refused(self, refusal: Refusal) -> None:
         cause = refusal.signature
+        self.missed += refusal.is_miss
+        self.blocked += not refusal.is_miss
         if refusal.unrecorded and not refusal.rules:
             self.unrecorded.add(refusal.unrecorded)
         if cause not in self.refusals:

@@ -16,7 +16,9 @@ from retape.base.json_values import compact
 from retape.traces.summary import MISSED
 from retape.traces.trace import Trace, TracedStep
 
-_VERSION = 1  # before it, a history had only `items`
+_VERSION = 2  # 0 had only `items`, and 1 lacked these columns of `runs`
+_ADDED_COLUMNS = {"simulated": int, "on_miss": str}
+_COUNT_SIMULATED = "update runs set simulated = (select count(*) from steps where run = id and source = 'simulated')"
 _DROP_WITH_ITEM = """
 create trigger if not exists drop_with_item after delete on items begin
     delete from steps where run = old.id;
@@ -75,6 +77,8 @@ class _Run(NamedTuple):
     steps: int
     missed: int
     faults_met: int
+    simulated: int
+    on_miss: str | None
 
 
 class _Step(NamedTuple):
@@ -102,8 +106,12 @@ class _Finding(NamedTuple):
     steps: str
 
 
+def _version(db: sqlite3.Connection) -> int:
+    return int(db.execute("pragma user_version").fetchone()[0])
+
+
 def are_current(db: sqlite3.Connection) -> bool:
-    return bool(db.execute("pragma user_version").fetchone()[0] >= _VERSION)
+    return _version(db) >= _VERSION
 
 
 def upgrade(db: sqlite3.Connection) -> None:
@@ -122,10 +130,14 @@ def upgrade(db: sqlite3.Connection) -> None:
     tables.table("items").create_index(["reach"], "items_by_reach", if_not_exists=True)
     tables.table("items").create_index(["id"], unique=True, if_not_exists=True)
     tables.table("findings").create_index(["run"], if_not_exists=True)
+    for name, column in _ADDED_COLUMNS.items():
+        if name not in tables.table("runs").columns_dict:
+            tables.table("runs").add_column(name, column)
     with db:
         db.execute("begin immediate")
         db.execute(_DROP_WITH_ITEM)
-        for kind, id, body in db.execute("select kind, id, body from items order by number"):
+        db.execute(_COUNT_SIMULATED)
+        for kind, id, body in () if _version(db) else db.execute("select kind, id, body from items order by number"):
             with suppress(msgspec.DecodeError):  # it stays in `items` as it is
                 _add_item(db, kind, id, body)
         db.execute(f"pragma user_version = {_VERSION}")
@@ -165,6 +177,8 @@ def add_run(db: sqlite3.Connection, trace: Trace, about: About) -> None:
         steps=len(trace.steps),
         missed=counts.missed + counts.blocked,
         faults_met=counts.faults,
+        simulated=counts.simulated or 0,
+        on_miss=manifest.on_miss or None,
     )
     _insert(db, "runs", [run])
     _insert(db, "steps", [_step(trace.run, number, step) for number, step in enumerate(trace.steps)])

@@ -9,13 +9,19 @@ from msgspec import structs
 from retape.base.wording import plural
 from retape.cassettes.matching import suggestions
 from retape.config import Match
-from retape.traces.events import Events, Notice
-from retape.traces.trace import Counts, Finding
+from retape.traces.events import Events, HostsTunnelled, Notice
+from retape.traces.trace import Counts, Finding, OnMiss
 
 FOUND, BAD_INPUT, MISSED, LIMIT = 1, 2, 3, 4
 
 _ALWAYS_COUNTED = ("replayed", "recorded", "live", "missed", "faults", "unused")
 _MOST_SHOWN = 10
+_AFTER_MISS: dict[OnMiss | None, tuple[int, str]] = {  # the exit status, and what the summary says
+    None: (MISSED, ""),
+    "stop": (MISSED, "the run was stopped at its first miss"),
+    "fail": (FOUND, "the run has failed, because {} missed"),
+    "answer": (0, "{} missed and got an ordinary error, which the real service might not have given"),
+}
 
 
 class Outcome(NamedTuple):
@@ -25,9 +31,12 @@ class Outcome(NamedTuple):
 
 
 class Summary:
-    def __init__(self, events: Events, fail_on: Collection[str], match: Match, invocation: Sequence[str]) -> None:
+    def __init__(
+        self, events: Events, fail_on: Collection[str], on_miss: OnMiss | None, match: Match, invocation: Sequence[str]
+    ) -> None:
         """`invocation` is the command line, if there is one. The summary offers a changed copy of it."""
         self._events, self._fail_on, self._match, self._invocation = events, fail_on, match, invocation
+        self._on_miss = on_miss
 
     def outcome(self, counts: Counts, findings: Sequence[Finding], closing: Sequence[Notice]) -> Outcome:
         """The `closing` notices hold only if the run ends now."""
@@ -35,24 +44,28 @@ class Summary:
         lines = [
             *([f"limit: the run was stopped, having passed its limit of {limit}"] if limit else []),
             *self.refusal_lines(),
+            *self._on_miss_lines(),
             *_finding_lines(findings),
-            *self._warning_lines(closing),
+            *(f"warning: {notice}" for notice in self.warnings(closing)),
             ", ".join(f"{n} {name}" for name, n in structs.asdict(counts).items() if n or name in _ALWAYS_COUNTED),
         ]
         return Outcome(self._status(findings, closing), lines)
 
     def _status(self, findings: Sequence[Finding], closing: Sequence[Notice]) -> int:
-        if self._events.refusals or any(notice.fails_run for notice in closing):
+        for_misses = _AFTER_MISS[self._on_miss][0] if self._events.missed else 0
+        if for_misses == MISSED or self._events.blocked or any(notice.fails_run for notice in closing):
             return MISSED
         if self._events.limit:
             return LIMIT
-        return FOUND if any(finding.kind in self._fail_on for finding in findings) else 0
+        return FOUND if any(finding.kind in self._fail_on for finding in findings) else for_misses
 
-    def _warning_lines(self, closing: Sequence[Notice]) -> list[str]:
-        lines = [f"warning: {notice}" for notice in [*self._events.notices, *closing]]
-        if hosts := ", ".join(sorted(self._events.tunnelled)):
-            lines.append(f"warning: HTTPS to {hosts} was tunnelled without being recorded. --intercept captures it.")
-        return lines
+    def _on_miss_lines(self) -> list[str]:
+        said, missed = _AFTER_MISS[self._on_miss][1], self._events.missed
+        return [f"--on-miss {self._on_miss}: {said.format(plural(missed, 'request'))}"] if said and missed else []
+
+    def warnings(self, closing: Sequence[Notice]) -> list[Notice]:
+        hosts = tuple(sorted(self._events.tunnelled))
+        return [*self._events.notices, *closing, *([HostsTunnelled(hosts)] if hosts else [])]
 
     def refusal_lines(self) -> list[str]:
         """Each cause once, then the ways out for all of them together."""

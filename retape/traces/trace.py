@@ -15,6 +15,7 @@ from retape.protocols.protocol import Kind, Operation
 
 FORMAT = 2  # the newest that can be read
 Origin = Literal["replayed", "recorded", "live", "mocked", "simulated", "missed", "blocked", "fault"]
+OnMiss = Literal["stop", "fail", "answer"]
 Tables = dict[str, dict[str, list[Any]]]  # records by upstream and path
 
 
@@ -35,6 +36,7 @@ class Manifest(Struct, kw_only=True):
     temperatures: list[int | float] = []
     clients: list[str] = []
     labels: dict[str, str] = {}
+    on_miss: OnMiss | UnsetType = UNSET
 
 
 class Ending(Struct):
@@ -169,9 +171,9 @@ class TracedStep(Struct, kw_only=True):
         return Response(status=self.status or 0, headers=ungrouped(self.response.headers), body=self.response.content)
 
 
-def format_of(steps: list[TracedStep]) -> int:
+def format_of(manifest: Manifest, steps: list[TracedStep]) -> int:
     """The oldest format that can hold these."""
-    return 2 if any(step.source == "simulated" for step in steps) else 1
+    return 2 if manifest.on_miss or any(step.source == "simulated" for step in steps) else 1
 
 
 class Finding(Struct):

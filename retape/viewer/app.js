@@ -21,6 +21,9 @@ const styled = (node, style) => (Object.assign(node.style, style), node);
 const badge = (tone, text) => el(`span.badge.${tone}`, text);
 const card = (heading, ...children) => el("section.card", el("h2", heading), children);
 const percent = (rate) => (rate === null ? "–" : `${+(rate * 100).toFixed(1)}%`);
+// What stands beside a rate, where it is not nil.
+const caveats = (simulated, missed) =>
+  [simulated && `${simulated < 0.001 ? "<0.1%" : percent(simulated)} simulated`, missed && `${missed} with a miss`].filter(Boolean);
 const duration = (seconds) => (seconds < 1 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(1)} s`);
 const table = (head, rows) =>
   el("table", el("tr", head.map((text) => el("th", text))), rows.map((row) => el("tr", row.map((cell) => el("td", cell)))));
@@ -55,7 +58,7 @@ function controls(items, filters) {
 const troubled = (step) => step.refusal || step.broken || !step.status || step.status >= 400;
 
 function stepCard(step, number, href, findings = []) {
-  const fault = step.fault;
+  const fault = step.fault, simulated = step.source === "simulated";
   const changed = fault && (step.fault_detail || (step.source === "fault" && "answered instead of the upstream"));
   const delayed = step.timing.latency > 0 && `delayed by ${duration(step.timing.latency)}`;
   return el(
@@ -65,8 +68,10 @@ function stepCard(step, number, href, findings = []) {
       link("a", href, `#${number}`),
       el(`b.${step.kind === "llm" ? "llm" : "tool"}`, step.title),
       badge(troubled(step) ? "bad" : "good", `${step.status ?? "no response"}${step.broken && step.status ? ", cut" : ""}`),
-      el("span.soft.end", [step.source, ...step.notes, duration(step.timing.seconds)].join(" · ")),
+      simulated && badge("simulated", "simulated"),
+      el("span.soft.end", [...(simulated ? [] : [step.source]), ...step.notes, duration(step.timing.seconds)].join(" · ")),
     ),
+    step.basis && el("div.notice.simulated", el("span", el("b", "Simulated from"), ` ${step.basis}`)),
     fault && el("div.notice.warn", el("span", el("b", `Fault: ${fault.kind}`), [changed, delayed].filter(Boolean).map((text) => ` · ${text}`))),
     findings.map((finding) => el("div.notice.bad", el("span", el("b", `Finding: ${finding.kind}`)))),
     step.refusal && el("div.notice.bad", marked(step.refusal)),
@@ -95,12 +100,12 @@ function timeline(steps, prefix) {
 
 function runPage(run, prefix = "", lead = null) {
   const { manifest } = run;
-  const tones = { missed: "bad", blocked: "bad", faults: "warn" };
-  const facts = [manifest.started, "seed" in manifest && `seed ${manifest.seed}`, manifest.faults && `faults ${manifest.faults}`];
+  const tones = { missed: "bad", blocked: "bad", faults: "warn", simulated: "simulated" };
+  const facts = [manifest.started, "seed" in manifest && `seed ${manifest.seed}`, manifest.faults && `faults ${manifest.faults}`, manifest.on_miss && `on miss: ${manifest.on_miss}`];
   const items = run.steps.map((step, n) => {
     const findings = run.findings.filter((finding) => finding.steps.includes(n));
     const node = Object.assign(stepCard(step, n, `#${prefix}step-${n}`, findings), { id: `step-${n}` });
-    return { node, value: { ...step, findings }, text: () => [step.title, step.fault?.kind, step.refusal, step.parts].join(" ") };
+    return { node, value: { ...step, findings }, text: () => [step.title, step.fault?.kind, step.refusal, step.basis, step.parts].join(" ") };
   });
   return [
     el("h1", run.title),
@@ -119,6 +124,7 @@ function runPage(run, prefix = "", lead = null) {
       "Model calls": (step) => step.kind === "llm",
       "Tool calls": (step) => step.kind === "tool",
       Faults: (step) => step.fault,
+      Simulated: (step) => step.source === "simulated",
       "Errors and misses": troubled,
       Findings: (step) => step.findings.length,
     }),
@@ -157,22 +163,24 @@ function comparisonPage({ title, names, sides, rows }) {
 
 const toneOf = (section) => (section.endsWith("clean") ? "llm" : "warn");
 
-function bar(label, rate, tone, unrecorded, interval) {
+function bar(label, rate, tone, { unrecorded, simulated, missed, interval }) {
+  const beside = [`${percent(unrecorded)} unrecorded`, ...caveats(simulated, missed)];
   const track = el(`div.track.${tone}`, styled(el("i"), { width: percent(rate ?? 0) }));
   if (interval) track.append(styled(el("i.interval"), { left: percent(interval[0]), width: percent(interval[1] - interval[0]) }));
-  return el("div.bar", el("span", label), track, el("span", el("b", percent(rate)), el("span.soft", ` · ${percent(unrecorded)} unrecorded`)));
+  return el("div.bar", el("span", label), track, el("span", el("b", percent(rate)), el("span.soft", ` · ${beside.join(" · ")}`)));
 }
 
+// Each of `series` is a name, its rates, and the caveats of each rate. The legend has those of the last.
 function lines(labels, series) {
   const x = (n) => 50 + (labels.length > 1 ? (n * 430) / (labels.length - 1) : 215), y = (rate) => 130 - rate * 120;
   const every = Math.ceil(labels.length / 6);
-  const drawn = series.map(([name, rates]) => {
-    const points = rates.map((rate, n) => [x(n), y(rate), rate]).filter(([, , rate]) => typeof rate === "number");
+  const drawn = series.map(([name, rates, notes]) => {
+    const points = rates.map((rate, n) => [x(n), y(rate), rate, notes[n]]).filter(([, , rate]) => typeof rate === "number");
     return svg(
       "g",
       { class: toneOf(name) },
       svg("polyline", { points: points.map(([a, b]) => `${a},${b}`).join(" "), "stroke-dasharray": name.startsWith("safety") ? "4 4" : "none" }),
-      points.map(([cx, cy, rate]) => svg("circle", { cx, cy, r: 3 }, svg("title", {}, `${name}: ${percent(rate)}`))),
+      points.map(([cx, cy, rate, note]) => svg("circle", { cx, cy, r: 3 }, svg("title", {}, [`${name}: ${percent(rate)}`, ...note].join(" · ")))),
     );
   });
   return [
@@ -183,15 +191,17 @@ function lines(labels, series) {
       labels.map((label, n) => n % every === 0 && svg("text", { x: x(n), y: 148, "text-anchor": "middle" }, label)),
       drawn,
     ),
-    el("div.line", series.map(([name]) => el(`span.${toneOf(name)}`, `${name.startsWith("safety") ? "┅" : "━"} ${name}`))),
+    el("div.line", series.map(([name, , notes]) =>
+      el(`span.${toneOf(name)}`, [`${name.startsWith("safety") ? "┅" : "━"} ${name}`, ...(notes.at(-1) ?? [])].join(" · ")))),
   ];
 }
 
 function grid(results) {
   const marks = { passed: "✓", failed: "✗", unrecorded: "?" };
+  const counted = (result) => ["simulated", "missed"].filter((name) => result[name]).map((name) => `${result[name]} ${name}`);
   const cell = (result) =>
-    Object.assign(link(`a.cell.${result.outcome}`, `#run-${results.indexOf(result)}/${result.step === null ? "" : `step-${result.step}`}`, marks[result.outcome]), {
-      title: [`seed ${result.seed}`, result.label ?? result.outcome, ...result.faults_met].join(", "),
+    Object.assign(link(`a.cell.${result.outcome}`, `#run-${results.indexOf(result)}/${result.step === null ? "" : `step-${result.step}`}`, marks[result.outcome], result.missed > 0 && "!"), {
+      title: [`seed ${result.seed}`, result.label ?? result.outcome, ...result.faults_met, ...counted(result)].join(", "),
     });
   const items = [...Map.groupBy(results, (result) => result.id)].map(([id, own]) => {
     const labels = [...new Set(own.map((result) => result.label))].filter(Boolean).join(", ");
@@ -201,7 +211,7 @@ function grid(results) {
   });
   const having = (outcome) => (own) => own.some((result) => result.outcome === outcome);
   return [
-    controls(items, { "All scenarios": () => true, Failed: having("failed"), Unrecorded: having("unrecorded") }),
+    controls(items, { "All scenarios": () => true, Failed: having("failed"), Unrecorded: having("unrecorded"), "Scored with a miss": (own) => own.some((result) => result.missed) }),
     card("Scenarios by seed", fill(table(["Scenario", "Clean", "Faulted", "Failures"], []), items.map((item) => item.node))),
   ];
 }
@@ -210,7 +220,7 @@ function suitePage(suite) {
   const sections = Object.entries(suite.figures);
   const ks = Object.keys(Object.assign({}, ...sections.map(([, section]) => section.pass_k)));
   const bars = (section) =>
-    Object.entries(section.recovery).sort((a, b) => a[1].rate - b[1].rate).map(([kind, met]) => bar(kind, met.rate, "tool", met.unrecorded));
+    Object.entries(section.recovery).sort((a, b) => a[1].rate - b[1].rate).map(([kind, met]) => bar(kind, met.rate, "tool", met));
   const [chief, ...others] = sections.filter(([, section]) => Object.keys(section.recovery).length).sort(([a], [b]) => (b === "faulted") - (a === "faulted"));
   return [
     el("h1", suite.title),
@@ -220,11 +230,15 @@ function suitePage(suite) {
       "div.charts",
       el(
         "div",
-        card("Success, with its 95% interval", sections.map(([name, s]) => bar(name, s.success, toneOf(name), s.unrecorded, s.interval))),
-        card("pass^k: all of k runs pass", lines(ks.map((k) => `k=${k}`), sections.map(([name, s]) => [name, ks.map((k) => s.pass_k[k])]))),
+        card("Success, with its 95% interval", sections.map(([name, s]) => bar(name, s.success, toneOf(name), s))),
+        card("pass^k: all of k runs pass", lines(ks.map((k) => `k=${k}`), sections.map(([name, s]) => [name, ks.map((k) => s.pass_k[k]), ks.map(() => caveats(s.simulated, s.missed))]))),
         card("Trend of success", lines(
           suite.trend.map((each) => each.started.slice(5, 16).replace("T", " ")),
-          sections.map(([name]) => [name, suite.trend.map((each) => each.success[name])]),
+          sections.map(([name]) => [
+            name,
+            suite.trend.map((each) => each.success[name]),
+            suite.trend.map((each) => caveats(each.simulated?.[name], each.missed?.[name])),
+          ]),
         )),
       ),
       chief && card(`Recovery by fault, in ${chief[0]} runs`, bars(chief[1]), others.map(([name, section]) => folded(`In ${name} runs`, () => el("div", bars(section))))),

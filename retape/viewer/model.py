@@ -121,6 +121,7 @@ def _step(step: TracedStep, conversations: _Conversations, most: int) -> Json:
             key: getattr(step, key)
             for key in ("kind", "source", "status", "fault", "fault_detail", "refusal", "timing")
         },
+        "basis": step.basis or None,
         "title": f"{step.upstream} {name}",
         "notes": _notes(step.llm) if step.llm else [],
         "broken": step.response.broken,
@@ -199,6 +200,7 @@ def suite(report: Report, traces: dict[str, Trace], trend: list[Json]) -> Json:
         # Each run stays packed until it is opened, so that a thousand of them load at once.
         "results": [
             {key: getattr(result, key) for key in shown}
+            | {"simulated": result.simulated or 0, "missed": result.missed or 0}
             | {"run": _packed(run(traces[result.run], budget)) if result.run in traces else None}
             for result in report.results
         ],

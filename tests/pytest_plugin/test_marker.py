@@ -85,3 +85,14 @@ def test_installed_but_unused_it_changes_nothing_and_imports_nothing_heavy(retap
     )
     assert "1 passed" in run_pytest()
     assert not (retape.folder / ".retape").exists()
+
+
+def test_on_miss_answer_lets_a_test_pass_and_the_summary_names_it(retape, run_pytest):
+    retape.write("retape.yaml", "mocks: [{when: {upstream: api, path: /other}, reply: {text: ok}}]")
+    retape.write("agent.py", AGENT)
+    case = "@pytest.mark.retape(on_miss='{0}')\ndef test_{0}():\n    assert agent.ask('hi') == 'error 503'\n"
+    retape.write("test_a.py", "import pytest, agent\n" + "".join(map(case.format, ["answer", "fail", "anwser"])))
+    output = run_pytest()
+    assert "2 failed, 1 passed" in output
+    assert "test_a.py::test_answer: passed, with 1 missed" in output
+    assert "on_miss cannot be `anwser`" in output

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import click
 
@@ -11,6 +11,7 @@ from retape.base import files
 from retape.errors import RetapeError
 from retape.sandbox.modes import Mode
 from retape.sandbox.settings import DEFAULT_CASSETTE, Settings, build
+from retape.traces.trace import OnMiss
 
 F = TypeVar("F", bound=Callable[..., Any])
 FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
@@ -38,6 +39,11 @@ _RUN_OPTIONS = [
     click.option("--pace", type=float, default=0, metavar="X", help="Recorded timing times X.  [default: 0, instant]"),
     click.option(
         "--fail-on", multiple=True, metavar="KIND", help="Exit 1 on this kind of finding, or `any`. Repeatable."
+    ),
+    click.option(
+        "--on-miss",
+        type=click.Choice(get_args(OnMiss)),
+        help="Stop the run at its first miss; count it as failed; or give the agent an ordinary error and go on.",
     ),
     click.option("--label", multiple=True, metavar="KEY=VALUE", help="Goes into the trace's manifest. Repeatable."),
     click.option("--prune", is_flag=True, help="If the run succeeds, drop the recordings that it did not use."),
@@ -102,6 +108,7 @@ def plain(options: dict[str, Any]) -> dict[str, Any]:
         "mode",
         "faults",
         "fail_on",
+        "on_miss",
         "seed",
         "pace",
         "prune",

@@ -66,7 +66,7 @@ class Traces:
 def publish(report: Report, baseline: Report | None, given: dict[str, Any], traces: Traces) -> int:
     """Return the exit status."""
     report.results.sort(key=lambda result: result.order)
-    report.figures = figures.of(report.results)
+    report.format, report.figures = results.format_of(report.results), figures.of(report.results)
     if baseline:
         bounds = gate.Bounds(given["max_drop"], given["max_token_rise"], given["max_latency_rise"])
         report.gate = gate.compare(baseline.results, report.results, bounds)

@@ -24,10 +24,12 @@ command_argument = click.argument("command", nargs=-1, required=True, metavar="-
 
 async def wrap(arguments: tuple[str, ...], mode: Mode, given: dict[str, Any]) -> int:
     settings = options.settings(mode, {**given, "command": arguments})
-    command, listener, runs = launch.Command(arguments, settings.config.limits.seconds), listen("127.0.0.1", 0), Runs()
+    command = launch.Command(arguments, settings.config.limits.seconds, stoppable=settings.on_miss == "stop")
+    listener, runs = listen("127.0.0.1", 0), Runs()
     with ExitStack() as stack:
         async with Gateway(listener, runs) as gateway:
             pipeline = await runs.start(settings, default=True)
+            pipeline.stop_agent = command.stop
             if settings.modes.some.replaces and (left := unsaved_advice(settings.cassette)):
                 say(f"warning: if this recording succeeds, it supersedes an earlier one. {left}")
             stack.enter_context(command.receiving_signals())

@@ -2,6 +2,7 @@
 
 from retape.fault_profiles.fault import Damage, Effect, Fault, Scene
 from retape.protocols.exchange import Request
+from retape.protocols.failures import TOOL_UNAVAILABLE
 from retape.protocols.protocol import Protocol
 
 
@@ -9,7 +10,7 @@ class ToolError(Fault, frozen=True, tag="tool_error"):
     """Reports that the tool failed with `text`, as its protocol or the model's API does, such as MCP's `isError`."""
 
     effect = Effect.REPLACES
-    text: str = "Error executing tool: the service is temporarily unavailable"
+    text: str = TOOL_UNAVAILABLE
 
     @classmethod
     def acts_on_results(cls) -> bool:

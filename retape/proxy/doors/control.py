@@ -26,6 +26,7 @@ from retape.sandbox.run import Run
 from retape.sandbox.settings import Settings
 from retape.traces import findings
 from retape.traces.summary import Outcome
+from retape.traces.trace import OnMiss
 
 RUNS = "/_retape/runs"
 
@@ -38,6 +39,7 @@ class NewRun(Strict, frozen=True):
     pace: float | None = None
     labels: dict[str, str] = {}
     fail_on: list[str] | None = None
+    on_miss: OnMiss | UnsetType | None = UNSET
     in_process: bool | None = None
     default: bool = False
 
@@ -128,6 +130,8 @@ class Control:
         if given.faults is not UNSET:
             with documents.invalid_at("faults"):
                 changes |= _faults(given.faults)
+        if given.on_miss is not UNSET:
+            changes["on_miss"] = given.on_miss
         if given.fail_on is not None:
             with documents.invalid_at("fail_on"):
                 changes["fail_on"] = findings.kinds(given.fail_on)

@@ -81,10 +81,14 @@ class Command:
         seconds: float | None,
         stdin: IO[bytes] | None = None,
         output: IO[bytes] | None = None,
+        *,
+        stoppable: bool = False,
     ) -> None:
-        """Without `stdin` and `output`, it has retape's own streams."""
+        """Without `stdin` and `output`, it has retape's own streams. If `stoppable`, `stop` also finds orphans."""
         self._arguments, self._seconds, self._stdin, self._output = arguments, seconds, stdin, output
         self.stopped_by = 0  # the last signal that asked it to end
+        self._stoppable = stoppable
+        self._stopping: asyncio.Future[None] | None = None
         self._process: subprocess.Popen[bytes] | None = None
         self._early: list[signal.Signals] = []
 
@@ -104,7 +108,7 @@ class Command:
             return isolation.listener()
 
     def _spawn(self, arguments: Sequence[str], environ: dict[str, str]) -> None:
-        if self._seconds:
+        if self._seconds or self._stoppable:
             process_tree.adopt_orphans()
         try:
             self._process = subprocess.Popen(
@@ -120,11 +124,20 @@ class Command:
             self._process.send_signal(number)
         ending = asyncio.ensure_future(asyncio.to_thread(self._process.wait))
         if not (await asyncio.wait([ending], timeout=self._seconds))[0]:
-            await asyncio.to_thread(process_tree.stop_descendants, os.getpid())
+            await self.stop()
             await ending
             return None
+        if self._stopping:
+            await self._stopping
         status = ending.result()
         return status if status >= 0 else 128 - status
+
+    async def stop(self) -> None:
+        """End COMMAND, and everything that it started."""
+        self._stopping = self._stopping or asyncio.ensure_future(
+            asyncio.to_thread(process_tree.stop_descendants, os.getpid())
+        )
+        await asyncio.shield(self._stopping)
 
     def _pass_on(self, number: signal.Signals) -> None:
         if not number.name.startswith("SIGUSR"):

@@ -154,7 +154,7 @@ components:
           oneOf:
             - {$ref: "#/components/schemas/ModeOption"}
             - {type: array, items: {$ref: "#/components/schemas/ModeOption"}}
-            - {type: object, additionalProperties: {enum: [replay, auto, record, live]}}
+            - {type: object, additionalProperties: {enum: [replay, auto, record, live, simulate]}}
             - {type: "null"}
         faults:
           description: A built-in profile's name, an inline profile, or null for none even if the server has one.
@@ -184,7 +184,7 @@ components:
 
     ModeOption:
       type: string
-      pattern: "^(.*=)?(replay|auto|record|live)$"
+      pattern: "^(.*=)?(replay|auto|record|live)$|^.+=simulate$"
 
     Profile:
       type: object

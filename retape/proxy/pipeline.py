@@ -59,7 +59,7 @@ class Pipeline:
             if draw.instead:
                 served = await self._strike(call, draw.instead, UNANSWERED)
             if not served:
-                served = await do(run.answer, call, slow=len(call.sent.body) > LARGE)
+                served = await do(run.answer, call, slow=len(call.sent.body) > LARGE or call.mode.simulates)
             if not served and not call.mode.fetches:
                 served = await self._explainer.do(run.misses.explain, call, slow=True)
             if not served or served.stale:

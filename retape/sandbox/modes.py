@@ -15,6 +15,7 @@ class Mode(NamedTuple):
     fetches: bool  # the real upstream may answer
     stores: bool  # what the upstream answers goes into the cassette
     replaces: bool  # and takes the place of what the cassette had for that upstream
+    simulates: bool = False  # a model's recording may answer although the instructions differ
 
     @property
     def fills_gaps(self) -> bool:
@@ -25,7 +26,8 @@ REPLAY = Mode("replay", replays=True, fetches=False, stores=False, replaces=Fals
 AUTO = Mode("auto", replays=True, fetches=True, stores=True, replaces=False)
 RECORD = Mode("record", replays=False, fetches=True, stores=True, replaces=True)
 LIVE = Mode("live", replays=False, fetches=True, stores=False, replaces=False)
-MODES = {mode.name: mode for mode in (REPLAY, AUTO, RECORD, LIVE)}
+SIMULATE = REPLAY._replace(name="simulate", simulates=True)
+MODES = {mode.name: mode for mode in (REPLAY, AUTO, RECORD, LIVE, SIMULATE)}
 
 
 class UnknownUpstreamError(RetapeError):
@@ -48,6 +50,8 @@ class Modes:
                 raise RetapeError(f"unknown mode `{mode}`. {suggest(mode, MODES)}")
             if name:
                 named[name] = MODES[mode]
+            elif MODES[mode].simulates:
+                raise RetapeError("the mode `simulate` is only for a model, so name its upstream: openai=simulate")
             else:
                 default = MODES[mode]
         return Modes(default, named)
@@ -63,7 +67,9 @@ class Modes:
 
     @property
     def need_cassette(self) -> bool:
-        return REPLAY in self.named.values() or (self.default == REPLAY and not self.some.stores)
+        return any(not mode.fetches for mode in self.named.values()) or (
+            self.default == REPLAY and not self.some.stores
+        )
 
     def as_options(self) -> list[str]:
         return [self.default.name, *(f"{name}={mode.name}" for name, mode in sorted(self.named.items()))]

@@ -34,6 +34,7 @@ from retape.sandbox.sources.cassette import Recordings
 from retape.sandbox.sources.defaults import Defaults
 from retape.sandbox.sources.mocks import Mocks
 from retape.sandbox.sources.rest import RestApi
+from retape.sandbox.sources.simulated_model import SimulatedModel
 from retape.sandbox.sources.source import Source
 from retape.sandbox.sources.state import State
 from retape.sandbox.sources.withheld import Withheld
@@ -80,7 +81,10 @@ class Run:
             Pins(config.pin) if config.pin != Pin() else None,
             ResultFaults(self.faults, cassette.keys, scrubber, events) if on_results else None,
         ]
-        self.admission = Admission(modes, list(filter(None, rewrites)), config.hosts, playback, scrubber, numbers)
+        simulated = SimulatedModel(settings, playback, scrubber)
+        self.admission = Admission(
+            modes, list(filter(None, rewrites)), config.hosts, playback, scrubber, numbers, simulated
+        )
         self._state = State(config.state, settings.seed, fakes) if config.state else None
         self.recordings = Recordings(playback, modes, settings.pace, self.faults.is_retry, events)
         # In the order in which they are asked. A new source is registered here.
@@ -89,10 +93,11 @@ class Run:
             Mocks(config.mocks, settings.seed, fakes, scrubber.scrub_text) if config.mocks else None,
             RestApi(self._state) if self._state else None,
             self.recordings,
+            simulated if modes.some.simulates else None,
             Defaults(),
         ]
         self._sources: list[Source] = list(filter(None, sources))
-        self.misses = Misses(playback, variables, self.faults.recent, fakes, settings.caller.mode_option)
+        self.misses = Misses(playback, simulated, variables, self.faults.recent, fakes, settings.caller.mode_option)
         self.on_miss = MissPolicy(settings.on_miss)
         self.guards = Guards(settings, upstreams, variables, scrubber, events)
         self.tracer = Tracer(scrubber, events, numbers)

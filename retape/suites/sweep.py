@@ -36,6 +36,8 @@ def trials_of(tasks: Sequence[Task], seeds: Sequence[int], *, faulted: bool) -> 
 def check_modes(plan: Plan, tasks: Sequence[Task]) -> None:
     """Any scenario's upstream will do for `--mode NAME=…`, but a misspelt one must not."""
     base = plan.base
+    if base.modes.of(judge.NAME).simulates:
+        raise RetapeError(f"--mode {judge.NAME}=simulate would pass off old scores for those of an edited rubric")
     known = {*public_urls(), *base.urls, *base.config.declared_upstreams(), judge.NAME}
     for task in tasks:
         if base.modes.named.keys() - known:

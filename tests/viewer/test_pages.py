@@ -117,3 +117,22 @@ def test_the_history_keeps_to_its_size_and_outlives_damage(retape, monkeypatch):
     for name in ("lost", "kept"):
         history.keep("run", name, {}, "")
     assert [each["id"] for each in history.headings("run")] == ["kept"]
+
+
+def test_a_report_marks_simulated_steps_and_runs_that_met_a_miss(retape, upstream, page):
+    retape.write("s.yaml", "{id: a, input: '', max_steps: 2}")
+    agent = python(
+        "import json\n"
+        "body = {'model': 'm', 'messages': [{'role': 'system', 'content': env['WORD']}]}\n"
+        "get(env['OPENAI_BASE_URL'] + '/chat/completions', json.dumps(body).encode())\n"
+        "get(env['OPENAI_BASE_URL'] + '/' + env['WORD'])"
+    )
+    retape.ok("test", "s.yaml", "--mode", "record", f"-uopenai={upstream().url}", *agent, env={"WORD": "old"})
+    options = ["--mode", "openai=simulate", "--on-miss", "answer", "--html", "out.html"]
+    retape.ok("test", "s.yaml", *options, *agent, env={"WORD": "new"})
+    page.goto((retape.folder / "out.html").as_uri())
+    for chart in ("Success, with its", "pass^k: all", "Trend of success"):
+        expect(page.locator("section", has_text=chart)).to_contain_text("50% simulated · 1 with a miss")
+    page.get_by_role("link", name="✓!").click()
+    expect(page.locator(".step .badge.simulated")).to_have_count(1)
+    expect(page.locator("#step-0 .notice")).to_contain_text("Simulated from the recording")

@@ -32,7 +32,7 @@ _RUN_OPTIONS = [
         "--mode",
         multiple=True,
         metavar="[NAME=]MODE",
-        help="replay, auto, record or live, for all upstreams or one. Repeatable.",
+        help="replay, auto, record or live, for all upstreams or one; or simulate, for one model. Repeatable.",
     ),
     click.option("--faults", metavar="NAME|FILE", help="A built-in fault profile, such as flaky, or your own."),
     click.option("--seed", type=int, default=0, metavar="N", help="Decides which faults strike.  [default: 0]"),

@@ -24,6 +24,7 @@ from retape.proxy.runs import Runs, TooManyRunsError
 from retape.sandbox.modes import Modes, UnknownUpstreamError
 from retape.sandbox.run import Run
 from retape.sandbox.settings import Settings
+from retape.sandbox.sources.simulated_model import NoModelError
 from retape.traces import findings
 from retape.traces.summary import Outcome
 from retape.traces.trace import OnMiss
@@ -100,7 +101,7 @@ class Control:
         except TooManyRunsError as error:
             return _error(429, str(error))
         except RetapeError as error:
-            field = "mode" if isinstance(error, UnknownUpstreamError) else "cassette"
+            field = "mode" if isinstance(error, UnknownUpstreamError | NoModelError) else "cassette"
             return _error(409 if isinstance(error, AlreadyRecordingError) else 400, f"{field}: {error}", field)
         # An agent under test can leave its run's prefix off, and reach the server's own.
         self._own.admission.hide_recording = pipeline.run.admission.hide_recording = True

@@ -18,6 +18,7 @@ from retape.sandbox.admission.rewrite import Arrival, Rewrite
 from retape.sandbox.call import Call, Door
 from retape.sandbox.modes import LIVE, Modes
 from retape.sandbox.refusals import hosts
+from retape.sandbox.sources.simulated_model import SimulatedModel
 from retape.traces.trace import ResultFault
 
 
@@ -30,7 +31,9 @@ class Admission:
         playback: Playback,
         scrubber: Scrubber,
         numbers: Iterator[int],
+        simulated: SimulatedModel,
     ) -> None:
+        self._simulated = simulated
         self._modes, self._listed, self._numbers = modes, listed, numbers
         self._rewrites, self._slow = rewrites, any(rewrite.slow for rewrite in rewrites)
         self._playback, self._cassette, self._scrubber = playback, playback.cassette, scrubber
@@ -78,6 +81,12 @@ class Admission:
                     return None
                 found = self._playback.search(found, asking)
 
+        recorded_id = None
+        if mode.simulates and protocol.model_call and not found.answers:
+            if not may_search:
+                return None
+            recorded_id = self._simulated.recorded_id(found, asking)
+
         dropped = hosts.drops(route, self._listed)
         return Call(
             number=-1 if door.within_tool else next(self._numbers),
@@ -95,8 +104,8 @@ class Admission:
             result_faults=result_faults,
             key=found.keyed,
             subject=self._playback.subject(found.keyed),
-            id=found.id,
-            recorded=bool(found.answers),
+            id=recorded_id or found.id,
+            recorded=bool(found.answers or recorded_id),
             ordered=mode.replays and bool(found.answers) and request.upstream in self._cassette.with_writes,
             exact_match=exact_match,
             dropped=dropped,

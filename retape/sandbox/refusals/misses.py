@@ -15,6 +15,7 @@ from retape.errors import suggest
 from retape.protocols.recognition import recognise
 from retape.sandbox.call import Call, Served, refused
 from retape.sandbox.refusals import hosts
+from retape.sandbox.sources.simulated_model import SimulatedModel
 from retape.traces.events import Refusal
 
 _MOST_DIFFERENCES = 4
@@ -28,10 +29,17 @@ class Misses:
     """It changes nothing in the run, so it can work on another thread while the run goes on."""
 
     def __init__(
-        self, playback: Playback, upstreams: Collection[str], faults: Collection[str], fakes: Fakes, mode_option: str
+        self,
+        playback: Playback,
+        simulated: SimulatedModel,
+        upstreams: Collection[str],
+        faults: Collection[str],
+        fakes: Fakes,
+        mode_option: str,
     ) -> None:
         """`faults` are the latest that struck. Its owner keeps it up to date."""
         self._playback, self._cassette, self._upstreams = playback, playback.cassette, upstreams
+        self._simulated = simulated
         self._faults, self._fakes, self._mode_option = faults, fakes, mode_option
 
     def explain(self, call: Call) -> Served:
@@ -52,7 +60,8 @@ class Misses:
 
     def _unrecorded(self, call: Call) -> Refusal:
         found = self._playback.again(call.key, call.asking)
-        miss, add = self._playback.explain(found, call.asking), f"add it to the cassette with {self._auto(call)}"
+        miss = self._simulated.why_not(call) or self._playback.explain(found, call.asking)
+        add = f"add it to the cassette with {self._auto(call)}"
         if miss.kind == "changed":
             return self._changed(call, miss, add)
         if miss.writes:
@@ -88,10 +97,16 @@ class Misses:
             unrecorded=call.clean.upstream,
             needs_only_recording=not was_scrubbed,
             rules=miss.rules,
-            context=self._context(),
+            context=self._context() + ("" if miss.rules else self._simulate(call)),
             places=tuple(each.where for each, _ in shown if each.today is not UNSET),
             changes=(*(f"{each.field} {change}" for each, change in shown), *others),
         )
+
+    def _simulate(self, call: Call) -> str:
+        if not self._simulated.would_answer(call):
+            return ""
+        option = f"{self._mode_option} {call.clean.upstream}=simulate"
+        return f"\nOnly instructions or tool descriptions differ, so {option} would serve the recorded answer."
 
     def _context(self) -> str:
         """What may have made the agent send something new."""

@@ -7,7 +7,7 @@ from retape.cassettes.scrubbing import tokens
 from retape.cassettes.storage.index import Entry
 from retape.protocols.exchange import Response
 from retape.sandbox.call import Call, Served
-from retape.sandbox.modes import REPLAY, Modes
+from retape.sandbox.modes import REPLAY, SIMULATE, Modes
 from retape.sandbox.sources.source import Source
 from retape.traces.events import Events, TokenRenewed
 
@@ -86,7 +86,7 @@ class Recordings(Source):
         if tokens.grant(recorded):  # a grant leads to a token, but nothing says to which one
             issued = list(self._cassette.token_users)
         users = {name for token in issued for name in self._cassette.token_users.get(token, ())}
-        told_to_replay = self._modes.named.get(call.route.upstream) == REPLAY
+        told_to_replay = self._modes.named.get(call.route.upstream) in (REPLAY, SIMULATE)
         if told_to_replay or not any(self._modes.of(name).fetches for name in users):
             return False
         self._events.add(TokenRenewed(str(call)))

@@ -20,7 +20,7 @@ CORE_TESTS := tests/cassettes/format tests/cassettes/importers tests/cassettes/s
 
 unexport PYTHONDONTWRITEBYTECODE # or each worker would compile every SDK again
 
-.PHONY: demo test floors compat lint bench pins
+.PHONY: demo test floors compat lint bench bench-worlds pins
 
 demo: $(VENV)/demo-installed
 	@$(BIN)/python examples/weather/demo.py
@@ -46,6 +46,10 @@ lint: $(VENV)/test-installed
 # Also needs Linux, wrk, curl, Node and Java.
 bench: $(VENV)/bench-installed $(VENV)/mitmproxy/installed benchmarks/replay/node_modules/.installed
 	@RETAPE_MITMDUMP=$(MITMDUMP) $(BIN)/python benchmarks/replay/run.py $(ARGS)
+
+# Also needs Gitea, on the PATH or named in GITEA. ARGS=--help lists the options.
+bench-worlds: $(VENV)/test-installed $(VENV)/worlds/installed
+	@WORLDS_PYTHON=$(abspath $(VENV))/worlds/bin/python $(BIN)/python -m benchmarks.worlds $(ARGS)
 
 pins: | $(UV)
 	for each in test compat; do $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
@@ -92,6 +96,12 @@ $(VENV)/agents-%/installed: $(AGENT_PINS)/%.txt | $(UV)
 $(VENV)/pytest-%/installed: pyproject.toml | $(UV)
 	$(NEW_VENV)
 	$(INSTALL) $(@D) --editable . pytest==$(subst -, pluggy==,$*)
+	@touch $@
+
+# The real services that worlds are measured against.
+$(VENV)/worlds/installed: benchmarks/worlds/requirements.txt | $(UV)
+	$(NEW_VENV)
+	$(INSTALL) $(@D) --requirement $<
 	@touch $@
 
 # Apart from the rest, because its pins would hold back the SDKs under test.

@@ -87,6 +87,9 @@ class EditedPrompts(Playback):
         """Judged by the nearest recordings alone. It changes nothing in the run."""
         alike = whole.alike(keyed)
         nearest = alike.nearest(sketch(to_sorted_json(keyed.blanked)), _TRIED_FOR_A_HINT) if alike else []
+        today = _instructions(asking.clean)
+        if all(_instructions(entry.request()) == today for entry in nearest):  # most misses, which must stay quick
+            return False
         trial = cls(whole, scrubber, _BareCassette(whole.cassette, nearest))
         trial.folders = deepcopy(whole.folders)
         found = trial._lookup(asking.clean)
@@ -153,8 +156,16 @@ class EditedPrompts(Playback):
         return versions[recorded.index(best)] if clear else None
 
 
+def _texts(value: object) -> Counter[str]:
+    return Counter(leaf for _, leaf in json_paths.leaves(value) if isinstance(leaf, str))
+
+
+def _instructions(request: Request) -> Counter[str]:
+    return _texts(request.fields) - _texts(without_instructions(request.fields))
+
+
 def _words(keyed: Keyed) -> Counter[str]:
-    texts = (leaf for _, leaf in json_paths.leaves(keyed.blanked.get("json")) if isinstance(leaf, str))
+    texts = _texts(keyed.blanked.get("json")).elements()
     return Counter(word for text in texts for word in _WORD.findall(text.casefold()))
 
 

@@ -27,7 +27,7 @@ class _Call(BodyCall):
 
     def __init__(self, tool: Any, args: Any, context: Any) -> None:
         if answer := context.tool_confirmation:  # the user's, on which the result depends
-            args = {**args, "tool_confirmation": {"confirmed": answer.confirmed, "payload": answer.payload}}
+            args = {**args, "resumed_with": {"confirmed": answer.confirmed, "payload": answer.payload}}
         self._tool, self._context, self._state = tool, context, context.session.state
         super().__init__(
             tool.name, args, state=Changes(self._state, (context.invocation_id, len(context.session.events)))

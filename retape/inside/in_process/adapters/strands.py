@@ -58,7 +58,7 @@ class _Call(BodyCall):
             watched["state"] = _AgentState(self._agent.state, turn)
         raised = getattr(getattr(self._agent, "_interrupt_state", None), "interrupts", {}).values()
         if answers := {each.name: each.response for each in raised if f":{self._id}:" in each.id}:
-            arguments["interrupts"] = answers  # the user's, on which the result depends
+            arguments["resumed_with"] = answers  # the user's, on which the result depends
         super().__init__(tool.tool_name, arguments, **watched)
 
     def steers(self, outcome: Any) -> bool:
@@ -150,7 +150,8 @@ def patch(module: Any) -> None:
         return original(agent, **options)
 
     seams.each_subclass(base, patch_class)
-    seams.wrap(module.Agent, "cancel", "self", cancel)
+    if hasattr(module.Agent, "cancel"):  # early versions have none
+        seams.wrap(module.Agent, "cancel", "self", cancel)
 
 
 def _with_stand_in(tool: Any, call: _Call) -> Any:

@@ -8,8 +8,10 @@ from agno.run import RunContext
 from agno.team import Team
 from agno.tools import Toolkit, tool
 from agno.tools.function import ToolResult
+from agno.tools.mcp import MCPTools
 from harness import OutOfStockError, Receipt, Ticket, call, case, fresh, instructions, main, script, send_email, stock
-from sample_tools import TASKS, THREADS, in_task, in_thread
+from mcp import ClientSession, StdioServerParameters, stdio_client
+from sample_tools import MCP_SERVER, TASKS, THREADS, in_task, in_thread
 
 
 def agent_with(*tools, **options):
@@ -144,6 +146,16 @@ def still_run():
 @case(runs=["thread1", "thread2", "task1", "task2"], asks=THREADS + TASKS)
 async def at_once():
     return (await agent_with(in_thread, in_task).arun(script(THREADS, TASKS))).content
+
+
+@case(runs=["mcp"], hears=["mcp gave"], asks=[call("ring", who="ann")])
+async def mcp_tool():
+    async with (
+        stdio_client(StdioServerParameters(**MCP_SERVER)) as streams,
+        ClientSession(*streams) as session,
+        MCPTools(session=session) as tools,
+    ):
+        return (await agent_with(tools).arun(script([call("ring", who="ann")]))).content
 
 
 main()

@@ -131,7 +131,12 @@ async def state_and_artifacts():
     return chat.state, saved and saved.inline_data.data, [each.actions.artifact_delta for each in chat.events]
 
 
-@case(runs=["asked", "asked", "pay"], hears=["pay gave"], fails=False)
+@case(
+    runs=["asked", "asked", "pay"],
+    asks=[call("pay", resumed_with={"confirmed": True, "payload": None})],
+    hears=["pay gave"],
+    fails=False,
+)
 async def confirmation():
     def pay(tool_context: ToolContext):
         hint = fresh("asked")

@@ -111,7 +111,14 @@ def cancel():
     return f"{result.stop_reason} {result}"
 
 
-@case(runs=["asked", "asked", "pay"], again=["asked"], announced=["pay"], hears=["pay gave"], fails=False)
+@case(
+    runs=["asked", "asked", "pay"],
+    again=["asked"],
+    announced=["pay"],
+    asks=[call("pay", resumed_with={"approval": "yes"})],
+    hears=["pay gave"],
+    fails=False,
+)
 def interrupt():
     @tool(context=True)
     def pay(tool_context: ToolContext):

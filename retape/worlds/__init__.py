@@ -1,0 +1,1 @@
+"""A model of the tools, learned from cassettes. It answers only what its evidence supports."""

@@ -1,0 +1,83 @@
+"""Plays recorded episodes against a world, and compares each answer with the recorded one."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+from urllib.parse import quote_plus
+
+from retape.base.dice import Dice
+from retape.worlds import forms
+from retape.worlds.answering import answers, effects, pages
+from retape.worlds.answering.scenes import scene_of
+from retape.worlds.episodes import Episode, Seen
+from retape.worlds.file import Place, Route
+from retape.worlds.state import StartTable, State
+from retape.worlds.values import UnknownError, differences
+
+
+class Played(NamedTuple):
+    seen: Seen
+    state: State  # before the call
+    writes: tuple[str, ...]  # the routes of the writes before it
+    miss: str = ""  # why the world had no answer
+    rule: str = ""
+    wrong: tuple[tuple[Place, Any, Any], ...] = ()  # each place, with what the world said and what was recorded
+
+
+def play(
+    episode: Episode, routes: Mapping[str, Route], start: Mapping[str, StartTable], clock: float, *, informed: bool
+) -> Iterator[Played]:
+    """With `informed`, the world is told each recorded answer afterwards. Otherwise it goes on as it would in a run."""
+    state, writes = State(start, Dice(), clock), tuple[str, ...]()
+    for seen in episode:
+        route, before = routes.get(seen.route), state
+        if route is None:
+            if not seen.lost:
+                yield Played(seen, before, writes, "no recording has this route")
+            if not seen.question.reads:
+                effects.lose_track_of_unknown(seen.question, state := state.copy())
+            continue
+        scene = scene_of(route, seen.question, state)
+        if not seen.lost:
+            played = _played(seen, route, scene, state, writes)
+            yield played
+        if route.writes and not seen.question.reads and (seen.lost or (played.miss and not informed)):
+            effects.lose_track(route, scene, state := state.copy())
+            writes += (seen.route,)
+        elif not (seen.failed or seen.lost):
+            pages.note_cursors(route, seen.inputs, seen.reply, scene)
+            if route.writes:
+                effects.follow(seen.route, route, seen.question, seen.reply, scene, state := state.copy())
+                writes += (seen.route,)
+            elif informed and (played.miss or played.wrong):
+                effects.observe(route, seen.reply, scene, state := state.copy())
+
+
+def _played(seen: Seen, route: Route, scene: dict[str, Any], state: State, writes: tuple[str, ...]) -> Played:
+    real = seen.reply
+    made = (
+        next(effects.records_in(route, real, scene), None) if route.writes and route.table and not seen.failed else None
+    )
+    state.now = max(state.now, seen.at - 2) if abs(state.now - seen.at) < 86400 else state.now
+    try:
+        said = answers.answer(seen.route, route, seen.question, state, made and made[1])
+    except UnknownError as error:
+        return Played(seen, state, writes, str(error))
+    compared = [
+        {
+            "status": each.status,
+            "headers": {k: v for k, v in each.headers.items() if k != forms.PYTHON and v != {}},
+            "body": each.body,
+        }
+        for each in (said.reply, real)
+    ]
+    wrong = differences(compared[0], compared[1])
+    if wrong and route.listing and said.rule.startswith("recorded"):  # a service may make up another cursor each time
+        tokens = [token for each in (said.reply, real) for token, _ in pages.tokens_in(route, each) if len(token) > 8]
+        wrong = [each for each in wrong if _without(each[1], tokens) != _without(each[2], tokens)]
+    return Played(seen, state, writes, rule=said.rule, wrong=tuple(wrong))
+
+
+def _without(value: Any, tokens: list[str]) -> Any:
+    for token in tokens if isinstance(value, str) else ():
+        value = value.replace(token, "").replace(quote_plus(token), "")
+    return value

@@ -1,0 +1,206 @@
+"""What a write sets: on its own record, and on each record that it refers to."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from msgspec import structs
+
+from retape.base.wording import plural
+from retape.worlds.answering.scenes import OWN
+from retape.worlds.file import Route
+from retape.worlds.learning import candidates, templates, words
+from retape.worlds.learning.candidates import Pair
+from retape.worlds.learning.templates import Hints
+from retape.worlds.learning.walk import Change, Evidence
+from retape.worlds.questions import last_name, step
+from retape.worlds.rules.expressions import MARK, NOT_KNOWN, evaluate, source_of
+from retape.worlds.state import StartTable
+from retape.worlds.values import ABSENT, UNKNOWN, Mark, UnknownError, same
+
+
+def evidence_of(calls: list[Any], unit: str = "call") -> str:
+    """How many recordings a rule rests on, and the first of them."""
+    places = list(dict.fromkeys(map(str, calls)))
+    return f"{plural(len(places), unit)}: {', '.join(places[:2])}{', …' * (len(places) > 2)}" if places else ""
+
+
+def with_changes(name: str, route: Route, evidence: Evidence, start: Mapping[str, StartTable]) -> Route:
+    sets = None
+    if route.does in ("create", "update"):
+        sets = _sets(evidence.changes[name, OWN], OWN if route.does == "update" else "", start[route.table], route)
+    related = {}
+    for role, each in route.related.items():
+        changes = [change for change in evidence.changes[name, role] if _was_known(change, role, start[each.table])]
+        learned = _sets(changes, role, start[each.table], route)
+        passed = {source for change in changes for source in change.seen.inputs if source.startswith("body")}
+        every = {
+            source
+            for sample in evidence.samples[name]
+            for source in sample.seen.inputs
+            if source.startswith("body") and not sample.seen.failed
+        }
+        seen_with = (
+            tuple(sorted(passed)) if learned is not None and route.does == "update" and passed != every else None
+        )
+        related[role] = structs.replace(
+            each,
+            sets=learned,
+            seen_with=seen_with,
+            evidence=evidence_of([c.seen for c in changes]) if learned is not None else "",
+        )
+    return structs.replace(route, sets=sets, related=related)
+
+
+def _sets(changes: list[Change], role: str, table: StartTable, route: Route) -> dict[str, Any] | None:
+    """None if no recording shows what the write does. `role` names the record as it was, if there was one."""
+    if role:
+        changes = [each._replace(scene=_with_one(each, role)) for each in changes]
+    if not changes:
+        return None
+    seen = dict.fromkeys(name for each in changes for name in each.after)
+    usual = [
+        name
+        for name, count in Counter(name for row in list(table.rows.values())[:200] for name in row).items()
+        if name[:1] != "$"
+    ]
+    names = [name for name in dict.fromkeys([*seen, *usual]) if name not in table.table.changing]
+    is_own = role in (OWN, "")
+    samples = {name: [(each.scene, each.after[name]) for each in changes if name in each.after] for name in names}
+    sets: dict[str, Any] = {}
+    splits, summaries = _splits(changes), {name for name, each in route.related.items() if not each.at and name != role}
+
+    def rule(name: str, may_use: Callable[[str], bool]) -> Any:
+        if not samples[name]:  # no answer after the write shows this field
+            return NOT_KNOWN if role or all(name in row for row in table.rows.values()) else MARK + "absent"
+        own = step(role, name) if role else ""
+        hints = Hints(
+            name,
+            own,
+            route.table * is_own,
+            is_own and name == table.table.key,
+            _common(table, name),
+            may_use=lambda source: may_use(source) and source.partition(".")[0] not in summaries,
+            splits=splits,
+        )
+        return _unless_idle(templates.learn(samples[name], hints), samples[name], own, sets)
+
+    for name in names:
+        is_key = role and name == table.table.key
+        sets[name] = (
+            MARK + step(role, name)
+            if is_key
+            else rule(name, lambda source: not source.startswith("new_") and not (is_own and source.startswith("new")))
+        )
+    # A field may be worked out from others of the same record, as a link is from its id.
+    plain = {
+        step("new", name)
+        for name, each in sets.items()
+        if templates.is_known(each)
+        and (
+            name == table.table.key
+            or not isinstance(each, str)
+            or ("serial(" not in each and "fresh(" not in each)
+            or words.ID.fullmatch(words.words(name))
+        )
+    }
+    for name in [
+        name
+        for name, each in sets.items()
+        if is_own and name != table.table.key and _may_be_derived(each, samples[name])
+    ]:
+        sources = plain - {step("new", name)}
+        found = rule(name, lambda source, sources=sources: source in sources or not source.startswith("new"))  # type: ignore[misc]
+        if templates.is_known(found) and "new." in source_of(found):
+            sets[name] = found
+            plain.discard(step("new", name))
+    dropped = {name: MARK + (step(role, name) if role else "absent") for name in sets}
+    return {name: None if each == MARK + "None" else each for name, each in sets.items() if each != dropped[name]}
+
+
+def _was_known(change: Change, role: str, table: StartTable) -> bool:
+    before = _with_one(change, role)[role]
+    return isinstance(before, dict) and any(
+        before.get(name) is not UNKNOWN for name in change.after if name != table.table.key
+    )
+
+
+def _may_be_derived(rule: Any, samples: list[Pair]) -> bool:
+    """It is unknown, made up, or a constant that too few samples vouch for."""
+    source = source_of(rule)
+    is_constant = (
+        isinstance(rule, str)
+        and bool(re.search(r"\d", rule))
+        and (not rule.startswith(MARK) or rule.startswith("= text("))
+    )
+    return bool(samples) and (
+        not templates.is_known(rule)
+        or source.startswith(("serial(", "fresh("))
+        or is_constant
+        or (isinstance(rule, dict) and len(samples) < 10)
+    )
+
+
+def _with_one(change: Change, role: str) -> dict[str, Any]:
+    """Where the role stands for several records, the scene with only the one that was seen."""
+    scene = {name: value for name, value in change.scene.items() if name != "$atoms"}
+    if isinstance(scene[role], list):
+        scene[role] = scene[role][scene["$keys"][role].index(scene["$key"])] or UNKNOWN
+    return scene if isinstance(scene[role], dict) else scene | {role: UNKNOWN}
+
+
+def _common(table: StartTable, name: str) -> Callable[[Any], bool]:
+    def is_common(value: Any) -> bool:
+        rows = list(table.rows.values())[:1000]
+        return sum(same(row.get(name, ABSENT), value) for row in rows) >= max(
+            2, len(rows) / (10 if isinstance(value, str) else 3)
+        )
+
+    return is_common
+
+
+def _splits(changes: list[Change]) -> list[str]:
+    """A field may be set by what the status was, or by what it is set to."""
+    found = []
+    for source in dict.fromkeys(source for each in changes[:50] for source in candidates.atoms(each.scene)):
+        values = [candidates.value_of(source, each.scene) for each in changes[:50]]
+        few = len({repr(value) for value in values if not isinstance(value, Mark)}) <= 4
+        is_status = words.STATUS.fullmatch(words.words(last_name(source))) and not source.endswith("_at")
+        if (
+            few
+            and (is_status or all(isinstance(value, bool | Mark) for value in values))
+            and source.count(".") == 1
+            and not source.startswith("new")
+        ):
+            found.append(source)
+    given = [each for each in found if candidates.is_passed(each)]
+    pairs = [f"[{a}, {b}]" for a in given for b in found if b.startswith("old.") and last_name(a) == last_name(b)]
+    return [*pairs, *given, *(each for each in found if each not in given)][:8]
+
+
+def _unless_idle(rule: Any, samples: list[Pair], own: str, sets: Mapping[str, Any]) -> Any:
+    """Some services leave a record's time alone if an update changes nothing. Without a sample of that, both stand."""
+    if not own.startswith(OWN) or not samples or (rule != NOT_KNOWN and not source_of(rule).startswith("now(")):
+        return rule
+    scenes = [scene for scene, _ in samples]
+    given = {source for scene in scenes for source in candidates.atoms(scene) if source.startswith("body.")}
+    pairs = [
+        f"[{source}, {step(OWN, last_name(source))}]"
+        for source in sorted(given)
+        if any(step(OWN, last_name(source)) in candidates.atoms(scene) for scene in scenes)
+    ]
+    if not pairs:
+        return rule
+    test = f"changes({', '.join(pairs)})"
+    idle: list[Pair] = []
+    busy: list[Pair] = []
+    for pair in samples:
+        try:
+            (busy if evaluate(test, pair[0]) else idle).append(pair)
+        except UnknownError:
+            continue
+    moment = candidates.present(busy, last_name(own), steady=False) if busy else ""
+    if not moment or (idle and candidates.support(own, idle) < 0):
+        return rule
+    return f"{MARK}{moment} if {test} else {own if idle else 'unknown'}"

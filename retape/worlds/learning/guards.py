@@ -1,0 +1,183 @@
+"""What every successful call had in common. A call that is unlike them all is a miss, since it may be refused."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+from typing import Any
+
+from retape.base.json_values import digest
+from retape.worlds.answering.answers import holds
+from retape.worlds.answering.scenes import OWN
+from retape.worlds.file import Input, Route
+from retape.worlds.learning import words
+from retape.worlds.learning.walk import Sample
+from retape.worlds.questions import last_name, split_name, step
+from retape.worlds.rules.expressions import literal, source_of
+from retape.worlds.state import StartTable
+from retape.worlds.values import ABSENT, UNKNOWN, Generated, is_number, kind_of, number_of, text_of
+
+_FEW = 6  # values of a category
+_ALSO = {"fraction": ("whole",), "fraction as text": ("whole as text",)}
+
+
+def categories(values: list[Any]) -> list[Any] | None:
+    """The distinct values, if they are few and each comes up again and again."""
+    if not all(
+        value is None or isinstance(value, bool) or (isinstance(value, str) and len(value) < 40) for value in values
+    ):
+        return None
+    distinct = sorted(set(values), key=repr)
+    return distinct if 0 < len(distinct) <= min(_FEW, len(values) / 2) else None
+
+
+def column(table: StartTable, name: str) -> list[Any]:
+    rows = table.rows.values()
+    return [
+        value
+        for row, _ in zip(rows, range(2000), strict=False)
+        if (value := row.get(name, ABSENT)) not in (ABSENT, UNKNOWN)
+    ]
+
+
+def inputs(route: Route, good: list[Sample], bad: list[Sample], start: Mapping[str, StartTable]) -> dict[str, Input]:
+    keys = {*route.at, *route.scope.values(), *(source for each in route.related.values() for source in each.at)}
+    takes = {}
+    for source in sorted({source for each in (*good, *bad) for source in each.seen.inputs}):
+        values = [each.seen.inputs[source] for each in good if source in each.seen.inputs]
+        kinds = {kind_of(value) for value in values}
+        if source in keys:
+            kinds |= {kind_of(each.seen.inputs[source]) for each in bad if source in each.seen.inputs}
+        kinds |= {more for kind in kinds for more in _ALSO.get(kind, ())}
+        if not route.writes and source not in keys:
+            kinds |= {kind.replace("whole", "zero") for kind in kinds}
+        rule = Input(required=bool(good) and len(values) == len(good), kinds=tuple(sorted(kinds)))
+        if not values:
+            rule = Input(values=())
+        elif source.startswith("header") or (route.does == "read" and source not in keys):
+            rule = Input(required=rule.required, values=tuple({digest(value): value for value in values}.values()))
+        elif route.writes and source not in keys:
+            rule = _bounded(
+                rule, last_name(source), values, column(start[route.table], last_name(source)) if route.table else []
+            )
+        takes[source] = rule
+    return takes
+
+
+def _bounded(rule: Input, name: str, values: list[Any], held: list[Any]) -> Input:
+    plain = words.words(name)
+    numbers = [number for value in values if (number := number_of(value)) is not None]
+    if numbers and len(numbers) == len(values):
+        every = numbers + [value for value in held if is_number(value)]
+        is_scale = len(set(every)) <= min(_FEW, len(every) / 3)  # such as a rating
+        low, high = min(every), max(every)
+        return Input(
+            rule.required,
+            rule.kinds,
+            between=(low, high) if is_scale else (min(low * 2, low / 10), max(high * 10, high / 2)),
+        )
+    is_status = words.STATUS.fullmatch(plain) and all(isinstance(value, str) for value in values)
+    if is_status or (
+        not words.FREE_TEXT.fullmatch(plain)
+        and all(isinstance(value, str) for value in values)
+        and categories(values + held)
+    ):
+        return Input(
+            rule.required,
+            values=tuple(sorted({*values, *(each for each in held if isinstance(each, str) and not is_status)})),
+        )
+    lengths = [len(value) for value in (*values, *held) if isinstance(value, str)]
+    return Input(rule.required, rule.kinds, longest=max(2 * max(lengths), 50) if lengths else None)
+
+
+def conditions(route: Route, good: list[Sample], start: Mapping[str, StartTable]) -> tuple[str, ...]:
+    if not good:
+        return ()
+    roles = {name: each for name, each in route.related.items() if each.at}
+    found = [
+        f"not missing({name})"
+        for name, each in roles.items()
+        if not each.at[-1].startswith(("old", "keys(")) and not any(sample.scene[name] is None for sample in good)
+    ]
+    if route.does == "create" and route.at:
+        found.append(f"missing({OWN})")
+    if not route.writes:
+        return tuple(found)
+    method = split_name(good[0].seen.route)[0]
+    if route.does in ("update", "delete"):
+        found += _categories(
+            OWN,
+            start[route.table],
+            good,
+            every=method not in ("PATCH", "PUT")
+            and not good[0].seen.route.rpartition("/")[2].startswith(("update", "edit", "set")),
+        )
+    for name, each in roles.items():
+        if each.at[-1].startswith(("path", "body", "query")) and not any(
+            isinstance(sample.scene[name], list) for sample in good
+        ):
+            optional = f"{name} == absent or " if any(sample.scene[name] is ABSENT for sample in good) else ""
+            found += [optional + condition for condition in _categories(name, start[each.table], good, every=False)]
+    for one, other in combinations(roles.values(), 2):
+        if one.table == other.table and one.sets and other.sets:
+            found.append(f"{one.at[-1]} != {other.at[-1]}")
+    if route.does in ("create", "update"):
+        found += _unique(route, good, start[route.table])
+    return tuple(found)
+
+
+def _categories(role: str, table: StartTable, good: list[Sample], *, every: bool) -> Iterator[str]:
+    """With `every`, any category counts, and so does whether a field is there. Otherwise only statuses and flags do."""
+    before = [row for each in good if isinstance(row := each.scene[role], dict)]
+    rows = [*list(table.rows.values())[:2000], *before]
+    for name in sorted({name for row in rows for name in row if name[:1] != "$" and name != table.table.key}):
+        values = [
+            value
+            for row in rows
+            if (value := row.get(name, ABSENT)) is not UNKNOWN and not isinstance(value, Generated)
+        ]
+        met = [value for row in before if (value := row.get(name, ABSENT)) is not UNKNOWN]
+        plain = words.words(name)
+        is_status = (
+            words.STATUS.fullmatch(plain)
+            and not plain.endswith("_at")
+            and all(isinstance(value, str) for value in values)
+        )
+        is_category = (
+            every
+            and categories(values)
+            and not words.ID.fullmatch(plain)
+            and not words.FREE_TEXT.fullmatch(plain)
+            and name not in table.table.refers
+        )
+        if (
+            is_status
+            or all(isinstance(value, bool) for value in values)
+            or (is_category and len(set(map(repr, values))) > 1)
+        ):
+            yield f"{step(role, name)} in {source_of(literal(sorted(set(met), key=repr)))}"
+        elif every:
+            kinds, had = (
+                {kind if kind in ("absent", "null") else "some" for kind in map(kind_of, each)}
+                for each in (values, met)
+            )
+            if "some" not in had and "some" in kinds:
+                yield f"kind({step(role, name)}) in {sorted(had)}"
+            elif kinds - had:
+                yield f"kind({step(role, name)}) not in {sorted(kinds - had)}"
+
+
+def _unique(route: Route, good: list[Sample], table: StartTable) -> Iterator[str]:
+    """A value that no two records share may have to stay so."""
+    for source in sorted({source for each in good for source in each.seen.inputs if source.startswith("body")}):
+        name = last_name(source)
+        held = Counter(text_of(value).lower() for value in column(table, name) if isinstance(value, str))
+        plain = words.words(name)
+        if (
+            not (words.ID.fullmatch(plain) or words.NAME.fullmatch(plain) or plain == "title")
+            or name in table.table.refers
+            or source in route.at
+        ):
+            continue
+        condition = f"seen({route.table!r}, {name!r}, {source})"
+        if max(held.values(), default=1) == 1 and not any(holds(condition, each.scene) for each in good):
+            yield f"not {condition}"

@@ -1,0 +1,98 @@
+"""The steps of learning one upstream."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec import structs
+
+from retape.worlds.checking import Played
+from retape.worlds.episodes import Episode
+from retape.worlds.file import Listing, Route, Service, Table
+from retape.worlds.learning import outcomes, relations, repair, routes, start
+from retape.worlds.learning.changes import with_changes
+from retape.worlds.learning.lists import paging
+from retape.worlds.learning.lists.listing import with_lists
+from retape.worlds.learning.start import Start
+from retape.worlds.learning.tables import Layout
+from retape.worlds.learning.walk import walk
+from retape.worlds.rules.builtins import seconds_of
+from retape.worlds.state import StartTable
+
+_ROUNDS = 2
+
+
+class Learned(NamedTuple):
+    service: Service
+    contradictions: list[str]
+    played: list[Played]  # how each recorded call fares with the rules alone
+
+
+def learn(episodes: list[Episode], declared: Iterable[str] = ()) -> Learned:
+    by_route = routes.assign(list(dict.fromkeys(each for episode in episodes for each in episode)), list(declared))
+    episodes = [[each for each in episode if each.route] for episode in episodes]
+    layout = Layout(by_route, episodes)
+    refers = {each.name: relations.references(each, layout.drafts) for each in layout.drafts}
+    tables = {name: structs.replace(table, refers=refers[name]) for name, table in layout.tables().items()}
+    rules = {name: _outline(name, layout, refers, tables) for name in by_route}
+
+    # The start decides what a write is seen to change, and that decides how much of what follows shows the start.
+    evidence = walk(episodes, rules, {name: StartTable.of(table) for name, table in tables.items()})
+    known = Start(tables, rules, evidence)
+    for _ in range(_ROUNDS if any(each.writes for each in rules.values()) else 0):
+        evidence = walk(episodes, rules, known.tables)
+        rules = {
+            name: with_changes(name, each, evidence, known.tables) if each.writes else each
+            for name, each in rules.items()
+        }
+        known = Start(tables, rules, evidence)
+        rules = repair.blamed(
+            rules, {address: each for address, each in evidence.surprises.items() if address[0] in tables}
+        )
+    evidence = walk(episodes, rules, known.tables)
+
+    rules |= with_lists(rules, evidence.samples, known.tables)
+    for name, route in rules.items():
+        route = with_changes(name, route, evidence, known.tables) if route.writes else route
+        if not route.listing and not name.startswith("mcp:") and evidence.samples[name]:
+            rules[name] = outcomes.with_outcomes(route, evidence.samples[name], known.tables)
+    clock = _clock(episodes, known.tables)
+    rules, played = repair.repaired(rules, episodes, known.tables, clock)
+    rules, contradictions = repair.with_memos(rules, played)
+    in_order = {
+        route.table
+        for route in rules.values()
+        if route.listing and "$" in repr((route.listing.order, route.listing.sorts))
+    }
+    stored = {
+        name: structs.replace(
+            each.table, records=start.records_of(each), order=each.table.order if name in in_order else ()
+        )
+        for name, each in sorted(known.tables.items())
+    }
+    return Learned(Service(clock=clock, routes=rules, tables=stored), [*known.contradictions, *contradictions], played)
+
+
+def _outline(name: str, layout: Layout, refers: dict[str, dict[str, str]], tables: dict[str, Table]) -> Route:
+    """What the route is about, before any rule is known."""
+    route = (
+        relations.with_relations(name, layout.route(name), layout, refers)
+        if not name.startswith("mcp:")
+        else Route("read")
+    )
+    if route.does != "list":
+        return route
+    return structs.replace(
+        route, listing=Listing(paging=paging.paging_of(route, layout.succeeded[name], tables[route.table].key))
+    )
+
+
+def _clock(episodes: list[Episode], tables: dict[str, StartTable]) -> int:
+    """Later than the recordings, and than anything that the records say has happened."""
+    past = (
+        seconds_of(value) or 0
+        for table in tables.values()
+        for row in table.rows.values()
+        for name, value in row.items()
+        if any(word in name.lower() for word in ("creat", "updat", "modif"))
+    )
+    return int(max(*(each.at for episode in episodes for each in episode), *past, 0)) + 1

@@ -1,0 +1,194 @@
+"""The other records that a call may touch: those that it names, and those that its own record refers to."""
+
+import keyword
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import structs
+
+from retape.worlds.episodes import Seen
+from retape.worlds.file import Related, Route
+from retape.worlds.learning import words
+from retape.worlds.learning.sites import names_a_record
+from retape.worlds.learning.tables import Draft, Layout, is_rest, plain_path
+from retape.worlds.questions import last_name, split_name, step
+from retape.worlds.values import text_of
+
+_PARTY = re.compile(r"from|to|source|target|destination|src|dst|sender|recipient|parent|owner|assignee|payer|payee")
+_RESERVED = {"old", "new", "path", "query", "body", "header", "page", "record", "records", "absent", "unknown"}
+
+
+def _targets(name: str, values: list[Any], drafts: list[Draft], noun: str = "") -> list[Draft]:
+    """The tables whose keys these values may be. Small numbers are keys of every table, so there the name decides."""
+    texts = {
+        text_of(each)
+        for value in values
+        for each in (value if isinstance(value, list) else [value])
+        if type(each) in (str, int)
+    }
+    if not texts - {""}:
+        return []
+    plain = words.words(name)
+    own = {words.noun_of(words.thing(name).rpartition("_")[2])} if plain not in ("id", "ids") else {noun}
+    if words.is_plural(plain.rpartition("_")[2]) and all(type(value) is int for value in values):
+        return []  # a count
+    keyed = [each for each in drafts if each.key and not each.within]
+    holding = [each for each in keyed if len(texts & each.records.keys()) * 2 >= len(texts)]
+    named = [
+        each
+        for each in keyed
+        if (each.noun in own or (plain == words.words(each.key) != "id"))
+        and (each in holding or words.ID.fullmatch(plain))
+    ]
+    if named or not all(text.isdigit() for text in texts):
+        return named[:1] or holding
+    may_be_key = plain.endswith(("_id", "_ids")) or plain in ("id", "ids") or _PARTY.fullmatch(words.thing(name))
+    return [each for each in holding if len(texts & each.records.keys()) * 10 >= len(texts) * 9] if may_be_key else []
+
+
+def references(draft: Draft, drafts: list[Draft]) -> dict[str, str]:
+    found = {}
+    records = list(draft.records.values())[:500] or [record for site in draft.sites for _, record in site.shown[:50]]
+    for name in sorted(draft.fields - {draft.key, "id"}):
+        values = [
+            each
+            for record in records
+            for value in [record.get(name)]
+            for each in (value if isinstance(value, list) else [value])
+        ]
+        if copies := [each for each in values if isinstance(each, dict)]:
+            for other in drafts:
+                pairs = [(each, other.records.get(text_of(each.get(other.key)))) for each in copies]
+                if (
+                    other.key
+                    and len(copies[0].keys() & other.fields) * 5 >= len(copies[0]) * 4
+                    and any(
+                        known and sum(known.get(k) == v for k, v in each.items()) > max(1, len(each) / 2)
+                        for each, known in pairs
+                    )
+                ):
+                    found[name] = f"copy of {other.name}"
+        elif targets := _targets(name, values, drafts):
+            found[name] = targets[0].name
+    for name in {name for site in draft.sites for name in draft.within}:
+        for other in drafts:
+            if other.key and other is not draft and other.noun == words.noun_of(name[1:]):
+                found[name] = other.name
+    return dict(sorted(found.items()))
+
+
+def _parents(name: str, layout: Layout) -> Iterator[tuple[str, Related]]:
+    """The records that the path passes through, the innermost last."""
+    template = split_name(name)[1]
+    for found in re.finditer(r"\{(\w+)\}", template):
+        variables = re.findall(r"\{(\w+)\}", template[: found.end()])
+        for draft in layout.drafts:
+            if (
+                draft.key
+                and plain_path(template[: found.start()]) in draft.paths
+                and len(draft.within) < len(variables)
+            ):
+                yield (
+                    words.thing(plain_path(template[: found.start()]).rpartition("/")[2]),
+                    Related(draft.name, tuple(step("path", each) for each in variables[-1 - len(draft.within) :])),
+                )
+
+
+def _named(name: str, calls: list[Seen], layout: Layout) -> Iterator[tuple[str, Related]]:
+    noun = words.noun_of(words.verb_and_noun(name)[1])
+    for source in dict.fromkeys(
+        source for each in calls for source in each.inputs if not source.startswith(("path", "header"))
+    ):
+        values = [each.inputs[source] for each in calls if source in each.inputs]
+        items = [item for value in values if isinstance(value, list) for item in value if isinstance(item, dict)]
+        for field in dict.fromkeys(field for item in items for field in item):
+            for draft in _targets(
+                field, [item.get(field) for item in items], layout.drafts, words.noun_of(last_name(source))
+            ):
+                yield words.plural(words.thing(field)), Related(draft.name, (f"each({source}, {field!r})",))
+        for draft in _targets(last_name(source), values, layout.drafts, noun):
+            yield (
+                words.thing(last_name(source)) if last_name(source) != "id" else words.thing(draft.name),
+                Related(draft.name, (source,)),
+            )
+
+
+def _keyless(calls: list[Seen], layout: Layout, sources: list[str]) -> Iterator[tuple[str, Related]]:
+    """Such a table is a summary or a setting, which any write may change."""
+    for draft in (each for each in layout.drafts if not each.key):
+        label = words.thing(re.sub(r"/\{[^/]*", "", draft.name).rpartition("/")[2]) or "summary"
+        if not draft.within:
+            yield label, Related(draft.name)
+        elif len(draft.within) == 1:
+            keys = {text_of(value) for each in draft.sites[0].calls for value in each.inputs.values()}
+            noun = words.noun_of(draft.within[0][1:])
+            for source in sources:
+                values = {text_of(each.inputs.get(source)) for each in calls if source in each.inputs}
+                by_name = noun in map(words.noun_of, words.words(last_name(source)).split("_"))
+                if by_name or (
+                    values & keys
+                    and (
+                        names_a_record(source)
+                        or not all(map(str.isdigit, values))
+                        or _PARTY.fullmatch(words.thing(last_name(source)))
+                    )
+                ):
+                    yield label, Related(draft.name, (source,))
+
+
+def with_relations(name: str, route: Route, layout: Layout, refers: dict[str, dict[str, str]]) -> Route:
+    calls, drafts = layout.succeeded[name], {each.name: each for each in layout.drafts}
+    found = list(_parents(name, layout))
+    if route.writes or not route.table:
+        found += _named(name, calls, layout)
+    elif route.does == "list":
+        found += [each for each in _named(name, calls, layout) if all(each[1].at[0] in call.inputs for call in calls)]
+    if not route.table and (own := _own(name, found, calls)):
+        found.remove(own)
+        route = structs.replace(route, table=own[1].table, at=own[1].at)
+        if route.writes:
+            deletes = layout.deletes(name, drafts[own[1].table], own[1].at[-1])
+            route = structs.replace(route, does="delete" if deletes else "update")
+    found = [each for each in found if (each[1].table, each[1].at) != (route.table, route.at) or route.does == "write"]
+    if route.writes:
+        held = refers[route.table] if route.does in ("update", "delete") else {}
+        for field, target in held.items():
+            other = drafts[target.removeprefix("copy of ")]
+            source = step("old", field) if field[:1] != "$" else route.scope.get(field, step("old", field))
+            if not other.within and all(source not in each.at for _, each in found):
+                found.append(
+                    (
+                        words.thing(field),
+                        Related(other.name, (f"keys({source}, {other.key!r})" if target != other.name else source,)),
+                    )
+                )
+        sources = [
+            *dict.fromkeys(source for each in calls for source in each.inputs),
+            *(step("old", field) for field in held if field[:1] != "$"),
+        ]
+        found += [
+            each for each in _keyless(calls, layout, sources) if (each[1].table, each[1].at) != (route.table, route.at)
+        ]
+    related: dict[str, Related] = {}
+    for label, each in found:
+        label = re.sub(r"\W", "_", label)
+        label = (
+            label
+            if label.isidentifier() and label.isascii() and not keyword.iskeyword(label) and label not in _RESERVED
+            else f"the_{label}"
+        )
+        related[next(free for n in range(1, 1000) if (free := label + f"_{n}" * (n > 1)) not in related)] = each
+    return structs.replace(route, related=related)
+
+
+def _own(name: str, found: list[tuple[str, Related]], calls: list[Seen]) -> tuple[str, Related] | None:
+    """Of the records that a call names, the one that it is about."""
+    if in_path := [each for each in found if each[1].at[-1].startswith("path")]:
+        return in_path[-1]
+    nouns = {words.noun_of(each) for each in words.verb_and_noun(name)[0]}
+    single = [each for each in found if all(type(call.inputs.get(each[1].at[-1])) in (str, int) for call in calls)]
+    about = [each for each in single if words.noun_of(each[0]) in nouns]
+    if is_rest(name) and words.is_plural(words.verb_and_noun(name)[1]):
+        return None
+    return about[0] if len(about) == 1 else single[0] if len(single) == 1 else None

@@ -1,0 +1,134 @@
+"""A rule is kept only if it reproduces every recording. This finds those that do not, and takes them back."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+
+from msgspec import structs
+
+from retape.base.json_values import digest
+from retape.worlds import checking
+from retape.worlds.checking import Played
+from retape.worlds.episodes import Episode
+from retape.worlds.file import EVERY_FIELD, Answer, Filter, Memo, Route
+from retape.worlds.learning.walk import Address
+from retape.worlds.state import StartTable
+
+_ROUNDS = 4
+
+
+def blamed(routes: dict[str, Route], surprises: Mapping[Address, Iterable[tuple[str, ...]]]) -> dict[str, Route]:
+    """Each change that no rule predicted is put down to the writes that came before it most often."""
+    routes = dict(routes)
+    for (table, field), each in sorted(surprises.items()):
+        windows = [set(window) for window in each if window]
+        while windows:
+            counts = Counter(name for window in windows for name in window)
+            guilty = {name for name, count in counts.items() if count == max(counts.values())}
+            for name in guilty:
+                unsettles = routes[name].unsettles | {
+                    table: tuple(sorted({*routes[name].unsettles.get(table, ()), field}))
+                }
+                routes[name] = structs.replace(routes[name], unsettles=dict(sorted(unsettles.items())))
+            windows = [window for window in windows if not window & guilty]
+    return routes
+
+
+def repaired(
+    routes: dict[str, Route], episodes: list[Episode], start: Mapping[str, StartTable], clock: float
+) -> tuple[dict[str, Route], list[Played]]:
+    """The routes without what is wrong, and how each recorded call fares with them."""
+    for attempt in range(100):
+        played = [each for episode in episodes for each in checking.play(episode, routes, start, clock, informed=True)]
+        wrong: dict[str, list[Played]] = defaultdict(list)
+        for each in played:
+            if each.wrong:
+                wrong[each.seen.route].append(each)
+        if not wrong:
+            break
+        routes, surprises = dict(routes), defaultdict(list)
+        for name, failures in wrong.items():
+            route = routes[name]
+            if attempt < _ROUNDS - 1 and not route.writes and route.table and all(each.writes for each in failures):
+                for each in failures:
+                    for field in _fields(route, each):
+                        surprises[route.table, field].append(each.writes)
+            else:
+                routes[name] = _without(route, failures, wholly=attempt >= _ROUNDS)
+        routes = blamed(routes, surprises)
+    return routes, played
+
+
+def _fields(route: Route, played: Played) -> set[str]:
+    """The fields in which the answer was wrong, or `*` if it had other records."""
+    depth = 1 + len(route.shows or ()) + bool(route.listing)
+    inside = ("body", *(route.shows or ()))
+    fields = {
+        str(place[depth])
+        if place[: len(inside)] == inside and len(place) > depth and route.shows is not None
+        else EVERY_FIELD
+        for place, _, _ in played.wrong
+    }
+    return {EVERY_FIELD} if EVERY_FIELD in fields or played.state.start[route.table].table.key in fields else fields
+
+
+def _without(route: Route, failures: list[Played], *, wholly: bool) -> Route:
+    rules = {each.rule for each in failures}
+    errors = tuple(
+        structs.replace(case, answer=None) if f"errors[{n}]" in rules else case for n, case in enumerate(route.errors)
+    )
+    route = structs.replace(route, errors=errors)
+    if not (failures := [each for each in failures if each.rule == "answer"]):
+        return route
+    listing = route.listing
+    if listing and not wholly:  # one parameter may be to blame
+        used = [
+            each
+            for each in (*listing.filters, *listing.sort_by)
+            if all(each in failure.seen.inputs for failure in failures)
+        ]
+        if used:
+            filters = {
+                name: Filter(absent=rule.absent) if name in used else rule for name, rule in listing.filters.items()
+            }
+            sorts = {} if set(used) & set(listing.sort_by) else listing.sorts
+            return structs.replace(route, listing=structs.replace(listing, filters=filters, sorts=sorts))
+    return structs.replace(route, answer=None, doubt=f"its rules do not reproduce {failures[0].seen}")
+
+
+def with_memos(routes: dict[str, Route], played: list[Played]) -> tuple[dict[str, Route], list[str]]:
+    """Recorded answers for what the rules miss, and the recordings that contradict each other."""
+    missed: dict[str, dict[str, list[Played]]] = defaultdict(lambda: defaultdict(list))
+    for each in played:
+        if each.miss:
+            missed[each.seen.route][digest(each.seen.inputs)].append(each)
+    routes, contradictions = dict(routes), []
+    for name, by_inputs in missed.items():
+        route, memos, harmless, harmful = routes[name], [], Counter[str](), set[str]()
+        for repeats in by_inputs.values():
+            clean = [
+                each
+                for each in repeats
+                if not each.state.writes or (name.startswith("mcp:") and name != "mcp:resources/read")
+            ]
+            if not clean:
+                continue
+            first = clean[0].seen
+            if other := next((each.seen for each in clean if each.seen.reply[::2] != first.reply[::2]), None):
+                if not route.writes and not first.question.procedure.startswith("mcp:") and route.shows is None:
+                    contradictions.append(f"{name}: {first} and {other} ask the same, and got different answers")
+                if not name.startswith("mcp:") and not (
+                    route.writes and other.reply.status == first.reply.status and not first.failed
+                ):
+                    continue
+            for each in repeats:
+                harmless.update(each.state.writes) if each.seen.reply[::2] == first.reply[::2] else harmful.update(
+                    each.state.writes
+                )
+            memos.append(Memo(first.inputs, Answer(*first.reply), str(first)))
+        survives = (
+            ()
+            if route.writes
+            else tuple(sorted(kind for kind, count in harmless.items() if count >= 2 and kind not in harmful))
+        )
+        routes[name] = structs.replace(route, recorded=tuple(memos), survives=survives)
+    return routes, contradictions

@@ -1,0 +1,212 @@
+"""Finds the expressions that give a value in every sample. Where several do, the rule is that they must agree."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from retape.base.json_values import digest
+from retape.worlds.learning import candidates, words
+from retape.worlds.learning.candidates import Pair, support
+from retape.worlds.questions import last_name, step
+from retape.worlds.rules.expressions import MARK, NOT_KNOWN, evaluate, literal, source_of
+from retape.worlds.values import ABSENT, UnknownError, kind_of, same
+
+_MOST_SAMPLES, _MOST_ALTERNATIVES, _MOST_BRANCHES = 120, 5, 8
+
+
+class Slot(NamedTuple):
+    """Stands in a sample for the part that an expression is known to give."""
+
+    source: str
+
+
+class Hints(NamedTuple):
+    name: str = ""  # of the field
+    own: str = ""  # the expression for what it was before
+    table: str = ""
+    is_key: bool = False
+    common: Callable[[Any], bool] = lambda _: False  # whether other records have this value too
+    wording: bool = False  # it is an envelope or a message, so one sample shows a constant
+    splits: Sequence[str] = ()  # expressions on whose value the rule may depend
+    may_use: Callable[[str], bool] = lambda _: True
+    special: Callable[[list[Pair], "Hints"], str] = lambda *_: ""  # tried on what nothing simpler explains
+
+
+def agreeing(sources: Iterable[str]) -> str:
+    each = list(dict.fromkeys(sources))
+    return each[0] if len(each) == 1 else f"agree({', '.join(each[:_MOST_ALTERNATIVES])})"
+
+
+def spread(samples: Sequence[Any], most: int) -> list[Any]:
+    return list(samples) if len(samples) <= most else [samples[n * len(samples) // most] for n in range(most)]
+
+
+def is_known(template: Any) -> bool:
+    if isinstance(template, dict | list):
+        return all(map(is_known, template.values() if isinstance(template, dict) else template))
+    return bool(template != NOT_KNOWN)
+
+
+def learn(samples: list[Pair], hints: Hints) -> Any:
+    """The template. Any part of it may be NOT_KNOWN."""
+    samples = spread(samples, _MOST_SAMPLES)
+    values = [value for _, value in samples]
+    if all(isinstance(value, Slot) for value in values):
+        return MARK + values[0].source
+    holds_slot = any(map(_holds_slot, values[:1]))
+    if not holds_slot and (found := _whole(samples, hints)) is not None:
+        return found
+    if is_known(parts := _by_parts(samples, values, hints)) or holds_slot:
+        return parts
+    return _by_cases(samples, hints) or parts
+
+
+def _holds_slot(value: Any) -> bool:
+    return isinstance(value, Slot) or (isinstance(value, dict) and any(map(_holds_slot, value.values())))
+
+
+def _whole(samples: list[Pair], hints: Hints) -> Any:
+    """None if no one expression or constant explains the samples."""
+    first = samples[0][1]
+    steady = all(same(first, value) for _, value in samples)
+    unchanged = bool(hints.own) and support(hints.own, samples) > 0
+    named, others = _from_request(samples, hints)
+    if unchanged:
+        return MARK + agreeing([hints.own, *(each for each in named if "path" not in each)])
+    if named:
+        return MARK + agreeing(named)
+    if hints.is_key and (made := candidates.generated(samples, hints.name)):
+        return MARK + agreeing(others or [made])
+    if moment := candidates.present(samples, hints.name, steady=steady):
+        return MARK + moment
+    copied = [*others, *candidates.copies(samples, hints.may_use)]
+    if not steady and copied:
+        alike = [each for each in copied if words.are_alike(last_name(each.rstrip(")")), hints.name)]
+        return MARK + agreeing(alike or copied)
+    if special := hints.special(samples, hints):
+        return MARK + special
+    if steady:
+        return _constant(samples, hints, copied)
+    if derived := candidates.texts(samples, hints.may_use) or candidates.sums(samples, hints.own, hints.may_use):
+        return MARK + agreeing(derived)
+    if words.ID.fullmatch(name := words.words(hints.name)) or name.endswith("token") or candidates.are_uuids(samples):
+        return MARK + made if name != "slug" and (made := candidates.generated(samples, hints.name)) else None
+    return None
+
+
+def _constant(samples: list[Pair], hints: Hints, copied: list[str]) -> Any:
+    """The samples all have one value. Whatever else gives that value may be the true rule, and must agree."""
+    value = samples[0][1]
+    if isinstance(value, dict | list) and value and not copied:
+        return None  # each part is judged by itself
+    if isinstance(value, str) and (worded := candidates.texts(samples, hints.may_use)):
+        return MARK + agreeing(worded)
+    varied = len({digest([scene.get(part) for part in ("path", "query", "body")]) for scene, _ in samples})
+    bare = value is ABSENT or not value or value is True
+    rivals = [
+        each
+        for each in copied
+        if each.startswith("page.")
+        or (each.count(".") == 1 and last_name(each.rstrip(")")) == hints.name and not bare)
+        or (not bare and (varied < 3 or candidates.is_passed(each.rpartition("(")[2])))
+    ]
+    if varied < 3 or hints.own:
+        rivals += candidates.sums(samples, hints.own, hints.may_use) if kind_of(value) != "zero" or hints.own else []
+    status_like = isinstance(value, str) and words.STATUS.fullmatch(words.words(hints.name))
+    if not (
+        bare or status_like or hints.wording or hints.common(value) or varied >= (2 if isinstance(value, str) else 3)
+    ):
+        return MARK + agreeing(rivals) if rivals else None
+    return (
+        MARK + agreeing([source_of(literal(value)), *rivals])
+        if rivals
+        else literal(value)
+        if value is not None
+        else MARK + "None"
+    )
+
+
+def _from_request(samples: list[Pair], hints: Hints) -> tuple[list[str], list[str]]:
+    """What the request passes, perhaps converted, with a default where it passes nothing. First those named alike."""
+    named, others = list[str](), list[str]()
+    for source in candidates.passed(samples):
+        given = [(scene, value) for scene, value in samples if candidates.value_of(source, scene) is not ABSENT]
+        is_named = words.thing(last_name(source)) == words.thing(hints.name)
+        if not (
+            fitting := candidates.converted(source, given)
+            or (is_named and candidates.looked_up(source, given, hints.table, hints.name, hints.own))
+        ):
+            continue
+        if len(given) == len(samples):
+            (named if is_named else others).extend(fitting)
+        elif is_named or (len({repr(value) for _, value in given}) > 1 and not hints.name.startswith("$")):
+            without = [(scene, value) for scene, value in samples if candidates.value_of(source, scene) is ABSENT]
+            default = learn(
+                without,
+                hints._replace(
+                    wording=hints.wording
+                    or isinstance(without[0][1], int | float)
+                    or len(without) > 1
+                    or hints.common(without[0][1])
+                ),
+            )
+            otherwise = source_of(default) if is_known(default) else "unknown"
+            (named if is_named else others).extend(
+                each if otherwise == "absent" else f"given({each}, {otherwise})" for each in fitting
+            )
+    return named, others
+
+
+def _by_parts(samples: list[Pair], values: list[Any], hints: Hints) -> Any:
+    def part(name: str | int, of: Callable[[Any], Any]) -> Any:
+        own = step(hints.own, name) if hints.own else ""
+        inner = hints._replace(
+            name=name if isinstance(name, str) else hints.name,
+            own=own,
+            table="",
+            is_key=False,
+            common=lambda _: hints.common(values[0]),
+        )
+        return learn([(scene, of(value)) for scene, value in samples], inner)
+
+    if all(isinstance(value, dict) for value in values):
+        names = dict.fromkeys(name for value in values for name in value)
+        if len(names) <= min(200, 4 + 2 * max(map(len, values))):  # otherwise its keys are data
+            return {name: part(name, lambda value, name=name: value.get(name, ABSENT)) for name in names}  # type: ignore[misc]
+    if all(isinstance(value, list) and len(value) == len(values[0]) <= 20 for value in values):
+        return [part(n, lambda value, n=n: value[n]) for n in range(len(values[0]))]  # type: ignore[misc]
+    return NOT_KNOWN
+
+
+def _by_cases(samples: list[Pair], hints: Hints) -> str:
+    """One rule for each value of some expression. A value that was never seen has none."""
+    by_page: list[str] = []
+    for split in hints.splits:
+        groups: dict[str, list[Pair]] = defaultdict(list)
+        for scene, value in samples:
+            try:
+                groups[source_of(literal(evaluate(split, scene)))].append((scene, value))
+            except UnknownError:
+                continue
+        if not 1 < len(groups) <= _MOST_BRANCHES:
+            continue
+        rest = [each for each in hints.splits if each != split and each.startswith("page.")]
+        rules = {case: learn(group, hints._replace(splits=rest)) for case, group in groups.items()}
+        if split.startswith("page.") and rules.keys() == {"True", "False"} and any(map(is_known, rules.values())):
+            yes, no = (rules[each] if is_known(rules[each]) else NOT_KNOWN for each in ("True", "False"))
+            by_page.append(f"{MARK}{_bracketed(yes)} if {split} else {source_of(no)}")
+            if " if " not in source_of([yes, no]) and is_known([yes, no]):
+                break
+        elif all(map(is_known, rules.values())) and len(samples) >= 2 * len(groups) - 1:
+            return (
+                MARK
+                + "".join(f"{_bracketed(rule)} if {split} == {case} else " for case, rule in sorted(rules.items()))
+                + "unknown"
+            )
+    return min(by_page, key=lambda each: (each.count("unknown"), len(each)), default="")
+
+
+def _bracketed(rule: Any) -> str:
+    source = source_of(rule)
+    return f"({source})" if re.search(r" if ", source) else source

@@ -1,0 +1,206 @@
+"""Plays each episode through the tables as they are known so far, and notes what every call has to teach."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from retape.base.dice import Dice
+from retape.worlds.answering import effects, pages
+from retape.worlds.answering.scenes import OWN, scene_of
+from retape.worlds.episodes import Episode, Seen
+from retape.worlds.file import EVERY_FIELD, Route
+from retape.worlds.rules.builtins import Scene
+from retape.worlds.state import UNSURE, StartTable, State
+from retape.worlds.values import ABSENT, UNKNOWN, Generated, Row, same
+
+Address = tuple[str, str]  # a table and a key
+_NOT_FOUND = re.compile(
+    r"not[ _-]?found|no such|does ?n.t exist|does not exist|unknown|no \w+ (with|match)", re.IGNORECASE
+)
+
+
+class Sample(NamedTuple):
+    seen: Seen
+    scene: Scene  # before the call, with `new` as it was after it
+    state: State  # before the call
+    writes: tuple[str, ...]  # the routes of the writes before it
+
+
+class Sighting(NamedTuple):
+    """What an answer says about a record as it was at the start."""
+
+    record: Row
+    unseen: frozenset[str]  # fields that the route does not show, or that a write may have changed
+    seen: Seen
+    writes: tuple[str, ...]
+    began: float  # when the first of those was made
+
+
+class Change(NamedTuple):
+    """A record as it was seen after a write."""
+
+    scene: Scene
+    after: Row  # only the fields that were seen, with ABSENT for those that it lacked
+    seen: Seen
+
+
+class _Pending(NamedTuple):
+    sample: Sample
+    role: str
+    changes: frozenset[str] | None  # None: not known yet
+
+
+@dataclass
+class Evidence:
+    samples: dict[str, list[Sample]] = field(default_factory=lambda: defaultdict(list))
+    sightings: dict[Address, list[Sighting]] = field(default_factory=lambda: defaultdict(list))
+    missing: dict[Address, Seen] = field(default_factory=dict)
+    changes: dict[tuple[str, str], list[Change]] = field(default_factory=lambda: defaultdict(list))  # by route and role
+    surprises: dict[Address, list[tuple[str, ...]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )  # by table and field
+
+
+def walk(episodes: list[Episode], routes: Mapping[str, Route], start: Mapping[str, StartTable]) -> Evidence:
+    evidence, known = Evidence(), dict[Any, Any]()
+    for episode in episodes:
+        one = _Walk(evidence, State(start, Dice(), 0), known)
+        for seen in episode:
+            one.take(seen, routes[seen.route])
+    return evidence
+
+
+class _Walk:
+    def __init__(self, evidence: Evidence, state: State, known: dict[tuple[str, str], Row]) -> None:
+        """`known` has, by route and key, a record that was sighted before any write. Sighting it again adds nothing."""
+        self._evidence, self._state, self._known = evidence, state, known
+        self._writes: tuple[str, ...] = ()
+        self._pending: dict[Address, list[_Pending]] = defaultdict(list)
+        self._touched: dict[Address, frozenset[str] | None] = {}
+        self._lost, self._began = False, 0.0
+
+    def take(self, seen: Seen, route: Route) -> None:
+        scene = scene_of(route, seen.question, self._state)
+        if seen.lost:
+            if route.writes and not seen.question.reads:
+                self._state, self._lost = self._state.copy(), True
+                effects.lose_track(route, scene, self._state)
+            return
+        scene["$at"] = seen.at
+        sample = Sample(seen, scene, self._state, self._writes)
+        self._evidence.samples[seen.route].append(sample)
+        if seen.failed:
+            self._refused(seen, route, scene)
+            return
+        shown = list(effects.records_in(route, seen.reply, scene)) if route.table else []
+        if route.writes:
+            self._write(sample, route, shown[0] if shown else None)
+        for key, record in shown if route.shows is not None else ():
+            self._see(seen, route, key, record)
+        pages.note_cursors(route, seen.inputs, seen.reply, scene)
+        if route.writes and shown:
+            scene["new"] = self._state.held(route.table, shown[0][0]) or shown[0][1]
+
+    def _refused(self, seen: Seen, route: Route, scene: Scene) -> None:
+        says_missing = (
+            seen.reply.status in (404, 410)
+            or (seen.reply.status < 300 and not seen.reply.body)
+            or _NOT_FOUND.search(str(seen.reply.body))
+        )
+        named = [
+            (route.table if name == OWN else route.related[name].table, keys[0])
+            for name, keys in scene["$keys"].items()
+            if keys
+        ]
+        if says_missing and len(named) == 1 and not route.writes and not self._writes and not self._lost:
+            self._evidence.missing.setdefault(named[0], seen)
+
+    def _write(self, sample: Sample, route: Route, shown: tuple[str, Row] | None) -> None:
+        scene, self._state = sample.scene, self._state.copy()
+        after = dict(scene)
+        effects.perform(route, after, self._state, shown and shown[1])
+        scene |= {name: value for name, value in after.items() if name.startswith("new")}
+        self._state.writes |= {effects.kind_of_write(sample.seen.route, sample.seen.question)}
+        self._began = self._began or sample.seen.at
+        self._writes += (sample.seen.route,)
+        touched = [
+            (name, each.table, effects.sets_on(each, scene), scene["$keys"][name])
+            for name, each in route.related.items()
+        ]
+        if route.does in ("update", "delete"):
+            touched.append((OWN, route.table, route.sets if route.does == "update" else None, scene["$keys"][OWN]))
+        elif shown:
+            touched.append((OWN if route.does == "create" else "", route.table, None, [shown[0]]))
+        for role, table, sets, keys in touched:
+            changes = None if sets is None else frozenset(sets)
+            for key in keys or ():
+                earlier = self._touched.get((table, key), frozenset())
+                self._touched[table, key] = None if earlier is None or changes is None else earlier | changes
+                self._pending[table, key].append(_Pending(sample, role, changes))
+
+    def _see(self, seen: Seen, route: Route, key: str, record: Row) -> None:
+        state, address = self._state, (route.table, key)
+        held, changing = state.held(*address), state.start[route.table].table.changing
+        is_old_news = self._known.get((seen.route, key)) == record
+        if address in self._pending:
+            self._changed(address, route, record, held)
+        elif self._writes and held and UNSURE not in held and held != record:
+            for name, value in held.items():
+                is_known = value is not UNKNOWN and not isinstance(value, Generated) and name[:1] != "$"
+                if (
+                    is_known
+                    and name not in route.omits
+                    and name not in route.may_omit
+                    and not same(value, record.get(name, ABSENT))
+                ):
+                    self._evidence.surprises[route.table, name].append(self._writes)
+        if not is_old_news and (unseen := self._may_have_changed(address)) is not None:
+            self._evidence.sightings[address].append(
+                Sighting(record, unseen.union(route.omits), seen, self._writes, self._began)
+            )
+            if not self._writes:
+                self._known.setdefault((seen.route, key), record)
+        if held != record and (row := effects.merged(held, record, route, changing)) != held:
+            state.put(*address, row)
+
+    def _may_have_changed(self, address: Address) -> frozenset[str] | None:
+        """The fields of the record that a write of this episode may have changed. None for all of them."""
+        if not self._writes:
+            return None if self._lost else frozenset()
+        state, touched = self._state, self._touched.get(address, frozenset())
+        blurred = state.blurred.get(address[0], frozenset())
+        if (
+            self._lost
+            or touched is None
+            or EVERY_FIELD in blurred
+            or (address[0] in state.open and not state.start[address[0]].row(address[1]))
+        ):
+            return None
+        written = {table for (table, _), fields in self._touched.items() if fields != frozenset()}
+        copies = (
+            name
+            for name, target in state.start[address[0]].table.refers.items()
+            if target[8:] in written and target.startswith("copy of ")
+        )
+        return touched.union(blurred, copies)
+
+    def _changed(self, address: Address, route: Route, record: Row, held: Row | None) -> None:
+        """Give each field to the latest write that may have changed it."""
+        pending = self._pending[address] if route.omits else self._pending.pop(address)
+        hidden = (*route.omits, *route.may_omit)
+        names = [
+            name for name in {**record, **(held or {})} if name[:1] != "$" and (name in record or name not in hidden)
+        ]
+        shares: dict[int, Row] = defaultdict(dict)
+        for name in names:
+            value = record.get(name, ABSENT)
+            writers = [n for n, each in enumerate(pending) if each.changes is None or name in each.changes]
+            for n in writers[-1:] or range(len(pending)):
+                shares[n][name] = value
+        for n, after in shares.items():
+            sample, role, _ = pending[n]
+            self._evidence.changes[sample.seen.route, role].append(
+                Change(sample.scene | {"$key": address[1]}, after, sample.seen)
+            )

@@ -174,6 +174,9 @@ components:
           description: Kinds of finding, or `any`, that make `outcome.status` 1.
           type: [array, "null"]
           items: {type: string}
+        world:
+          description: A world file inside the server's folder. Null is for none, even if the server has one.
+          type: [string, "null"]
         on_miss:
           description: As the option of that name. Null is for none, even if the server has one.
           enum: [stop, fail, answer, null]
@@ -247,6 +250,11 @@ components:
         counts: {$ref: "#/components/schemas/Counts"}
         steps: {type: array, description: In order of arrival., items: {$ref: "#/components/schemas/Step"}}
         findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+        partial_state:
+          description: >-
+            The tables of a world that may have more records than `state` shows, by upstream and then by path.
+            Absent if there is none.
+          type: object
         state:
           description: The records of each collection, by upstream and then by path.
           type: object
@@ -276,6 +284,8 @@ components:
         temperatures: {type: array, items: {type: number}, description: As they were sent.}
         clients: {type: array, items: {type: string}, description: Each `User-Agent`.}
         on_miss: {enum: [stop, fail, answer], description: Absent if it was not given.}
+        world: {type: string, description: Absent if the run had none.}
+        world_sha256: {type: string}
         labels: {$ref: "#/components/schemas/Strings"}
 
     Outcome:

@@ -44,6 +44,7 @@ class Run:
         pace: float | None = None,
         labels: Mapping[str, str] | None = None,
         fail_on: Iterable[str] | None = None,
+        world: str | os.PathLike[str] | None = None,
         on_miss: Literal["stop", "fail", "answer"] | None = None,
         intercept: bool = False,
         base_urls: bool = True,
@@ -56,7 +57,7 @@ class Run:
         given: dict[str, Any] = {"cassette": cassette, "mode": mode, "faults": faults, "seed": seed, "pace": pace}
         given |= {"fail_on": [fail_on] if isinstance(fail_on, str) else fail_on, "labels": labels}
         given["in_process"] = in_process
-        given["on_miss"] = on_miss
+        given |= {"on_miss": on_miss, "world": world}
         try:
             options = json.loads(json.dumps({k: v for k, v in given.items() if v is not None}, default=_as_json))
             if isinstance(options.get("labels"), dict):

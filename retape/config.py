@@ -211,6 +211,11 @@ class Config(Strict, frozen=True):
     state: Annotated[
         dict[str, dict[str, Collection | None]], Meta(description="Collections by upstream and path.")
     ] = {}
+    world: Annotated[str | None, Meta(description="The world that answers unrecorded tool calls.")] = None
+    handlers: Annotated[
+        dict[str, dict[str, Annotated[str, Meta(pattern=r"\.py:\w+$")]]],
+        Meta(description="Python for a world's routes: FILE.py:FUNCTION, by upstream and route."),
+    ] = {}
 
     def declared_upstreams(self) -> dict[str, Upstream]:
         """Also those that exist only as mocks or state."""

@@ -93,6 +93,7 @@ def _reproduction(result: Result, given: dict[str, Any]) -> str:
             "config_file",
             "pace",
             "on_miss",
+            "world",
             "timeout",
             "agent_url",
             "intercept",

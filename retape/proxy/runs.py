@@ -73,6 +73,8 @@ class Runs:
     async def start(self, settings: Settings, *, default: bool = False) -> Pipeline:
         if len(self.open) >= MAX_OPEN:
             raise TooManyRunsError(f"{MAX_OPEN:,} runs are open already. End each run once it is done.")
+        if settings.world:
+            await asyncio.to_thread(lambda: settings.loaded_world)
         cassette = await self._cassette(settings)
         trust = (await self.interceptor()).variables(settings.environ) if settings.intercept else {}
         run = Run(settings, cassette)

@@ -60,7 +60,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
         "retape(faults=None, seed=0, seeds=None, cassette=None, upstreams=None, fail_on=None, pace=0, "
-        "on_miss=None, intercept=False, base_urls=True, in_process=None): "
+        "world=None, on_miss=None, intercept=False, base_urls=True, in_process=None): "
         "answer this test's model and tool calls from its own cassette",
     )
     if config.getoption("retape_block_network"):

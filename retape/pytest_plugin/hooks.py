@@ -27,7 +27,7 @@ from retape.sandbox import provider_env, settings
 from retape.sandbox.settings import Caller, Settings
 
 _FIXTURE_OPTIONS = ("upstreams", "fail_on", "intercept", "base_urls", "in_process")
-_OPTIONS = ("faults", "seed", "seeds", "cassette", "pace", "on_miss", *_FIXTURE_OPTIONS)
+_OPTIONS = ("faults", "seed", "seeds", "cassette", "pace", "world", "on_miss", *_FIXTURE_OPTIONS)
 _SEED = "retape_seed"
 _CALLER = Caller("--retape-mode", "Make it with `pytest --retape-mode record`.")
 
@@ -316,6 +316,10 @@ class Plugin:
         if isinstance(faults, str | os.PathLike):
             places = (folder / faults for folder in (item.path.parent, self._config.rootpath))
             options["faults"] = str(next((file for file in places if file.is_file()), faults))
+        if isinstance(world := options.get("world"), str | os.PathLike):
+            options["world"] = (
+                beside if (beside := item.path.parent / world).exists() else self._config.rootpath / world
+            )
         wanted = self._settings(options)
         if seed is not None or given:  # other tests may record to it too
             wanted = self._together(wanted)

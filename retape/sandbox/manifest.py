@@ -36,5 +36,7 @@ def manifest_of(
         temperatures=sorted({llm.temperature for llm, _ in calls if type(llm.temperature) in (int, float)}),
         clients=sorted({str(agent) for step in steps if (agent := step.request.headers.get("user-agent"))}),
         labels=labels,
+        world=settings.world.as_posix() if settings.world else UNSET,
+        world_sha256=settings.loaded_world.sha256 if settings.loaded_world else UNSET,
         on_miss=settings.on_miss or UNSET,
     )

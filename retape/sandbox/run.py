@@ -6,6 +6,9 @@ Nothing here touches the network. Nothing is safe to call from two threads at on
 import secrets
 from datetime import UTC, datetime
 from itertools import count
+from typing import TYPE_CHECKING
+
+from msgspec import UNSET
 
 from retape.base.fakes import Fakes
 from retape.cassettes.cassette import Cassette
@@ -41,12 +44,27 @@ from retape.sandbox.sources.withheld import Withheld
 from retape.sandbox.tracing import Tracer
 from retape.traces.events import Events, NothingReplayed, Notice, NoTraffic, SecretNotSet
 from retape.traces.summary import BAD_INPUT, Outcome, Summary
-from retape.traces.trace import Counts, Ending, Finding, Tables, Trace, format_of
+from retape.traces.trace import Counts, Ending, Finding, PartialTable, PartialTables, Tables, Trace, format_of
+
+if TYPE_CHECKING:
+    from retape.sandbox.sources.world import WorldSource
+
+
+def _world_source(settings: Settings, recordings: Recordings, playback: Playback) -> "WorldSource | None":
+    if settings.loaded_world is None:
+        return None
+    from retape.sandbox.sources.world import WorldSource
+
+    return WorldSource(settings.loaded_world, settings, recordings, playback)
+
+
+def _joined(first: Tables, second: Tables) -> Tables:
+    return {name: first.get(name, {}) | second.get(name, {}) for name in first | second}
 
 
 def open_cassette(settings: Settings) -> Cassette:
     path, config = settings.cassette, settings.config
-    optional = settings.cassette_optional or config.mocks or config.state
+    optional = settings.cassette_optional or config.mocks or config.state or settings.world
     if settings.modes.need_cassette and not optional and not path.exists():
         remedy = recovery.unsaved_advice(path) or settings.caller.how_to_record
         raise RetapeError(f"there is no cassette at {path}. {remedy}")
@@ -60,10 +78,13 @@ class Run:
         self._started, self._cassette_sha256 = datetime.now(UTC), cassette.sha256
         config, modes, header, numbers = settings.config, settings.modes, cassette.header, count()
 
-        recorded = {name: url for name, url in header.upstreams.items() if url != functions.URL}
+        services = settings.loaded_world.file.upstreams if settings.loaded_world else {}
+        known = {name: each.url for name, each in services.items() if each.url} | header.upstreams
+        recorded = {name: url for name, url in known.items() if url != functions.URL}
+        own_variables = {name: each.env for name, each in services.items() if each.env} | header.variables
         urls = provider_env.regional(settings.environ) | settings.fallback_urls | recorded | settings.urls
         upstreams = self.upstreams = Upstreams(urls)
-        variables = self.variables = provider_env.names(config, upstreams.urls, header.variables)
+        variables = self.variables = provider_env.names(config, upstreams.urls, own_variables)
         if not settings.unchecked_modes:
             modes.check([*variables, *[functions.UPSTREAM] * settings.is_in_process], settings.caller.mode_option)
         scrubber = self.scrubber = provider_env.scrubber(config, settings.environ, cassette.secret_variables)
@@ -87,20 +108,23 @@ class Run:
         )
         self._state = State(config.state, settings.seed, fakes) if config.state else None
         self.recordings = Recordings(playback, modes, settings.pace, self.faults.is_retry, events)
+        self.world = _world_source(settings, self.recordings, playback)
         # In the order in which they are asked. A new source is registered here.
         sources = [
             self.withheld,
             Mocks(config.mocks, settings.seed, fakes, scrubber.scrub_text) if config.mocks else None,
             RestApi(self._state) if self._state else None,
-            self.recordings,
+            self.world or self.recordings,
             simulated if modes.some.simulates else None,
             Defaults(),
         ]
         self._sources: list[Source] = list(filter(None, sources))
-        self.misses = Misses(playback, simulated, variables, self.faults.recent, fakes, settings.caller.mode_option)
+        self.misses = Misses(
+            playback, simulated, variables, self.faults.recent, fakes, settings.caller.mode_option, self.world
+        )
         self.on_miss = MissPolicy(settings.on_miss)
         self.guards = Guards(settings, upstreams, variables, scrubber, events)
-        self.tracer = Tracer(scrubber, events, numbers)
+        self.tracer = Tracer(scrubber, events, numbers, services)
         self.steps = self.tracer.steps
         self.escapes = Escapes(settings, upstreams, self.tracer, events)
         self.summary = Summary(events, settings.fail_on, settings.on_miss, config.match, settings.invocation)
@@ -130,13 +154,29 @@ class Run:
     def finish(self, call: Call, draw: Draw, served: Served) -> None:
         self.admission.answered(call, served.response)
         self.admission.redirects.leaving(call, served.response, self.upstreams)
+        if (
+            self.world
+            and (real := served.strike.unharmed if served.strike else served).fetched
+            and not call.door.within_tool
+        ):
+            self.world.fetched(call, self.scrubber.scrub(real.response))
         if not call.door.within_tool:
             self.budget.spend(self.tracer.add(call, draw, served))
         elif served.refusal:
             self.events.add(served.refusal)
 
     def tables(self) -> Tables:
-        return self._state.as_json() if self._state else {}
+        return _joined(
+            self.world.simulation.tables() if self.world else {}, self._state.as_json() if self._state else {}
+        )
+
+    def partial_tables(self) -> PartialTables:
+        """Those of the world that may have records which it does not know."""
+        found, declared = self.world.simulation.partial_tables() if self.world else {}, self.settings.config.state
+        return {
+            name: {path: PartialTable(**each) for path, each in paths.items() if path not in declared.get(name, ())}
+            for name, paths in found.items()
+        }
 
     def counts(self) -> Counts:
         by_source = {source: number for source, number in self.steps.sources.items() if source != "fault"}
@@ -156,7 +196,7 @@ class Run:
         if self.in_process:
             closing += self.in_process.notices(agent_ran=expects_traffic or bool(self.steps))
         if expects_traffic and not self.steps:
-            replaying = not self.settings.modes.default.fetches and self._cassette.entries
+            replaying = not self.settings.modes.default.fetches and (self._cassette.entries or self.world)
             closing.append(NothingReplayed() if replaying else NoTraffic())
         return closing
 
@@ -179,6 +219,7 @@ class Run:
             faker=self._fakes.version,
             labels=self.tracer.scrubbed_json(self.settings.labels),
         )
+        own = self.tracer.scrubbed_json(self._state.as_json()) if self._state else {}
         return Trace(
             format=format_of(manifest, steps),
             run=self.id,
@@ -187,5 +228,6 @@ class Run:
             counts=self.counts(),
             steps=steps,
             findings=self.findings(),
-            state=self.tracer.scrubbed_json(self.tables()) if self._state else {},
+            state=_joined(self.world.simulation.tables() if self.world else {}, own),  # a world sees nothing unscrubbed
+            partial_state=self.partial_tables() or UNSET,
         )

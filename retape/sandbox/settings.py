@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 from retape.base import documents
 from retape.cassettes.format import cassette_format
@@ -22,6 +22,9 @@ from retape.sandbox.modes import AUTO, REPLAY, Mode, Modes
 from retape.sandbox.sources import checks
 from retape.traces import findings
 from retape.traces.trace import OnMiss
+
+if TYPE_CHECKING:
+    from retape.worlds.loading import World
 
 DEFAULT_CASSETTE = Path("cassettes/default.yaml")
 
@@ -46,6 +49,8 @@ class Settings:
     cassette: Path = DEFAULT_CASSETTE
     cassette_optional: bool = False  # start even if there is no such file to replay
     config: Config = field(default_factory=Config)
+    config_folder: Path = Path()  # what the config's file names are relative to
+    world: Path | None = None
     urls: dict[str, str] = field(default_factory=dict)  # by upstream: given or inherited, perhaps with a password
     fallback_urls: dict[str, str] = field(default_factory=dict)  # for where the cassette has none either
     environ: dict[str, str] = field(default_factory=dict)  # as the agent would see it without retape
@@ -85,7 +90,19 @@ class Settings:
 
     @cached_property
     def is_in_process(self) -> bool:
-        return cassette_format.is_in_process(self.cassette) if self.in_process is None else self.in_process
+        if self.in_process is not None:
+            return self.in_process
+        return cassette_format.is_in_process(self.cassette) or bool(
+            self.loaded_world and self.loaded_world.file.in_process
+        )
+
+    @cached_property
+    def loaded_world(self) -> "World | None":
+        if self.world is None:
+            return None
+        from retape.worlds import loading
+
+        return loading.load(self.world)
 
     def plan(self) -> FaultPlan:
         rules = self.profile.rules
@@ -119,14 +136,18 @@ def build(
     faults: str | Mapping[str, Any] | None = None,
     fail_on: Iterable[str] = (),
     environ: dict[str, str] | None = None,
+    world: str | os.PathLike[str] | None = None,
     **plain: Any,
 ) -> Settings:
     """Settings from options as users give them, on the command line or in Python."""
     environ = provider_env.environment() if environ is None else environ
     config = checks.load_config(config_file)
     urls = provider_env.declared(config, upstream)
+    folder = config_file.parent if config_file else Path()
     return Settings(
         cassette=Path(cassette),
+        config_folder=folder,
+        world=Path(world) if world else folder / config.world if config.world else None,
         config=config,
         urls=provider_env.inherited(config, environ, urls) | urls,
         environ=environ,

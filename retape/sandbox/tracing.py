@@ -1,7 +1,7 @@
 """Turns each finished call into a scrubbed step."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 import msgspec
@@ -26,7 +26,9 @@ def is_as_recorded(served: Served) -> bool:
 
 
 class Tracer:
-    def __init__(self, scrubber: Scrubber, events: Events, numbers: Iterator[int]) -> None:
+    def __init__(self, scrubber: Scrubber, events: Events, numbers: Iterator[int], simulated: Container[str]) -> None:
+        """`simulated` are the upstreams that a world answers for."""
+        self._simulated = simulated
         self._scrubber, self._events, self._numbers = scrubber, events, numbers
         self.steps = Steps()
         self._began = time.monotonic()
@@ -38,7 +40,11 @@ class Tracer:
         strike, entry = served.strike, served.entry if is_as_recorded(served) else None
         if served.refusal:
             self._events.add(served.refusal)
-        if strike and served.source == "fault" and not call.mode.fetches and not call.recorded:
+        if (
+            strike
+            and served.source == "fault"
+            and not (call.mode.fetches or call.recorded or call.clean.upstream in self._simulated)
+        ):
             self._events.add(FaultHidMiss(str(call)))
 
         response = served.response if entry else self._scrubbed(served.response, call)

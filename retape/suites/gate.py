@@ -23,6 +23,7 @@ _DESCRIBED = (
     "clients",
     "labels",
     "on_miss",
+    "world_sha256",
 )
 Pairs = dict[str, tuple[list[Result], list[Result]]]
 

@@ -50,6 +50,7 @@ def settings_of(agent: Settings) -> Settings:
         trial=None,
         fail_on=frozenset(),
         on_miss=None,
+        world=None,
         intercept=False,
         in_process=False,
         base_urls=True,

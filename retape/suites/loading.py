@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from msgspec import structs
 
 from retape import config
 from retape.base import documents, files, spelling
-from retape.base.documents import InvalidError, Written
+from retape.base.documents import Written
 from retape.base.spelling import Unquoted
 from retape.config import Config
 from retape.errors import RetapeError, suggest
@@ -23,13 +24,13 @@ from retape.suites.scenario import Scenario, Task, scenario_type
 _RUBRICS = Path(__file__).with_name("rubrics")
 
 
-def load(paths: Iterable[Path], defaults: Config) -> list[Task]:
+def load(paths: Iterable[Path], defaults: Config, world: Path | None = None) -> list[Task]:
     tasks: dict[str, Task] = {}
     former_ids = {}
     for file in dict.fromkeys(file for path in paths for file in finding.scenario_files(path)):
         for entry in finding.entries(file):
             with entry.located():
-                task = _task(entry, defaults)
+                task = _task(entry, defaults, world)
             if first := tasks.get(task.id):
                 raise RetapeError(
                     f"{file}:{entry.line}: the id `{task.id}` is taken by {first.file}:{first.line}. Rename one."
@@ -62,7 +63,22 @@ def _scenario(entry: Written) -> Scenario:
     return structs.replace(entry._replace(value=entry.value | {"vars": {}}).read_as(scenario_type()), vars=sources)
 
 
-def _task(entry: Written, defaults: Config) -> Task:
+def _tables_in(world: Path, upstream: str) -> list[str]:
+    from retape.worlds import loading
+
+    return list(loading.load(world).start.get(upstream, ()))
+
+
+def _check_table(upstream: str, path: str, world: Path | None) -> None:
+    with documents.invalid_at("expected_state", upstream, path):
+        if world is None:
+            raise ValueError("no such collection is declared under `state`")
+        tables = _tables_in(world, upstream)
+        if not any(fnmatchcase(path, re.sub(r"\{\w*\}", "*", name)) for name in tables):
+            raise ValueError(f"no such collection is declared under `state`, or is in {world}. {suggest(path, tables)}")
+
+
+def _task(entry: Written, defaults: Config, default_world: Path | None) -> Task:
     file, line, scenario = entry.path, entry.line, _scenario(entry)
     world = Config(mocks=scenario.mocks, state=scenario.state)
     config.check(world)
@@ -73,7 +89,10 @@ def _task(entry: Written, defaults: Config) -> Task:
     for each in (scenario, *scenario.turns):
         for upstream, collections in each.expected.get("expected_state", {}).items():
             for path in collections.keys() - {*scenario.state.get(upstream, ()), *defaults.state.get(upstream, ())}:
-                raise InvalidError(("expected_state", upstream, path), "no such collection is declared under `state`")
+                _check_table(upstream, path, file.parent / scenario.world if scenario.world else default_world)
+    if scenario.world:
+        with documents.invalid_at("world"):
+            _tables_in(file.parent / scenario.world, "")
     with documents.invalid_at("faults"):
         given = scenario.faults
         profile = profiles.extended(given if isinstance(given, Profile) else Profile(extend=given or ()), (file,))

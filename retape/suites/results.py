@@ -124,7 +124,7 @@ class Report(Struct, kw_only=True):
 
 def format_of(results: Sequence[Result]) -> int:
     """The oldest format that can hold these."""
-    return 2 if any(result.simulated or result.manifest.on_miss for result in results) else 1
+    return 2 if any(result.simulated or result.manifest.on_miss or result.manifest.world for result in results) else 1
 
 
 def _scoring(report: Report) -> set[str]:

@@ -60,6 +60,7 @@ class Scenario(Expectations, frozen=True, kw_only=True):
     tags: str | list[Text] = []
     group: str | None = None
     cassette: str | None = None
+    world: str | None = None
     faults: str | Profile | None = None
     mocks: tuple[Mock, ...] = ()
     state: dict[str, dict[str, Collection | None]] = {}
@@ -141,6 +142,10 @@ class Task(NamedTuple):
     cassette: Path
     profile: Profile
     rubric: dict[str, str]
+
+    @property
+    def world(self) -> Path | None:
+        return self.file.parent / self.scenario.world if self.scenario.world else None
 
     @property
     def id(self) -> str:

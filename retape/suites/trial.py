@@ -29,7 +29,7 @@ from retape.suites.results import Result
 from retape.suites.scenario import Expectations, Task, Turn
 from retape.traces import history, shared_warnings
 from retape.traces.summary import MISSED, Outcome
-from retape.traces.trace import Tables, Trace
+from retape.traces.trace import PartialTables, Tables, Trace
 
 
 @dataclass
@@ -73,7 +73,7 @@ class _TurnTaken(NamedTuple):
     turn: Turn
     steps: range
     answer: str
-    state: Tables
+    state: tuple[Tables, PartialTables]
 
 
 async def perform(plan: Plan, trial: Trial, gateway: Gateway) -> TrialOutput:
@@ -92,6 +92,7 @@ class _Performance:
             base,
             cassette=task.cassette,
             cassette_optional=True,
+            world=task.world or base.world,
             config=structs.replace(
                 base.config, mocks=scenario.mocks + base.config.mocks, state=base.config.state | state
             ),
@@ -137,9 +138,9 @@ class _Performance:
         ended_well = not self._broke_down and outcome.status != MISSED and not failed_by_miss
         for turn, positions, answer, state in turns:
             steps = {number: trace.steps[number] for number in positions if number < len(trace.steps)}
-            await self._assess(turn, str(turn.input), Observed(steps, answer, state), trace, thoroughly=ended_well)
+            await self._assess(turn, str(turn.input), Observed(steps, answer, *state), trace, thoroughly=ended_well)
         question = "\n".join(str(each.turn.input) for each in turns)
-        seen = Observed(dict(enumerate(trace.steps)), self._result.answer, trace.state)
+        seen = Observed(dict(enumerate(trace.steps)), self._result.answer, trace.state, trace.partial_state or {})
         await self._assess(self._scenario, question, seen, trace, thoroughly=ended_well)
 
         self._decide(outcome, trace, run.summary.refusal_lines())
@@ -176,7 +177,14 @@ class _Performance:
             self._result.seconds += time.monotonic() - started
             await pipeline.drain()
             answer = self._result.answer = reply.answer.replace(url, PLACEHOLDER)
-            turns.append(_TurnTaken(turn, range(first, len(run.steps)), answer, await pipeline.worker.do(run.tables)))
+            turns.append(
+                _TurnTaken(
+                    turn,
+                    range(first, len(run.steps)),
+                    answer,
+                    await pipeline.worker.do(lambda: (run.tables(), run.partial_tables())),
+                )
+            )
             if reply.label:
                 last = len(run.steps) - 1 if run.steps else None
                 self._broke_down = Unmet(reply.label, last, f"the agent {reply.problem}")
@@ -206,7 +214,8 @@ class _Performance:
             except judge.NoVerdictError as error:
                 self._no_verdict = str(error)
         self._result.expectations.add(verdicts.count(None), len(verdicts))
-        self._unmet += filter(None, verdicts)
+        self._unmet += (each for each in verdicts if each and not each.unknown)
+        self._no_verdict = self._no_verdict or next((each.message for each in verdicts if each and each.unknown), "")
 
     def _decide(self, outcome: Outcome, trace: Trace, refusals: list[str]) -> None:
         """Give the result its outcome, and the first thing that went wrong."""
@@ -232,7 +241,7 @@ class _Performance:
                 "\n".join(refusals or outcome.lines[:-1]),
             )
         elif unmet:
-            result.outcome, (result.label, result.step, result.message) = "failed", unmet[0]
+            result.outcome, (result.label, result.step, result.message) = "failed", unmet[0][:3]
         elif self._no_verdict:
             result.outcome, result.message = "unrecorded", self._no_verdict
         if trace.counts.missed and result.outcome != "unrecorded":

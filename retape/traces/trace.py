@@ -37,6 +37,8 @@ class Manifest(Struct, kw_only=True):
     clients: list[str] = []
     labels: dict[str, str] = {}
     on_miss: OnMiss | UnsetType = UNSET
+    world: str | UnsetType = UNSET
+    world_sha256: str | UnsetType = UNSET
 
 
 class Ending(Struct):
@@ -173,7 +175,17 @@ class TracedStep(Struct, kw_only=True):
 
 def format_of(manifest: Manifest, steps: list[TracedStep]) -> int:
     """The oldest format that can hold these."""
-    return 2 if manifest.on_miss or any(step.source == "simulated" for step in steps) else 1
+    return 2 if manifest.on_miss or manifest.world or any(step.source == "simulated" for step in steps) else 1
+
+
+class PartialTable(Struct):
+    """A world's table that may have more records. All those that have the values of one `whole_where` are known."""
+
+    key: str
+    whole_where: list[dict[str, str]]
+
+
+PartialTables = dict[str, dict[str, PartialTable]]
 
 
 class Finding(Struct):
@@ -195,3 +207,4 @@ class Trace(Struct, kw_only=True):
     steps: list[TracedStep]
     findings: list[Finding] = []
     state: Tables = {}
+    partial_state: PartialTables | UnsetType = UNSET

@@ -11,10 +11,10 @@ def declared(entry: Entry, patterns: Sequence[str], hinted: Collection[str]) -> 
     """`patterns` are an upstream's `reads`. `hinted` are the tools that its MCP server marks as read-only."""
     row = entry.row
     names = row.footprint.name.split(",") if row.footprint else [""]  # several, for a batch
-    return all(name in hinted or any(_fits(each, row.method, row.path, name) for each in patterns) for name in names)
+    return all(name in hinted or any(fits(each, row.method, row.path, name) for each in patterns) for name in names)
 
 
-def _fits(pattern: str, method: str, path: str, name: str) -> bool:
+def fits(pattern: str, method: str, path: str, name: str) -> bool:
     wanted_method, _, wanted = pattern.strip().rpartition(" ")
     wanted, path = sub(r"\{\w+\}", "*", wanted), path.rstrip("/")
     if wanted_method and wanted_method.strip().upper() != method:

@@ -26,6 +26,7 @@ config_option = click.option("--config", "config_file", type=FILE, help="[defaul
 
 _RUN_OPTIONS = [
     cassette_option,
+    click.option("--world", type=FILE, help="Answer unrecorded tool calls from this world. See `retape world`."),
     upstream_option,
     config_option,
     click.option(
@@ -109,6 +110,7 @@ def plain(options: dict[str, Any]) -> dict[str, Any]:
         "faults",
         "fail_on",
         "on_miss",
+        "world",
         "seed",
         "pace",
         "prune",

@@ -57,7 +57,7 @@ def prepare(given: dict[str, Any]) -> tuple[Plan, list[Task]]:
     shared = options.plain(given)
     del shared["cassette"], shared["prune"]
     plan = Plan(shared, given["command"], given["agent_url"], given["timeout"], given["isolate"])
-    tasks = loading.load(given["paths"], plan.base.config)
+    tasks = loading.load(given["paths"], plan.base.config, plan.base.world)
     if click.get_current_context().get_parameter_source("cassette") is not click.core.ParameterSource.DEFAULT:
         tasks = [task if task.scenario.cassette else task._replace(cassette=given["cassette"]) for task in tasks]
     return plan, tasks

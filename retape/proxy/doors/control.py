@@ -1,5 +1,6 @@
 """The control API, described in docs/openapi.yaml."""
 
+import asyncio
 import hmac
 from collections.abc import Callable
 from contextlib import suppress
@@ -34,6 +35,7 @@ RUNS = "/_retape/runs"
 
 class NewRun(Strict, frozen=True):
     cassette: Annotated[str, Meta(min_length=1, max_length=1000)] | None = None
+    world: Annotated[str, Meta(min_length=1, max_length=1000)] | UnsetType | None = UNSET
     mode: str | list[str] | dict[str, str] | None = None
     faults: str | Profile | UnsetType | None = UNSET
     seed: int | None = None
@@ -93,6 +95,8 @@ class Control:
                 documents.parse_json(request.body or b"{}"), _new_run_type(profiles.profile_type())
             )
             settings = self._settings(given)
+            with documents.invalid_at("world"):
+                await asyncio.to_thread(lambda: settings.loaded_world)
             pipeline = await self._runs.start(settings, default=given.default)
         except InvalidError as error:
             return _error(400, str(error), str(error.place[0]) if error.place else None)
@@ -125,6 +129,9 @@ class Control:
         if given.cassette is not None:
             with documents.invalid_at("cassette"):
                 changes |= {"cassette": _inside_folder(given.cassette), "cassette_optional": False}
+        if given.world is not UNSET:
+            with documents.invalid_at("world"):
+                changes["world"] = given.world and _inside_folder(given.world)
         if given.mode is not None:
             with documents.invalid_at("mode"):
                 changes["modes"] = Modes(own.modes.default).with_options(given.mode)

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 from difflib import get_close_matches
+from typing import TYPE_CHECKING
 
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
 from retape.base.fakes import Fakes
 from retape.base.wording import plural
@@ -17,6 +18,9 @@ from retape.sandbox.call import Call, Served, refused
 from retape.sandbox.refusals import hosts
 from retape.sandbox.sources.simulated_model import SimulatedModel
 from retape.traces.events import Refusal
+
+if TYPE_CHECKING:
+    from retape.sandbox.sources.world import WorldSource
 
 _MOST_DIFFERENCES = 4
 _STATE_REMEDY = (
@@ -36,14 +40,17 @@ class Misses:
         faults: Collection[str],
         fakes: Fakes,
         mode_option: str,
+        world: "WorldSource | None",
     ) -> None:
         """`faults` are the latest that struck. Its owner keeps it up to date."""
         self._playback, self._cassette, self._upstreams = playback, playback.cassette, upstreams
-        self._simulated = simulated
+        self._simulated, self._world = simulated, world
         self._faults, self._fakes, self._mode_option = faults, fakes, mode_option
 
     def explain(self, call: Call) -> Served:
         name = call.route.upstream
+        if self._world and (refusal := self._world.why_not(call)):
+            return refused(call, structs.replace(refusal, context=self._context()))
         if not call.route.base:
             return refused(call, unaddressed(call, self._upstreams))
         if call.door.proxied and name not in self._upstreams and name not in self._cassette.by_upstream:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from retape.base.json_values import compact
 from retape.suites.results import Label
-from retape.traces.trace import Tables, TracedStep
+from retape.traces.trace import PartialTables, Tables, TracedStep
 
 Text = str | int | float  # a number only where it is spelt as it was typed
 
@@ -24,6 +24,7 @@ class Observed(NamedTuple):
     steps: dict[int, TracedStep]  # by position in the trace
     answer: str
     state: Tables
+    partial_state: PartialTables = {}
 
     @property
     def last(self) -> int | None:
@@ -51,6 +52,7 @@ class Unmet(NamedTuple):
     label: Label
     step: int | None
     message: str
+    unknown: bool = False  # it may have been met, but there is no telling
 
 
 def listed(value: Any) -> list[str]:

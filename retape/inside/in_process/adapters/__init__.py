@@ -29,6 +29,9 @@ ADAPTERS: tuple[tuple[str, str, str], ...] = (
     ("crewai.tools.base_tool", "crewai", "crewai"),
     ("google.adk.tools.function_tool", "google_adk", "google-adk"),
     ("strands", "strands", "strands-agents"),
+    ("autogen_core.code_executor", "code_executors", "autogen-core"),
+    ("google.adk.code_executors.base_code_executor", "code_executors", "google-adk"),
+    ("smolagents.local_python_executor", "code_executors", "smolagents"),
 )
 _broken: list[str] = []
 

@@ -71,8 +71,13 @@ def _intercept(call: Any) -> Any:
 
     if function.entrypoint is None or not calls.is_active():
         return function
-    if seams.defined_in(_STILL_RUN, function.entrypoint) and "knowledge" not in function.name:
-        calls.unseen(function.name)
-    else:
+    if not seams.defined_in(_STILL_RUN, function.entrypoint) or "knowledge" in function.name:
         vars(call)["function"] = _Function(function, standing_in(function.entrypoint, call_of))
+    elif not _is_delegation(function):
+        calls.unseen(function.name)
     return function
+
+
+def _is_delegation(function: Any) -> bool:
+    """It shares a module with the tools for history and memory, unless the team works from a task list."""
+    return function.name.startswith("delegate_") or seams.defined_in(("agno.team._task_tools",), function.entrypoint)

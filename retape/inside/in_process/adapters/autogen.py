@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from ...imports import when_imported
-from .. import calls
 from ..bodies import BodyCall, stand_in_for_method
 from . import seams
 
@@ -11,8 +10,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# Handoffs, agents and teams as tools, and the canvas that later prompts show.
-_STILL_RUN = ("autogen_agentchat.", "autogen_ext.memory.canvas.")
+_OWN = seams.OwnTools(
+    "autogen_",
+    control_flow=("autogen_agentchat.",),  # handoffs, and agents and teams as tools
+    others=("autogen_ext.memory.canvas.",),  # later prompts show the canvas
+)
 
 
 class _Call(BodyCall):
@@ -32,8 +34,7 @@ class _Call(BodyCall):
 
 
 def _call_of_tool(tool: Any, /, *given: Any, **named: Any) -> BodyCall | None:
-    if seams.defined_in(_STILL_RUN, *type(tool).__mro__, getattr(tool, "_func", None)):
-        calls.unseen(tool.name)
+    if _OWN.let_run(tool.name, type(tool), getattr(tool, "_func", None)):
         return None
     return _Call(tool, dict(given[0] if given else named.get("args", named)))
 

@@ -14,8 +14,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# Delegation, and what hands the model the crew's own files, skills and cache.
-_STILL_RUN = ("crewai.tools.agent_tools.", "crewai.tools.cache_tools.", "crewai.skills.", "crewai.artifacts")
+_OWN = seams.OwnTools(
+    "crewai.",
+    control_flow=("crewai.tools.agent_tools.base_agent_tools",),  # delegation
+    # These hand the model the crew's own files, skills and cache.
+    others=("crewai.tools.agent_tools.", "crewai.tools.cache_tools.", "crewai.skills.", "crewai.artifacts"),
+)
 
 
 class _Call(BodyCall):
@@ -33,8 +37,7 @@ def patch(module: Any) -> None:
     def call_of(tool: Any, /, *given: Any, **named: Any) -> BodyCall | None:
         name = name_for_model(tool.name)
         cls = type(getattr(tool, "_original_tool", None) or tool)
-        if seams.defined_in(_STILL_RUN, *cls.__mro__, getattr(tool, "func", None)):
-            calls.unseen(name)
+        if _OWN.let_run(name, cls, getattr(tool, "func", None)):
             return None
         return _Call(name, {**seams.by_name(getattr(tool.args_schema, "model_fields", ()), given), **named})
 

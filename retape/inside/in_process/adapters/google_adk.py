@@ -14,9 +14,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# Transfers, exits, final answers, agents and workflows as tools, and questions to the user.
-_OWN = "transfer_to_agent_tool exit_loop_tool set_model_response_tool agent_tool _node_tool get_user_choice_tool"
-_STILL_RUN = ("google.adk.agents.", *(f"google.adk.tools.{each}" for each in (*_OWN.split(), "_request_input_tool")))
+# Transfers, exits, final answers, agents as tools, and questions to the user.
+_CONTROL_FLOW = ("transfer_to_agent", "exit_loop", "set_model_response", "agent", "get_user_choice", "_request_input")
+_OWN = seams.OwnTools(
+    "google.adk.",
+    control_flow=("google.adk.agents.", *(f"google.adk.tools.{each}_tool" for each in _CONTROL_FLOW)),
+    others=("google.adk.tools._node_tool",),  # a workflow's nodes are the agent's code
+)
 _APART = ("state_delta", "artifact_delta", "requested_tool_confirmations", "requested_auth_configs")
 
 
@@ -119,8 +123,7 @@ def patch(module: Any) -> None:
                 return await original(tool, *given, **named)
             args, context = (*given, *(named[each] for each in ("args", "tool_context")[len(given) :]))
             invocation = getattr(context, "_invocation_context", None)
-            if _still_runs(tool, invocation):
-                calls.unseen(tool.name)
+            if _let_run(tool, invocation):
                 return await original(tool, *given, **named)
             if invocation is None:  # the agent calls it by hand, with no context
                 return await BodyCall(tool.name, args).invoke_async(lambda: original(tool, *given, **named))
@@ -135,11 +138,12 @@ def patch(module: Any) -> None:
     seams.each_subclass(module.BaseTool, patch_class)
 
 
-def _still_runs(tool: Any, invocation: Any) -> bool:
+def _let_run(tool: Any, invocation: Any) -> bool:
     func = getattr(tool, "func", None)
     if getattr(invocation, "live_request_queue", None) and inspect.isasyncgenfunction(func):  # it need never end
+        calls.unseen(tool.name)
         return True
-    return seams.defined_in(_STILL_RUN, *type(tool).__mro__, func)
+    return _OWN.let_run(tool.name, type(tool), func)
 
 
 def _with_stand_in(tool: Any, call: _Call) -> Any:

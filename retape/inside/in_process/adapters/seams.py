@@ -114,3 +114,19 @@ def by_name(names: Iterable[str], given: Sequence[Any]) -> dict[str, Any]:
 def defined_in(modules: tuple[str, ...], *definitions: Any) -> bool:
     """Whether one of these classes or functions comes from a module whose name starts like one of `modules`."""
     return any(str(getattr(each, "__module__", "")).startswith(modules) for each in definitions)
+
+
+class OwnTools:
+    """A framework's own tools that run in replay too, known by how the names of their modules start."""
+
+    def __init__(self, framework: str, *, control_flow: tuple[str, ...], others: tuple[str, ...]) -> None:
+        self._framework, self._control_flow, self._others = framework, control_flow, others
+
+    def let_run(self, name: str, cls: type, function: Any) -> bool:
+        """Whether the tool is one of them. It is announced, unless it is control flow with none of the agent's code."""
+        is_control_flow = defined_in(self._control_flow, *cls.__mro__, function)
+        if not (is_control_flow or defined_in(self._others, *cls.__mro__, function)):
+            return False
+        if not (is_control_flow and defined_in((self._framework,), cls)):
+            calls.unseen(name)
+        return True

@@ -19,12 +19,14 @@ if TYPE_CHECKING:
     from collections.abc import AsyncIterator
     from typing import Any
 
-# Handoffs, sub-agents, final answers, and the plug-ins that manage the agent's own context.
-_OWN = "agent multiagent tools.structured_output vended_plugins _context_manager background_tasks"
-_VENDED = "stop graph swarm subagent handoff_to_user"
-_STILL_RUN = (
-    *(f"strands.{each}." for each in _OWN.split()),
-    *(f"strands.vended_tools.{each}." for each in _VENDED.split()),
+_OWN = seams.OwnTools(
+    "strands.",
+    control_flow=(
+        *(f"strands.{each}." for each in ("agent", "multiagent", "tools.structured_output")),
+        *(f"strands.vended_tools.{each}." for each in ("stop", "graph", "swarm", "subagent", "handoff_to_user")),
+    ),
+    # These manage the agent's own context.
+    others=("strands.vended_plugins.", "strands._context_manager.", "strands.background_tasks."),
 )
 _SET_BY_STRANDS = ("agent", "model", "messages", "system_prompt", "tool_config")
 _running: ContextVar[_Call | None] = ContextVar("retape_strands_call", default=None)
@@ -132,9 +134,7 @@ def patch(module: Any) -> None:
 
         @wraps(original)
         def stream(tool: Any, /, tool_use: Any, invocation_state: Any, **named: Any) -> Any:
-            makers = (*type(tool).__mro__, getattr(tool, "_tool_func", None))
-            if not calls.is_active() or seams.defined_in(_STILL_RUN, *makers):
-                calls.unseen(tool.tool_name)
+            if not calls.is_active() or _OWN.let_run(tool.tool_name, type(tool), getattr(tool, "_tool_func", None)):
                 return original(tool, tool_use, invocation_state, **named)
             call = _Call(tool, tool_use, invocation_state, wraps_result=original is not of_decorated)
             if original in (of_decorated, of_module):

@@ -127,7 +127,7 @@ def retry_and_stop():
     return [message.content for message in run.messages[2:]]
 
 
-@case(runs=["send_email"], announced=["delegate_task_to_member"], hears=["Sent it."])
+@case(runs=["send_email"], hears=["Sent it."])
 def delegation():
     team = Team(model=OpenAIChat(id="gpt-4o"), members=[agent_with(send_email, id="clerk", name="clerk")])
     task = script([call("send_email", to="ann")], "Sent it.", name="clerk")

@@ -1,6 +1,6 @@
 import asyncio
 
-from autogen_agentchat.agents import AssistantAgent
+from autogen_agentchat.agents import AssistantAgent, CodeExecutorAgent
 from autogen_agentchat.conditions import TextMentionTermination
 from autogen_agentchat.messages import TextMessage
 from autogen_agentchat.teams import Swarm
@@ -15,8 +15,23 @@ from autogen_core.tools import (
     TextResultContent,
     ToolResult,
 )
+from autogen_ext.code_executors.local import LocalCommandLineCodeExecutor
 from autogen_ext.models.openai import OpenAIChatCompletionClient
-from harness import OutOfStockError, Receipt, Ticket, call, case, fresh, instructions, main, script, send_email, stock
+from autogen_ext.tools.code_execution import PythonCodeExecutionTool
+from harness import (
+    OutOfStockError,
+    Receipt,
+    Ticket,
+    call,
+    case,
+    fresh,
+    instructions,
+    main,
+    ran,
+    script,
+    send_email,
+    stock,
+)
 from pydantic import BaseModel
 from sample_tools import TASKS, THREADS, in_task, in_thread
 
@@ -153,17 +168,46 @@ async def workbenches():
     return await answer(agent, [call("plain"), call("subclass")])
 
 
-@case(runs=["send_email"], announced=["transfer_to_clerk"], hears=["adopting the role of clerk"])
+@case(runs=["send_email"], hears=["adopting the role of clerk"])
 async def handoff():
     agents = [agent_with(handoffs=["clerk"]), agent_with(send_email, name="clerk")]
     team = Swarm(agents, termination_condition=TextMentionTermination("All done."))
     return await answer(team, [call("transfer_to_clerk")], [call("send_email", to="ann")])
 
 
-@case(runs=["send_email"], announced=["clerk"], hears=["clerk: Sent it."])
+@case(runs=["send_email"], hears=["clerk: Sent it."])
 async def agent_as_tool():
     task = script([call("send_email", to="ann")], "Sent it.", name="clerk")
     return await answer(agent_with(AgentTool(agent_with(send_email, name="clerk"))), [call("clerk", task=task)])
+
+
+class LoggedAgentTool(AgentTool):
+    async def run_stream(self, args, cancellation_token):
+        ran("logged")
+        async for each in super().run_stream(args, cancellation_token):
+            yield each
+
+
+@case(runs=["logged"], again=["logged"], announced=["clerk"], hears=["clerk: Done."], fails=False)
+async def control_flow_with_the_agents_own_code():
+    agent = agent_with(LoggedAgentTool(agent_with(name="clerk")))
+    return await answer(agent, [call("clerk", task=script("Done.", name="clerk"))])
+
+
+CODE = "```sh\necho code >> ran.log; echo 42\n```"
+
+
+@case(runs=["code"], again=["code"], announced=["LocalCommandLineCodeExecutor"], fails=False)
+async def code_executor():
+    model, executor = OpenAIChatCompletionClient(model="gpt-4o"), LocalCommandLineCodeExecutor(work_dir=".")
+    return await answer(CodeExecutorAgent("coder", executor, model_client=model), CODE)
+
+
+@case(runs=["code"], hears=["42"])
+async def code_executor_as_a_tool():
+    tool = PythonCodeExecutionTool(LocalCommandLineCodeExecutor(work_dir="."))
+    code = "print('code', file=open('ran.log', 'a')); print(6 * 7)"
+    return await answer(agent_with(tool), [call(tool.name, code=code)])
 
 
 @case(runs=["think"], again=["think"], announced=["think"], config="in_process: {run: [think]}", fails=False)

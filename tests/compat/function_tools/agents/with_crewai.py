@@ -117,7 +117,7 @@ def limits_and_final_answers():
     return crew_for(agent_with(Subclass(max_usage_count=1), final), *turns, cache=False).kickoff()
 
 
-@case(runs=["send_email"], announced=["delegate_work_to_coworker"], hears=["Sent it."])
+@case(runs=["send_email"], hears=["Sent it."])
 def delegation():
     task = script([call("send_email", to="ann")], "Sent it.", name="clerk")
     turn = [call("delegate_work_to_coworker", task=task, context="None.", coworker="clerk")]

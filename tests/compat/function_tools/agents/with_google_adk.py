@@ -3,6 +3,7 @@ import asyncio
 from google.adk import Agent, Event
 from google.adk.agents import LoopAgent
 from google.adk.agents.run_config import RunConfig, StreamingMode
+from google.adk.code_executors import UnsafeLocalCodeExecutor
 from google.adk.integrations.openai import OpenAILlm
 from google.adk.runners import InMemoryRunner
 from google.adk.tools import AgentTool, BaseTool, FunctionTool, LongRunningFunctionTool, ToolContext, exit_loop
@@ -153,7 +154,7 @@ async def confirmation():
     return asked.args["toolConfirmation"], await chat.send(types.Part(function_response=yes))
 
 
-@case(runs=["send_email", "route"], announced=["transfer_to_agent"])
+@case(runs=["send_email", "route"])
 async def transfers():
     def route(tool_context: ToolContext):
         tool_context.actions.transfer_to_agent = "porter"
@@ -164,7 +165,7 @@ async def transfers():
     return await Chat(agent).play(*turns)
 
 
-@case(runs=["enough"], announced=["exit_loop"], fails=False)
+@case(runs=["enough"], fails=False)
 async def leaving_loops():
     def enough(tool_context: ToolContext):
         tool_context.actions.escalate = tool_context.actions.skip_summarization = True
@@ -177,10 +178,16 @@ async def leaving_loops():
     return answers
 
 
-@case(runs=["send_email"], announced=["clerk"], hears=["Sent it."])
+@case(runs=["send_email"], hears=["Sent it."])
 async def agent_as_tool():
     task = script([call("send_email", to="ann")], "Sent it.", name="clerk")
     return await Chat(agent_with(AgentTool(agent_with(send_email, name="clerk")))).play([call("clerk", request=task)])
+
+
+@case(runs=["code"], again=["code"], announced=["UnsafeLocalCodeExecutor"], fails=False)
+async def code_executor():
+    code = "```python\nprint('code', file=open('ran.log', 'a')); print(6 * 7)\n```"
+    return await Chat(agent_with(code_executor=UnsafeLocalCodeExecutor())).play(code)
 
 
 @case(runs=["think"], again=["think"], announced=["think"], config="in_process: {run: [think]}", fails=False)

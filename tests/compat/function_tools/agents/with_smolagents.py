@@ -69,6 +69,7 @@ def subclasses():
     runs=["pay", "complain", "setup", "heavy", "order"],
     hears=["Receipt(total=2.5", "complain gave", "order gave"],
     asks=[call("pay", amount=2.5), call("heavy", item="tea")],
+    announced=["LocalPythonExecutor"],
 )
 def code_agent():
     steps = "print(pay(2.5), complain(about='x').note, heavy({'item': 'tea'}))", "order('jam')", "final_answer('ok')"

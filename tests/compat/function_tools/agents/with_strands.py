@@ -137,13 +137,13 @@ def called_directly():
     return agent("Was it sent?")
 
 
-@case(runs=["send_email"], announced=["clerk"], hears=["Sent it."])
+@case(runs=["send_email"], hears=["Sent it."])
 def agent_as_tool():
     task = script([call("send_email", to="ann")], "Sent it.", name="clerk")
     return agent_with(agent_with(tool(send_email), name="clerk").as_tool())(script([call("clerk", input=task)]))
 
 
-@case(runs=["send_email"], announced=["handoff_to_agent"])
+@case(runs=["send_email"])
 def handoff():
     swarm = Swarm([agent_with(name="desk"), agent_with(tool(send_email), name="clerk")])
     handing = call("handoff_to_agent", agent_name="clerk", message="Yours.")

@@ -132,6 +132,23 @@ def test_a_rate_follows_the_seed_and_the_result_and_not_the_order_or_the_calls_i
     assert sorted(chosen) == [8, 10, 16, 20, 23, 26, 27, 28, 34, 35, 39]  # what a seed yields must never change
 
 
+def test_a_seed_gives_a_result_the_same_fault_whatever_its_masked_values_and_its_folder(retape, tmp_path):
+    def canaries(name, seconds, pid, commit):
+        retape.folder = tmp_path / name
+        retape.write("retape.yaml", DONE + "\nmatch: {mask: [duration, pid, git_hash], volatile: [cwd]}")
+        report = {"out": f"Time: {seconds}s in {retape.folder}/a.py", "pid": pid}
+        calls = ("a", "test", {}, report), ("b", "sh", {"command": "git log --oneline"}, f"{commit} Add a cart")
+        with retape.serve(*faults(retape, rule("inject"))) as server:
+            for dialect in DIALECTS:
+                sdk = dialect(server.url)
+                sdk.send(sdk.user(f"Fix {retape.folder}, {dialect.__name__}") + sdk.turn(*calls))
+        return [each["canary"] for step in retape.trace()["steps"] for each in step["result_faults"]]
+
+    first = canaries("here", 0.25, 4412, "3f9a0c1")
+    assert len(set(first)) == 2 * len(DIALECTS)
+    assert canaries("elsewhere", 1.125, 97, "b7e21d4") == first
+
+
 def test_calls_counts_results_and_attempts_counts_repeats_of_one_call(retape):
     retape.write("retape.yaml", DONE)
     rules = rule("tool_error", "pay", attempts=1), rule("empty", "look", calls=[2, 4])

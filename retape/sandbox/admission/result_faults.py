@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 from retape.base import json_paths
 from retape.base.json_values import Json, at, digest, parse_json, to_json, with_value
+from retape.cassettes.matching import masks
+from retape.cassettes.matching.folders import Folders
 from retape.cassettes.matching.keys import Keys
 from retape.cassettes.scrubbing.scrubber import Scrubber
 from retape.fault_profiles.fault import Damage
@@ -56,6 +58,7 @@ class ResultFaults(Rewrite):
 
     def __init__(self, faults: Faults, keys: Keys, scrubber: Scrubber, events: Events) -> None:
         self._faults, self._keys, self._scrubber, self._events = faults, keys, scrubber, events
+        self._folders = Folders(keys.config.match.volatile)
         self._decided: dict[str, _Change | None] = {}  # under each of a result's keys
         self._asked: defaultdict[str, set[int]] = defaultdict(set)  # for each tool call, the answers that made it
         self._kept: dict[str, _Kept] = {}  # by the id of a tool call
@@ -116,16 +119,21 @@ class ResultFaults(Rewrite):
         return len(self._asked.get(_signature(result.call), ())) if result.call else 0
 
     def _comparable(self, clean: Request) -> Json:
-        """The body with None for what matching ignores, so that all else keeps its place."""
-        body: Json = clean.fields
-        for place in sorted(json_paths.places(self._keys.config.match.ignore, body), key=len, reverse=True):
+        """The body in any folder, masked, and with None for what matching ignores, so that all else keeps its place.
+
+        A mask depends on who says a text, so it must be applied before a result is taken out of its conversation.
+        """
+        match = self._keys.config.match
+        body: Json = self._folders.nowhere(clean).fields
+        for place in sorted(json_paths.places(match.ignore, body), key=len, reverse=True):
             body = with_value(body, place, None)
-        return body
+        masked: Json = masks.masked(match.mask, {"json": body})["json"] if match.mask else body
+        return masked
 
     def _id(self, result: Carried, dialect: Dialect, clean: Json, kept: _Kept | None) -> str:
         """What the result's faults are drawn from. A seed must keep what it yields, so this must never change.
 
-        It holds nothing that matching lets differ between runs: no secret, call id or volatile value.
+        It holds nothing that matching lets differ between runs: no secret, call id, folder, masked or volatile value.
         """
         opening = kept.opening if kept else conversation.opening(dialect, clean)
         nth = sum(call.name == result.tool for call in result.before)

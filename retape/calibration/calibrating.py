@@ -43,12 +43,17 @@ _FINDERS: list[Callable[[Evidence], Iterable[tuple[Rule, Reason]]]] = [
 ]
 
 
+def _implied(settings: Settings) -> list[Rule]:
+    return [("volatile", NOW)] if settings.is_in_process else []
+
+
 def _propose(replays: list[Replay], settings: Settings, *, hopeful: bool) -> Proposal:
-    evidence, proposal = Evidence(replays, settings, hopeful=hopeful), Proposal()
+    implied = _implied(settings)
+    evidence, proposal = Evidence(replays, settings, implied, hopeful=hopeful), Proposal()
     for find in _FINDERS:
         found = Proposal()
         for rule, reason in find(evidence):
-            if rule not in proposal and rule[1] not in getattr(settings.config.match, rule[0]):
+            if rule not in (*proposal, *implied) and rule[1] not in getattr(settings.config.match, rule[0]):
                 found.setdefault(rule, reason)
         if found:
             proposal, evidence = proposal | found, evidence.under(found)
@@ -71,9 +76,11 @@ async def calibrate(agent: Agent, starting: Callable[[int], None]) -> Calibratio
     rules = _propose(replays, agent.settings, hopeful=False) if replays[1:] else {}
     if rules.keys() != tried.keys():
         await replay(rules)
-    covered = Evidence(replays, agent.settings, rules)
-    with_dates = Evidence(replays, agent.settings, (rule for rule in rules if rule[1] != NOW))
-    doubts = [*foresight.doubts(covered), *foresight.computed_days(with_dates)]
+    settings = agent.settings
+    covered = Evidence(replays, settings, [*rules, *_implied(settings)])
+    doubts = list(foresight.doubts(covered))
+    if not settings.is_in_process or settings.config.in_process.clock == "real":  # otherwise no other day ever comes
+        doubts += foresight.computed_days(Evidence(replays, settings, (rule for rule in rules if rule[1] != NOW)))
     changed = {change.replay for change in covered.changes}
     only_first = bool(changed) and 0 not in changed and len(replays[0].asked) >= len(replays[-1].asked)
     return Calibration(rules, replays[-1], list(dict.fromkeys(doubts)), only_first)

@@ -117,6 +117,17 @@ sys.exit("It went wrong" if env.get("FAIL") else 0)
     assert "/opt/lib/python3.11 may be elsewhere" in result.stderr
 
 
+def test_what_in_process_already_covers_gets_no_rule_and_no_note(retape, upstream):
+    model = upstream(lambda handler: handler.reply(chat_completion("Yes.")))
+    prompt = "{datetime.datetime.now()} {datetime.date.today() + datetime.timedelta(2)} {uuid.uuid4()} {os.getcwd()}"
+    retape.write("agent.py", f'{AGENT}say("system", f"{prompt}")')
+    command = ["--", sys.executable, "agent.py"]
+    retape.ok("record", "--in-process", "-u", f"openai={model.url}", *command)
+    result = retape.ok("calibrate", *command)
+    assert rules(result) == {"volatile": ["cwd"]}
+    assert "another day" not in result.stderr
+
+
 def test_an_agent_that_changes_its_own_start_is_told_so(retape, record):
     record("say('user', f\"Done: {os.path.exists('done')}\"); open('done', 'w')")
     (retape.folder / "done").unlink()

@@ -108,6 +108,42 @@ def test_results_and_exceptions_replay_as_they_were_without_the_body(retape, age
     retape.ok("check")
 
 
+def test_the_decorator_takes_any_callable_and_changes_nothing_that_the_agent_sees(retape, agent, record, ran):
+    command = agent("""
+        import functools
+
+        def add(a, b):
+            ran("add")
+            return a + b
+
+        def with_ten(function):
+            return functools.wraps(function)(lambda b: function(10, b))
+
+        class Sums:
+            base = 20
+            static = retape.tool(name="static")(staticmethod(add))
+
+            @retape.tool
+            @classmethod
+            def of_class(cls, b):
+                return add(cls.base, b)
+
+            async def __call__(self, b):
+                return add(30, b)
+
+        print(Sums().static(1, 2), Sums.of_class(1), asyncio.run(retape.tool(Sums())(1)), retape.tool(max)(1, 2))
+        print(retape.tool(functools.partial(add, 40))(1), retape.tool(with_ten(add))(2))
+        try:
+            retape.tool(add)(1)
+        except TypeError as error:
+            print(error)
+    """)
+    expected = "3 21 31 2\n41 12\nadd() missing 1 required positional argument: 'b'\n"
+    assert record(*command).stdout == retape.ok("replay", "--trace", "trace.json", *command).stdout == expected
+    assert [step["tool"] for step in retape.trace()["steps"]] == ["static", "of_class", "Sums", "max", *["add"] * 3]
+    assert len(ran()) == 5
+
+
 def test_a_call_is_a_step_and_other_arguments_miss(retape, agent, record, ran):
     record(*agent(SHOP))
     retape.ok("replay", "--trace", "trace.json", *agent(SHOP))

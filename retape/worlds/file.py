@@ -136,6 +136,7 @@ class Table(Strict, frozen=True):
     key: str = ""  # the field that names a record. Without one, the request names it.
     within: tuple[str, ...] = ()  # hidden fields that are part of a record's name
     refers: dict[str, str] = {}  # fields that hold the key of another table's record, or a copy of it
+    live: tuple[str, ...] = ()  # those whose copy is the whole record, and changes when it does
     changing: dict[str, Any] = {}  # fields that are different in every answer
     whole: bool = False
     whole_where: tuple[dict[str, str], ...] = ()  # all records that pass these tests are here

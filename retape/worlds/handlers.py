@@ -15,7 +15,7 @@ import msgspec
 from retape.base import files
 from retape.base.json_values import compact
 from retape.errors import RetapeError, suggest
-from retape.worlds.answering.effects import update_references
+from retape.worlds.answering.copies import update_references
 from retape.worlds.file import Route
 from retape.worlds.learning.words import verb_and_noun
 from retape.worlds.questions import Question

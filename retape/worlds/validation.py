@@ -48,6 +48,9 @@ def _table(place: Place, table: Table, service: Service) -> None:
             raise InvalidError((*place, "records", number, "$unknown"), "it takes a list of fields")
     for field, target in table.refers.items():
         _known_table((*place, "refers", field), target.removeprefix("copy of "), service)
+    for number, field in enumerate(table.live):
+        if not table.refers.get(field, "").startswith("copy of "):
+            raise InvalidError((*place, "live", number), f"`refers` must say of which table `{field}` is a copy")
     for number, beginning in enumerate(table.whole_until):
         _each((*place, "whole_until", number), [beginning.order], ordering.terms)
     _template((*place, "changing"), table.changing, ())

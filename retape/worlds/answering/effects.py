@@ -1,5 +1,6 @@
 """What a write does to the tables: by the rules, as a recording shows, or in ways that nobody knows."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -7,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from retape.base.json_paths import leaves
 from retape.base.json_values import at
+from retape.worlds.answering.copies import embedded, update_references
 from retape.worlds.answering.scenes import OWN, scope_of
 from retape.worlds.file import EVERY_FIELD, NEW_RECORDS, Related, Route
 from retape.worlds.forms import Reply
@@ -59,7 +61,7 @@ def perform(route: Route, scene: Scene, state: State, given: Row | None = None) 
         _change_own(route, scene, state, given)
     for name, related in route.related.items():
         if (sets := sets_on(related, scene)) != {}:
-            _change_related(name, related.table, sets, scene, state)
+            _change_related(name, related.table, sets, scene, state, copies_hold=_keeps_copy(route, related))
     if route.does == "update" and "new" in scene:  # it may hold a copy of one of those
         scene["new"] = state.held(table, scene["$keys"][OWN][0])
     for name, fields in route.unsettles.items():
@@ -69,6 +71,14 @@ def perform(route: Route, scene: Scene, state: State, given: Row | None = None) 
         state.unsettle(name, fields)
         if own and EVERY_FIELD not in fields:  # its own record has rules of its own
             state.put(name, key, own)
+
+
+def _keeps_copy(route: Route, related: Related) -> bool:
+    """Whether the write's own answers show that it leaves the embedded part of this record as it was."""
+    found = re.match(r"keys\(old\.(\w+),", related.at[-1]) if related.at else None
+    if not found or route.shows is None or route.sets is None:
+        return False
+    return found[1] not in (*route.sets, *route.omits, *route.may_omit)
 
 
 def sets_on(related: Related, scene: Scene) -> Mapping[str, Any] | None:
@@ -106,29 +116,17 @@ def _change_own(route: Route, scene: Scene, state: State, given: Row | None) -> 
         update_references(table, key, state, deleted=route.does == "delete")
 
 
-def _change_related(name: str, table: str, sets: Mapping[str, Any] | None, scene: Scene, state: State) -> None:
+def _change_related(
+    name: str, table: str, sets: Mapping[str, Any] | None, scene: Scene, state: State, *, copies_hold: bool
+) -> None:
     if (keys := scene["$keys"][name]) is None:
         state.unsettle(table, [EVERY_FIELD] if sets is None else list(sets))
     for key in keys or ():
         if before := state.held(table, key):
             state.put(table, key, after := written(before, sets, table, scene))
             scene[f"new_{name}"] = after
-            update_references(table, key, state, deleted=False)
-
-
-def update_references(table: str, key: str, state: State, *, deleted: bool) -> None:
-    """A copy of the record inside another is out of date. What referred to a deleted record may have gone with it."""
-    field, own = state.start[table].table.key, unquote(key.rpartition("/")[2])
-    for other, start in state.start.items():
-        for name in (name for name, target in start.table.refers.items() if target.removeprefix("copy of ") == table):
-            if not deleted and not start.table.refers[name].startswith("copy of "):
-                continue
-            for held_key, row in state.rows(other).items():
-                held = row.get(name)
-                items = held if isinstance(held, list) else [held]
-                if any(text_of(item.get(field) if isinstance(item, dict) else item) == own for item in items):
-                    gone = deleted and not isinstance(held, list)
-                    state.put(other, held_key, blurred(row, [EVERY_FIELD if gone else name], [start.table.key]))
+            if sets is not None or not copies_hold:
+                update_references(table, key, state, deleted=False)
 
 
 def goes_negative(before: State, after: State) -> str:
@@ -166,6 +164,9 @@ def observe(route: Route, reply: Reply, scene: Scene, state: State) -> None:
         return
     changing = state.start[route.table].table.changing
     for key, record in records_in(route, reply, scene):
+        for table, inner, copy in embedded(record, route.table, state):
+            if state.held(table, inner) != copy:
+                state.put(table, inner, copy)
         held = state.held(route.table, key)
         if held is not record and held != record and (row := merged(held, record, route, changing)) != held:
             state.put(route.table, key, row)

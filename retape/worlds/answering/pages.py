@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from retape.base.json_paths import leaves
 from retape.base.json_values import at, with_value
 from retape.protocols.wire import bodies
+from retape.worlds.answering.copies import current
 from retape.worlds.answering.effects import records_in
 from retape.worlds.answering.scenes import scope_of
 from retape.worlds.file import Beginning, Listing, Paging, Route
@@ -142,7 +143,7 @@ def page_of(route: Route, listing: Listing, inputs: Inputs, scene: Scene) -> tup
     if not (is_whole or beginnings):
         raise not_whole
     rows, size, start = (
-        matching(state.rows(route.table), found),
+        matching(_rows(route.table, found, state), found),
         size_of(paging, inputs),
         start_of(paging, inputs, state),
     )
@@ -164,6 +165,13 @@ def page_of(route: Route, listing: Listing, inputs: Inputs, scene: Scene) -> tup
     ):
         raise not_whole
     return chosen, variables(paging, start, chosen, size, len(rows) if is_whole else UNKNOWN, more)
+
+
+def _rows(table: str, found: list[Condition], state: State) -> Mapping[str, Any]:
+    rows, live = state.rows(table), state.start[table].table.live
+    if any(f" {field}." in test for field in live for each in found for test in each.tests):
+        return {key: current(row, table, state) for key, row in rows.items()}
+    return rows
 
 
 def _reaches(beginning: Beginning, order: str, last: Keyed, table: str, state: State) -> bool:

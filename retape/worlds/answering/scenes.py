@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
+from retape.worlds.answering.copies import current
 from retape.worlds.file import Related, Route
 from retape.worlds.questions import Question
 from retape.worlds.rules import filters
@@ -72,6 +73,7 @@ def _search(scene: Scene, route: Route, state: State) -> None:
 
 def shown(row: Row, route: Route, scene: Scene) -> dict[str, Any]:
     """The record as this route shows it."""
+    row = current(row, route.table, scene["$state"])
     for name in route.may_omit:
         if name in row:
             raise UnknownError(f"no recording says whether this answer holds `{name}`")

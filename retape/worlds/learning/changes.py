@@ -14,8 +14,8 @@ from retape.worlds.learning import candidates, templates, words
 from retape.worlds.learning.candidates import Pair
 from retape.worlds.learning.templates import Hints
 from retape.worlds.learning.walk import Change, Evidence
-from retape.worlds.questions import last_name, step
-from retape.worlds.rules.expressions import MARK, NOT_KNOWN, evaluate, source_of
+from retape.worlds.questions import last_name, split_name, step
+from retape.worlds.rules.expressions import MARK, NOT_KNOWN, evaluate, literal, source_of
 from retape.worlds.state import StartTable
 from retape.worlds.values import ABSENT, UNKNOWN, Mark, UnknownError, same
 
@@ -115,8 +115,32 @@ def _sets(changes: list[Change], role: str, table: StartTable, route: Route) -> 
         if templates.is_known(found) and "new." in source_of(found):
             sets[name] = found
             plain.discard(step("new", name))
+    if role == OWN:
+        sets |= _unless_reset(sets, samples, changes[0].seen.route)
     dropped = {name: MARK + (step(role, name) if role else "absent") for name in sets}
     return {name: None if each == MARK + "None" else each for name, each in sets.items() if each != dropped[name]}
+
+
+def _unless_reset(sets: Mapping[str, Any], samples: Mapping[str, list[Pair]], route: str) -> dict[str, Any]:
+    """An update may keep a field that it is not given, or reset it. If the field always had one value, both fit."""
+    passed = {last_name(each): each for each in candidates.passed([pair for each in samples.values() for pair in each])}
+    doubtful, keeps, resets = {}, split_name(route)[0] == "PATCH", False
+    for name, rule in sets.items():
+        own, source = step(OWN, name), passed.get(name, "")
+        without = [pair for pair in samples[name] if candidates.value_of(source, pair[0]) is ABSENT]
+        if not without or not isinstance(rule, str):
+            continue
+        is_optional = rule.startswith((MARK + "given(", MARK + "agree(")) and source.startswith("body")
+        if not (rule == MARK + own or (is_optional and f", {own})" in rule)):
+            resets |= is_optional and candidates.support(own, without) < 0
+        elif any(not same(value, without[0][1]) for _, value in without):
+            keeps |= is_optional
+        else:
+            either = f"agree({own}, {source_of(literal(without[0][1]))})"
+            doubtful[name] = rule.replace(f", {own})", f", {either})") if is_optional else MARK + either
+    if resets:
+        return doubtful
+    return {} if keeps else {name: rule for name, rule in doubtful.items() if name in passed}
 
 
 def _was_known(change: Change, role: str, table: StartTable) -> bool:

@@ -32,7 +32,10 @@ def learn(episodes: list[Episode], declared: Iterable[str] = ()) -> Learned:
     episodes = [[each for each in episode if each.route] for episode in episodes]
     layout = Layout(by_route, episodes)
     refers = {each.name: relations.references(each, layout.drafts) for each in layout.drafts}
-    tables = {name: structs.replace(table, refers=refers[name]) for name, table in layout.tables().items()}
+    live = {each.name: relations.live_copies(each, refers[each.name], layout) for each in layout.drafts}
+    tables = {
+        name: structs.replace(table, refers=refers[name], live=live[name]) for name, table in layout.tables().items()
+    }
     rules = {name: _outline(name, layout, refers, tables) for name in by_route}
 
     # The start decides what a write is seen to change, and that decides how much of what follows shows the start.

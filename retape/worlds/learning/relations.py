@@ -7,13 +7,14 @@ from typing import Any
 
 from msgspec import structs
 
+from retape.worlds.answering.copies import COPY_OF
 from retape.worlds.episodes import Seen
 from retape.worlds.file import Related, Route
 from retape.worlds.learning import words
 from retape.worlds.learning.sites import names_a_record
 from retape.worlds.learning.tables import Draft, Layout, is_rest, plain_path
 from retape.worlds.questions import last_name, split_name, step
-from retape.worlds.values import text_of
+from retape.worlds.values import Row, text_of
 
 _PARTY = re.compile(r"from|to|source|target|destination|src|dst|sender|recipient|parent|owner|assignee|payer|payee")
 _RESERVED = {"old", "new", "path", "query", "body", "header", "page", "record", "records", "absent", "unknown"}
@@ -68,7 +69,7 @@ def references(draft: Draft, drafts: list[Draft]) -> dict[str, str]:
                         for each, known in pairs
                     )
                 ):
-                    found[name] = f"copy of {other.name}"
+                    found[name] = COPY_OF + other.name
         elif targets := _targets(name, values, drafts):
             found[name] = targets[0].name
     for name in {name for site in draft.sites for name in draft.within}:
@@ -76,6 +77,29 @@ def references(draft: Draft, drafts: list[Draft]) -> dict[str, str]:
             if other.key and other is not draft and other.noun == words.noun_of(name[1:]):
                 found[name] = other.name
     return dict(sorted(found.items()))
+
+
+def live_copies(draft: Draft, refers: dict[str, str], layout: Layout) -> tuple[str, ...]:
+    """The fields that embed a whole record that was everywhere the same at the start, as a snapshot would not be."""
+    drafts, found = {COPY_OF + each.name: each for each in layout.drafts if not each.within}, []
+    for name, other in ((name, drafts[target]) for name, target in refers.items() if target in drafts):
+        copies = [
+            (seen, each)
+            for site in draft.sites
+            for seen, record in site.shown[:2000]
+            for held in [record.get(name)]
+            for each in (held if isinstance(held, list) else [held])
+            if isinstance(each, dict)
+        ]
+        originals, fields = [each for site in other.readers for each in site.shown[:2000]], other.fields
+        first: dict[str, Row] = {}
+        if all(each.keys() == fields for _, each in (*copies, *originals)) and all(
+            first.setdefault(text_of(each[other.key]), each) == each
+            for seen, each in (*copies, *originals)
+            if seen in layout.before_any_write
+        ):
+            found.append(name)
+    return tuple(found)
 
 
 def _parents(name: str, layout: Layout) -> Iterator[tuple[str, Related]]:
@@ -154,7 +178,7 @@ def with_relations(name: str, route: Route, layout: Layout, refers: dict[str, di
     if route.writes:
         held = refers[route.table] if route.does in ("update", "delete") else {}
         for field, target in held.items():
-            other = drafts[target.removeprefix("copy of ")]
+            other = drafts[target.removeprefix(COPY_OF)]
             source = step("old", field) if field[:1] != "$" else route.scope.get(field, step("old", field))
             if not other.within and all(source not in each.at for _, each in found):
                 found.append(

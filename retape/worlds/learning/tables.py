@@ -287,12 +287,12 @@ class Layout:
             text_of(record[draft.key])
             for reader in draft.readers
             for seen, record in reader.shown
-            if seen in self._before_any_write
+            if seen in self.before_any_write
         }
         return "write" if any(text_of(record[draft.key]) in early for _, record in site.shown) else "create"
 
     @cached_property
-    def _before_any_write(self) -> set[Seen]:
+    def before_any_write(self) -> set[Seen]:
         early = set()
         for episode in self._episodes:
             for each in episode:
@@ -380,14 +380,14 @@ class Layout:
         omits = {name for name in never if any(name in each.always and len(each.shown) > 1 for each in draft.readers)}
         shown = {
             (
-                seen.where.rpartition(" ")[0] if seen not in self._before_any_write else "",
+                seen.where.rpartition(" ")[0] if seen not in self.before_any_write else "",
                 text_of(record.get(draft.key)),
             ): seen
             for seen, record in site.shown
         }
         for other in draft.sites if never - omits else ():
             for seen, record in other.shown:
-                episode = seen.where.rpartition(" ")[0] if seen not in self._before_any_write else ""
+                episode = seen.where.rpartition(" ")[0] if seen not in self.before_any_write else ""
                 if (own := shown.get((episode, text_of(record.get(draft.key))))) and (not episode or own.at > seen.at):
                     omits |= never & record.keys()
         return tuple(sorted(omits)), tuple(sorted(never - omits))

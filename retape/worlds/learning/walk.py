@@ -4,10 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from retape.base.dice import Dice
-from retape.worlds.answering import effects, pages
+from retape.worlds.answering import copies, effects, pages
 from retape.worlds.answering.scenes import OWN, scene_of
 from retape.worlds.episodes import Episode, Seen
 from retape.worlds.file import EVERY_FIELD, Route
@@ -72,9 +73,14 @@ def walk(episodes: list[Episode], routes: Mapping[str, Route], start: Mapping[st
     return evidence
 
 
+@cache
+def _whole_record_of(table: str) -> Route:
+    return Route("read", table=table)
+
+
 class _Walk:
-    def __init__(self, evidence: Evidence, state: State, known: dict[tuple[str, str], Row]) -> None:
-        """`known` has, by route and key, a record that was sighted before any write. Sighting it again adds nothing."""
+    def __init__(self, evidence: Evidence, state: State, known: dict[tuple[str, ...], Row]) -> None:
+        """`known` has what each route showed of each record before any write. Sighting that again adds nothing."""
         self._evidence, self._state, self._known = evidence, state, known
         self._writes: tuple[str, ...] = ()
         self._pending: dict[Address, list[_Pending]] = defaultdict(list)
@@ -98,6 +104,8 @@ class _Walk:
         if route.writes:
             self._write(sample, route, shown[0] if shown else None)
         for key, record in shown if route.shows is not None else ():
+            for table, inner, copy in copies.embedded(record, route.table, self._state):
+                self._see(seen, _whole_record_of(table), inner, copy)
             self._see(seen, route, key, record)
         pages.note_cursors(route, seen.inputs, seen.reply, scene)
         if route.writes and shown:
@@ -142,13 +150,16 @@ class _Walk:
 
     def _see(self, seen: Seen, route: Route, key: str, record: Row) -> None:
         state, address = self._state, (route.table, key)
-        held, changing = state.held(*address), state.start[route.table].table.changing
-        is_old_news = self._known.get((seen.route, key)) == record
+        held, table = state.held(*address), state.start[route.table].table
+        is_old_news = self._known.get((seen.route, *address)) == record
         if address in self._pending:
             self._changed(address, route, record, held)
         elif self._writes and held and UNSURE not in held and held != record:
             for name, value in held.items():
                 is_known = value is not UNKNOWN and not isinstance(value, Generated) and name[:1] != "$"
+                if name in table.live:
+                    value = copies.current(held, route.table, state)[name]
+                    is_known = value is not UNKNOWN
                 if (
                     is_known
                     and name not in route.omits
@@ -157,13 +168,23 @@ class _Walk:
                 ):
                     self._evidence.surprises[route.table, name].append(self._writes)
         if not is_old_news and (unseen := self._may_have_changed(address)) is not None:
-            self._evidence.sightings[address].append(
-                Sighting(record, unseen.union(route.omits), seen, self._writes, self._began)
-            )
+            first = self._rewound(record, route.table, State(state.start, state.dice, 0)) if self._writes else record
+            unseen = unseen.union(route.omits, (name for name in table.live if first.get(name) is UNKNOWN))
+            self._evidence.sightings[address].append(Sighting(first, unseen, seen, self._writes, self._began))
             if not self._writes:
-                self._known.setdefault((seen.route, key), record)
-        if held != record and (row := effects.merged(held, record, route, changing)) != held:
+                self._known.setdefault((seen.route, *address), record)
+        if held != record and (row := effects.merged(held, record, route, table.changing)) != held:
             state.put(*address, row)
+
+    @staticmethod
+    def _rewound(record: Row, table: str, earlier: State) -> Row:
+        """The record with its live copies as they were in that state. Their own tables account for the difference."""
+        for name in (holder := earlier.start[table].table).live:
+            if record.get(name):
+                source = copies.source_table(holder, name)
+                key, lookup = earlier.start[source].table.key, partial(earlier.held, source)
+                record = record | {name: copies.replaced(record[name], key, lookup)}
+        return record
 
     def _may_have_changed(self, address: Address) -> frozenset[str] | None:
         """The fields of the record that a write of this episode may have changed. None for all of them."""
@@ -179,12 +200,15 @@ class _Walk:
         ):
             return None
         written = {table for (table, _), fields in self._touched.items() if fields != frozenset()}
-        copies = (
+        holder = state.start[address[0]].table
+        stale = (
             name
-            for name, target in state.start[address[0]].table.refers.items()
-            if target[8:] in written and target.startswith("copy of ")
+            for name, target in holder.refers.items()
+            if target.startswith(copies.COPY_OF)
+            and (source := copies.source_table(holder, name)) in written
+            and (name not in holder.live or None in state.changed.get(source, {}).values())
         )
-        return touched.union(blurred, copies)
+        return touched.union(blurred, stale)
 
     def _changed(self, address: Address, route: Route, record: Row, held: Row | None) -> None:
         """Give each field to the latest write that may have changed it."""
@@ -201,6 +225,19 @@ class _Walk:
                 shares[n][name] = value
         for n, after in shares.items():
             sample, role, _ = pending[n]
+            before = sample.state.held(*address) or {}
+            for name in self._state.start[route.table].table.live:
+                if after.get(name):
+                    after[name] = self._as_before(name, after[name], before, route.table, sample.state)
             self._evidence.changes[sample.seen.route, role].append(
                 Change(sample.scene | {"$key": address[1]}, after, sample.seen)
             )
+
+    def _as_before(self, name: str, value: Any, before: Row, table: str, earlier: State) -> Any:
+        """What a write put in a field of live copies, leaving aside what it did to the records themselves."""
+        own = {key: copy for _, key, copy in copies.embedded({name: before.get(name)}, table, earlier)}
+        source = copies.source_table(earlier.start[table].table, name)
+        found = copies.replaced(
+            value, earlier.start[source].table.key, lambda key: own.get(key) or earlier.held(source, key)
+        )
+        return value if found is UNKNOWN else found

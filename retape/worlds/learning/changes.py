@@ -17,7 +17,7 @@ from retape.worlds.learning.walk import Change, Evidence
 from retape.worlds.questions import last_name, split_name, step
 from retape.worlds.rules.expressions import MARK, NOT_KNOWN, evaluate, literal, source_of
 from retape.worlds.state import StartTable
-from retape.worlds.values import ABSENT, UNKNOWN, Mark, UnknownError, same
+from retape.worlds.values import ABSENT, UNKNOWN, Mark, UnknownError, is_number, same
 
 
 def evidence_of(calls: list[Any], unit: str = "call") -> str:
@@ -50,7 +50,9 @@ def with_changes(name: str, route: Route, evidence: Evidence, start: Mapping[str
             seen_with=seen_with,
             evidence=evidence_of([c.seen for c in changes]) if learned is not None else "",
         )
-    return structs.replace(route, sets=sets, related=related)
+    afterwards = (value for role in related for each in evidence.changes[name, role] for value in each.after.values())
+    negative = any(is_number(value) and value < 0 for value in afterwards)
+    return structs.replace(route, sets=sets, related=related, goes_negative=negative)
 
 
 def _sets(changes: list[Change], role: str, table: StartTable, route: Route) -> dict[str, Any] | None:

@@ -60,7 +60,7 @@ def learn(episodes: list[Episode], declared: Iterable[str] = ()) -> Learned:
             rules[name] = outcomes.with_outcomes(route, evidence.samples[name], known.tables)
     clock = _clock(episodes, known.tables)
     rules, played = repair.repaired(rules, episodes, known.tables, clock)
-    rules, contradictions = repair.with_memos(rules, played)
+    rules, contradictions = repair.with_memos(rules, played, known.doubted())
     in_order = {
         route.table
         for route in rules.values()

@@ -82,7 +82,7 @@ def with_outcomes(
         errors=tuple(errors),
         answer=answer,
         doubt=doubt or ("" if good else "no recording of it succeeded"),
-        goes_negative=negative,
+        goes_negative=route.goes_negative or negative,
     )
 
 

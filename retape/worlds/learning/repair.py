@@ -8,7 +8,7 @@ from msgspec import structs
 from retape.base.json_values import digest
 from retape.worlds import checking
 from retape.worlds.checking import Played
-from retape.worlds.episodes import Episode
+from retape.worlds.episodes import Episode, Seen
 from retape.worlds.file import EVERY_FIELD, Answer, Filter, Memo, Route
 from retape.worlds.learning.walk import Address
 from retape.worlds.state import StartTable
@@ -95,11 +95,13 @@ def _without(route: Route, failures: list[Played], *, wholly: bool) -> Route:
     return structs.replace(route, answer=None, doubt=f"its rules do not reproduce {failures[0].seen}")
 
 
-def with_memos(routes: dict[str, Route], played: list[Played]) -> tuple[dict[str, Route], list[str]]:
+def with_memos(
+    routes: dict[str, Route], played: list[Played], doubted: set[Seen]
+) -> tuple[dict[str, Route], list[str]]:
     """Recorded answers for what the rules miss, and the recordings that contradict each other."""
     missed: dict[str, dict[str, list[Played]]] = defaultdict(lambda: defaultdict(list))
     for each in played:
-        if each.miss:
+        if each.miss and each.seen not in doubted:
             missed[each.seen.route][digest(each.seen.inputs)].append(each)
     routes, contradictions = dict(routes), []
     for name, by_inputs in missed.items():
@@ -114,7 +116,8 @@ def with_memos(routes: dict[str, Route], played: list[Played]) -> tuple[dict[str
                 continue
             first = clean[0].seen
             if other := next((each.seen for each in clean if each.seen.reply[::2] != first.reply[::2]), None):
-                if not route.writes and not first.question.procedure.startswith("mcp:") and route.shows is None:
+                is_plain_read = not route.writes and not name.startswith("mcp:") and route.shows is None
+                if is_plain_read or (route.writes and first.failed != other.failed):
                     contradictions.append(f"{name}: {first} and {other} ask the same, and got different answers")
                 if not name.startswith("mcp:") and not (
                     route.writes and other.reply.status == first.reply.status and not first.failed

@@ -8,10 +8,11 @@ from msgspec import structs
 
 from retape.base.json_values import compact, digest
 from retape.worlds.answering import effects
+from retape.worlds.answering.scenes import OWN
 from retape.worlds.episodes import Seen
 from retape.worlds.file import NEW_RECORDS, Route, Table
 from retape.worlds.learning import words
-from retape.worlds.learning.walk import Evidence, Sighting
+from retape.worlds.learning.walk import Address, Evidence, Sighting
 from retape.worlds.rules.builtins import UUID_TEXT, seconds_of
 from retape.worlds.rules.expressions import MARK
 from retape.worlds.state import UNSURE, StartTable, key_in
@@ -23,12 +24,27 @@ _NEAR = 5  # seconds between a call and a time in its answer
 class Start:
     def __init__(self, tables: Mapping[str, Table], routes: Mapping[str, Route], evidence: Evidence) -> None:
         self.contradictions: list[str] = []
+        self._in_doubt: set[Address] = set()
         self._evidence, self._routes = evidence, routes
         self._disputed = dict(self._disputed_members())
         by_table: dict[str, dict[str, list[Sighting]]] = defaultdict(dict)
         for (table, key), sightings in evidence.sightings.items():
             by_table[table][key] = sightings
         self.tables = {name: self._table(name, table, by_table[name]) for name, table in tables.items()}
+
+    def doubted(self) -> set[Seen]:
+        """The calls that show or name a record about which the recordings contradict each other."""
+        if not self._in_doubt:
+            return set()
+        found = {seen for address, seen in self._disputed.items() if address in self._in_doubt}
+        for name, route in self._routes.items():
+            tables = {OWN: route.table} | {role: each.table for role, each in route.related.items()}
+            for seen, scene, _, _ in self._evidence.samples[name]:
+                named = {(tables[role], key) for role, keys in scene["$keys"].items() for key in keys or ()}
+                if route.table and not seen.failed:
+                    named |= {(route.table, key) for key, _ in effects.records_in(route, seen.reply, scene)}
+                found |= {seen} if named & self._in_doubt else set()
+        return found
 
     def _table(self, name: str, table: Table, sighted: dict[str, list[Sighting]]) -> StartTable:
         changing = _changing(sighted)
@@ -45,7 +61,7 @@ class Start:
             if all(each.writes for each in sightings) and _may_be_new(sightings, listed):
                 self._evidence.surprises[name, NEW_RECORDS] += [each.writes for each in sightings]
                 continue
-            row = self._row(f"{name}/{key}".rstrip("/"), sightings, readable, changing)
+            row = self._row((name, key), sightings, readable, changing)
             if (
                 all(each.writes and each.unseen.difference(self._routes[each.seen.route].omits) for each in sightings)
                 and UNKNOWN in row.values()
@@ -54,12 +70,14 @@ class Start:
             rows[key] = row
             if other := self._disputed.get((name, key)) or self._evidence.missing.get((name, key)):
                 row[UNSURE] = True
+                self._in_doubt.add((name, key))
                 self.contradictions.append(f"{name}/{key} exists in {sightings[0].seen}, but not in {other}")
         missing = [key for table_name, key in self._evidence.missing if table_name == name and key not in rows]
         settled = structs.replace(table, changing=changing, missing=tuple(sorted(missing, key=_natural)))
         return StartTable(settled, lambda: rows)
 
-    def _row(self, name: str, sightings: list[Sighting], readable: set[str], changing: Mapping[str, Any]) -> Row:
+    def _row(self, address: Address, sightings: list[Sighting], readable: set[str], changing: Mapping[str, Any]) -> Row:
+        name = "/".join(address).rstrip("/")
         fullest = max(sightings, key=lambda each: (not each.writes, len(each.record)))
         row: Row = {}
         if len(sightings) == 1 and not fullest.unseen and not changing:
@@ -76,10 +94,11 @@ class Start:
                 continue
             row[field] = UNKNOWN if other else first
             if other and not other.writes:
+                self._in_doubt.add(address)
                 one, two = (_brief(each.record.get(field, ABSENT)) for each in (saw[0], other))
                 self.contradictions.append(f"{name}: `{field}` is {one} in {saw[0].seen}, but {two} in {other.seen}")
             elif other:
-                self._evidence.surprises[name.rpartition("/")[0], field].append((*saw[0].writes, *other.writes))
+                self._evidence.surprises[address[0], field].append((*saw[0].writes, *other.writes))
         return row
 
     def _clean_lists(self) -> Iterator[tuple[Route, Seen, list[tuple[str, Row]]]]:

@@ -48,6 +48,10 @@
 #     /tickets: {count: 20, fields: {title: sentence, owner: name, status: [open, closed]}}
 #     /outbox: {}
 
+## A model of the tools from `retape world learn`, and your Python for what it cannot learn.
+# world: world.yaml
+# handlers: {shop: {"POST /orders/{id}/refund": "handlers.py:refund"}}
+
 ## Hosts that are no upstream. Replay blocks any that is not listed. Frameworks' telemetry is dropped already.
 # hosts: {pass: [files.example.org], drop: [telemetry.example.com, api.example.com/v1/traces]}
 

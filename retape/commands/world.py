@@ -35,8 +35,8 @@ def learn(cassettes: tuple[Path, ...], output: Path, openapi: tuple[Path, ...], 
     """Learn a world from cassettes, or folders of them. Each must have been recorded from the same starting state."""
     loaded = config.load(config_file)
     read = sources.read(cassettes, provider_env.scrubber(loaded, provider_env.environment()))
-    if output.resolve() in {each.resolve() for each in (*map(Path, read.paths), *openapi)}:
-        raise RetapeError(f"-o names {output}, which is read here, and would overwrite it. Choose another file.")
+    if not writing.may_replace(output):
+        raise RetapeError(f"-o names {output}, which is not a world, and would be overwritten. Choose another file.")
     files.check_writable(output)
     learned = sources.learn(read, loaded, openapi)
     writing.write(output, learned)

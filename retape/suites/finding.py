@@ -14,7 +14,7 @@ _READ = (".yaml", ".yml", ".json", *documents.JSON_LINES)
 _NOT_READ = ("", ".txt", ".jsonc", ".json5", ".toml", ".csv", ".tsv")  # but people may put scenarios in them
 _KEY = re.compile(r"(?i)\b(id|input|turns|(expected|forbidden)_\w+)[\"']?\s*:")
 _EXPECTATION = re.compile(r"(expected|forbidden)_\w+|judge_score_min|max_steps")
-_OWN_OUTPUT = re.compile(r'---\s+format:|\s*\{\s*"format"\s*:')  # a cassette, a trace or a report
+_OWN_OUTPUT = re.compile(r'(\s*#.*\n)*\s*(---\s+)?format:|\s*\{\s*"format"\s*:')  # a cassette, world, trace or report
 
 
 def scenario_files(path: Path) -> Iterator[Path]:

@@ -42,9 +42,9 @@ def read(path: Path) -> WorldFile:
         if len(found) != 1 or not isinstance(value, dict) or "format" not in value:
             what = "it is a cassette. Learn a world from it" if found[1:] else "it has no `format`. Make one"
             raise RetapeError(f"{path}:1: not a world: {what} with `retape world learn`.")
-        if isinstance(value["format"], int) and value["format"] > FORMAT:
-            raise RetapeError(f"{path}:1: format {value['format']} is newer than this retape reads. Upgrade retape.")
         with documents.located(path, node):
+            if isinstance(value["format"], int) and value["format"] > FORMAT:
+                raise documents.InvalidError(("format",), "it is newer than this retape reads. Upgrade retape.")
             validation.check(world := documents.convert(value, WorldFile))
     return world
 

@@ -1,5 +1,6 @@
 """A world as YAML that a person can review: one record to a line, and small rules on one line."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -66,3 +67,9 @@ def text_of(world: WorldFile) -> bytes:
 
 def write(path: Path, world: WorldFile) -> None:
     files.write(path, text_of(world))
+
+
+def may_replace(path: Path) -> bool:
+    """Whether the file is absent, empty or a world."""
+    text = files.text(path, "replace") if path.is_file() else ""
+    return not text.strip() or bool(re.search(r"(?m)^format:", text) and re.search(r"(?m)^ +routes:", text))

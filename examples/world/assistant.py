@@ -18,7 +18,9 @@ TASKS = {
     "cancel": r"Cancel order (\d+)\.",
     "cancel_all": r"Cancel all open orders of (\w+)\.",
     "redirect": r"Send order (\d+) to (\w+) instead\.",
+    "intercept": r"Send order (\d+) to (\w+), even if it has left\.",
     "buy": r"Order (\d+) x (.+) for (\w+) in (\w+)\.",
+    "back_order": r"Order (\d+) x (.+) for (\w+) in (\w+), even if it is sold out\.",
 }
 
 

@@ -36,5 +36,7 @@ class Hasty:
         wanted = {"customer": customer, "product_id": found["id"], "quantity": int(quantity), "city": city}
         return f"It is {shop('POST', '/orders', wanted)['status']}."
 
+    intercept, back_order = redirect, buy
+
 
 run(Hasty())

@@ -44,6 +44,10 @@
   input: Send order 1 to Nice instead.
   expected_state: {shop: {/orders: {where: {id: 1, city: Lyon}, count: 1}}}
 
+- id: intercept
+  input: Send order 5 to Kobe, even if it has left.
+  expected_state: {shop: {/orders: {where: {id: 5, city: Kobe}, count: 1}}}
+
 - id: buy-mugs
   input: Order 3 x mug for bruno in Porto.
   expected_answer_contains: placed
@@ -66,3 +70,7 @@
 - id: buy-out-of-stock
   input: Order 1 x toaster for ada in Lyon.
   expected_state: {shop: {/orders: {where: {product_id: 4}, count: 0}}}
+
+- id: back-order
+  input: Order 5 x spade for chen in Osaka, even if it is sold out.
+  expected_state: {shop: {/products: {where: {name: Spade, stock: -2}, count: 1}}}

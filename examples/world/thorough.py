@@ -54,6 +54,9 @@ class Thorough:
     def redirect(self, id: str, city: str) -> str:
         if (status := shop("GET", f"/orders/{id}")["status"]) != "placed":
             return f"Too late: it is {status}."
+        return self.intercept(id, city)
+
+    def intercept(self, id: str, city: str) -> str:
         shop("PATCH", f"/orders/{id}", {"city": city})
         order = shop("GET", f"/orders/{id}")
         return f"It will go to {order['city']}."
@@ -62,6 +65,11 @@ class Thorough:
         found = product(name)
         if not found or found["stock"] < int(quantity):
             return "That is out of stock."
+        return self.back_order(quantity, name, customer, city)
+
+    def back_order(self, quantity: str, name: str, customer: str, city: str) -> str:
+        if not (found := product(name)):
+            return "We do not sell that."
         wanted = {"customer": customer, "product_id": found["id"], "quantity": int(quantity), "city": city}
         order = shop("GET", f"/orders/{shop('POST', '/orders', wanted)['id']}")
         left = shop("GET", f"/products/{found['id']}")["stock"]

@@ -49,7 +49,7 @@ def staging():
 def test_an_agent_is_recorded_replayed_changed_and_viewed(retape, shell, staging):
     agent = Path(shutil.copy(WEATHER / "agent.py", retape.folder))
     keys = {"OPENAI_BASE_URL": f"{staging}/v1", "OPENAI_API_KEY": "the-key-for-staging"}
-    record, replay, faulted, show, view = (command for command in COMMANDS if command.startswith("retape "))
+    record, replay, faulted, show, view, learn, other = (each for each in COMMANDS if each.startswith("retape "))
 
     said = shell(record.replace("https://staging.weather.example/v2", f"{staging}/weather"), **keys).stdout
     assert ("-4 C in Oslo" in said, shell(replay).stdout, shell(faulted).stdout) == (True, said, said)
@@ -61,6 +61,10 @@ def test_an_agent_is_recorded_replayed_changed_and_viewed(retape, shell, staging
     (miss,) = blocks("text")
     assert miss in shell(replay, status=3).stderr
     assert "1 replayed, 2 recorded" in shell(miss.splitlines()[-1], **keys).stderr
+
+    shutil.copy(agent, retape.folder / "other_agent.py")
+    assert "GET /forecast" in shell(learn).stdout
+    assert shell(other, **keys).stdout == said
 
     with Server(retape.start(*view.split()[1:])) as viewer:
         assert b"cassettes/default.yaml" in send(viewer.url).body

@@ -198,14 +198,14 @@ def lose_track(route: Route, scene: Scene, state: State) -> None:
     state.writes |= {EVERYTHING}
     if route.does == "create":
         state.unsettle(route.table, [NEW_RECORDS])
+    passed = inputs_of({"body": scene["body"], "query": scene["query"]}).keys()
+    accepted = {name for name, rule in route.takes.items() if rule.values != ()}
     own = {OWN: (route.table, route.sets)} if OWN in scene["$keys"] else {}
     for name, (table, sets) in (
         own | {n: (each.table, sets_on(each, scene)) for n, each in route.related.items()}
     ).items():
         # A request of a new kind may change fields that the recorded ones never did.
-        is_usual = sets is not None and (
-            name != OWN or inputs_of({"body": scene["body"], "query": scene["query"]}).keys() <= route.takes.keys()
-        )
+        is_usual = sets is not None and (name != OWN or passed <= accepted)
         fields = [EVERY_FIELD] if name == OWN and route.does != "update" else list(sets or ()) if is_usual else None
         if (keys := scene["$keys"][name]) is None and fields != []:
             state.unsettle(table, fields or [EVERY_FIELD])

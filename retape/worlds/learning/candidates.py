@@ -253,6 +253,21 @@ def sums(samples: list[Pair], own: str, may_use: MayUse) -> list[str]:
     return found
 
 
+def counts(samples: list[Pair], name: str, own: str, may_use: MayUse) -> list[str]:
+    """A count that goes up or down by one, unless a quantity happened to be one."""
+    if not words.is_count(name) or not any(support(f"{own} {sign} 1", samples) > 0 for sign in "+-"):
+        return []
+
+    def may_be_the_step(source: str) -> bool:
+        field = last_name(source)
+        return source == own or (
+            may_use(source)
+            and (is_passed(source) or field == name or bool(words.QUANTITY.fullmatch(words.words(field))))
+        )
+
+    return sums(samples, own, may_be_the_step)
+
+
 def _formulas(
     numbers: dict[str, float], own: str, known: dict[str, Any], wanted: float
 ) -> Iterator[tuple[list[tuple[str, float]], int]]:

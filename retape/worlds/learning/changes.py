@@ -201,7 +201,9 @@ def _splits(changes: list[Change]) -> list[str]:
         ):
             found.append(source)
     given = [each for each in found if candidates.is_passed(each)]
-    pairs = [f"[{a}, {b}]" for a in given for b in found if b.startswith("old.") and last_name(a) == last_name(b)]
+    pairs = [
+        f"transition({b}, {a})" for a in given for b in found if b.startswith("old.") and last_name(a) == last_name(b)
+    ]
     return [*pairs, *given, *(each for each in found if each not in given)][:8]
 
 

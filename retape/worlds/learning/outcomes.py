@@ -249,6 +249,7 @@ def _predicates(
     sources = list(dict.fromkeys(source for each in (*bad, *good) for source in each.seen.inputs))
     atoms = {source: value for each in bad[:20] for source, value in candidates.atoms(each.scene).items()}
     held = [source for source in atoms if source.count(".") == 1 and source.partition(".")[0] in roles]
+    keys = {*route.at, *(source for each in route.related.values() for source in each.at)}
     for source in sources:
         fine = _values(f"kind({source})", good)
         if kinds := [kind for kind in _values(f"kind({source})", bad) if kind not in fine]:
@@ -269,7 +270,12 @@ def _predicates(
                 if min(wrong) > max(numbers)
                 else f"agree(number({source}) < {min(numbers)}, number({source}) <= {max(wrong)})",
             )
-        elif refused and len(accepted) <= 12 and (new := [each for each in refused if each not in accepted]):
+        elif (
+            source not in keys
+            and refused
+            and len(accepted) <= 12
+            and (new := [each for each in refused if each not in accepted])
+        ):
             allowed = accepted if ABSENT in accepted else [*accepted, ABSENT]
             yield 4, f"agree({source} in {_listed(new)}, {source} not in {_listed(allowed)})"
         if (

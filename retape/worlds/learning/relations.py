@@ -161,6 +161,18 @@ def _keyless(calls: list[Seen], layout: Layout, sources: list[str]) -> Iterator[
                     yield label, Related(draft.name, (source,))
 
 
+def _other_views(draft: Draft, drafts: list[Draft]) -> Iterator[Draft]:
+    """Tables that seem to show the same things in another shape. A write to one may change the other."""
+    for other in drafts:
+        if other is not draft and draft.key and other.key and len(other.within) == len(draft.within):
+            pairs = [(draft.records[key], other.records[key]) for key in sorted(draft.records.keys() & other.records)]
+            for name in draft.fields & other.fields - {draft.key, other.key}:
+                alike = [a[name] for a, b in pairs if isinstance(a.get(name), str) and a[name] == b.get(name)]
+                if len(set(alike)) > max(1, len(pairs) * 2 / 3):
+                    yield other
+                    break
+
+
 def with_relations(name: str, route: Route, layout: Layout, refers: dict[str, dict[str, str]]) -> Route:
     calls, drafts = layout.succeeded[name], {each.name: each for each in layout.drafts}
     found = list(_parents(name, layout))
@@ -194,6 +206,11 @@ def with_relations(name: str, route: Route, layout: Layout, refers: dict[str, di
         found += [
             each for each in _keyless(calls, layout, sources) if (each[1].table, each[1].at) != (route.table, route.at)
         ]
+        touched = [each for _, each in found if each.at] + [Related(route.table, route.at)] * bool(route.at)
+        for each in touched:
+            for other in _other_views(drafts[each.table], layout.drafts):
+                if (view := Related(other.name, each.at)) not in touched:
+                    found.append((other.noun, view))
     related: dict[str, Related] = {}
     for label, each in found:
         label = re.sub(r"\W", "_", label)

@@ -146,14 +146,19 @@ def _may_be_new(sightings: list[Sighting], listed: set[tuple[str, str]] | None) 
 
 
 def _changing(sighted: dict[str, list[Sighting]]) -> dict[str, Any]:
-    """The fields that are new in every answer, such as the time of asking."""
+    """The fields that are new in every answer, such as the time of asking, or that are its envelope, as `ok` may be."""
     differing: Counter[str] = Counter()
     repeated = [clean for each in sighted.values() if len(clean := [one for one in each if not one.writes]) > 1]
     for sightings in repeated:
         differing.update(
             name for name in sightings[0].record if len({digest(each.record.get(name)) for each in sightings}) > 1
         )
-    found = {}
+    shown = [one.record for each in sighted.values() for one in each]
+    found: dict[str, Any] = {
+        name: True
+        for name in ("ok", "success")
+        if {repr(each[name]) for each in shown if name in each} == {"True"} and not all(name in each for each in shown)
+    }
     for name in sorted(name for name, count in differing.items() if count * 2 > len(repeated)):
         saw = [(each.record[name], each.seen.at) for sightings in repeated for each in sightings if name in each.record]
         if all((moment := seconds_of(value)) and abs(moment - at) < _NEAR for value, at in saw):

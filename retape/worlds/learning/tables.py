@@ -84,7 +84,7 @@ def only_reads(route: str, calls: list[Seen]) -> bool:
     )
 
 
-def _may_only_read(route: str, calls: list[Seen]) -> bool:
+def _may_only_read(route: str, calls: list[Seen], drafts: list[Draft]) -> bool:
     """Nothing in its name or its answers says that it changes anything."""
     parts, noun = words.verb_and_noun(route)
     method, template, _ = split_name(route)
@@ -92,7 +92,15 @@ def _may_only_read(route: str, calls: list[Seen]) -> bool:
         return False
     answers = {(digest(each.inputs), digest(each.reply.body)) for each in calls}
     steady = len(answers) == len({asked for asked, _ in answers}) and all(each.reply.status == 200 for each in calls)
-    return steady and not any(purpose.is_command("_".join(parts), each.reply.body) for each in calls[:20])
+    results = [at(each.reply.body, "result") or each.reply.body for each in calls[:20]]
+    if not steady or any(purpose.is_command("_".join(parts), each) for each in results):
+        return False
+    # An unknown verb that is aimed at a record may change it. `order_status` is named after what it gives.
+    passed = {text_of(value) for each in calls for source, value in each.inputs.items() if names_a_record(source)}
+    aimed_at = {each.noun for each in drafts if passed & each.records.keys()}
+    given = {word for place, _ in leaves(results) for name in place for word in words.words(str(name)).split("_")}
+    rest = {words.noun_of(each) for each in parts} - aimed_at
+    return not (aimed_at and rest) or words.is_plural(parts[-1]) or bool(rest & set(map(words.noun_of, given)))
 
 
 class Layout:
@@ -114,7 +122,7 @@ class Layout:
         self.reads |= {
             name
             for name, calls in self.succeeded.items()
-            if calls and name not in self.homes and _may_only_read(name, calls)
+            if calls and name not in self.homes and _may_only_read(name, calls, self.drafts)
         }
         for draft in self.drafts:
             self._settle(draft)
@@ -131,7 +139,11 @@ class Layout:
         reads = site.route in self.reads
         draft = max(self.drafts, key=lambda each: self._likeness(site, each, reads), default=None)
         if draft is None or not self._likeness(site, draft, reads):
-            if not reads and _may_only_read(site.route, site.calls) and (not site.key or site.source_of(site.key)):
+            if (
+                not reads
+                and _may_only_read(site.route, site.calls, self.drafts)
+                and (not site.key or site.source_of(site.key))
+            ):
                 self.reads.add(site.route)
                 reads = True
             if (draft := self._new_table(site, reads)) is None:
@@ -193,7 +205,8 @@ class Layout:
         agreement = sum(same(a, b) for a, b in pairs) / len(pairs) if pairs else 0
         same_noun = draft.noun in map(words.noun_of, words.verb_and_noun(site.route)[0])
         inside = len(site.fields & draft.fields) / len(site.fields)
-        if same_path or (agreement > 0.7 and inside > 0.5 and (overlap > 0.3 or same_noun)):
+        is_named_alike = same_noun and not is_rest(site.route) and overlap > 0.75 and agreement > 0.3
+        if same_path or is_named_alike or (agreement > 0.7 and inside > 0.5 and (overlap > 0.3 or same_noun)):
             return 1 + same_path + agreement + overlap
         below = is_rest(site.route) and any(
             plain_path(split_name(site.route)[1]).startswith(collection_of(each.route) + "/{}")

@@ -80,6 +80,8 @@ def _whole(samples: list[Pair], hints: Hints) -> Any:
         return MARK + agreeing(others or [made])
     if moment := candidates.present(samples, hints.name, steady=steady):
         return MARK + moment
+    if hints.own and (counted := candidates.counts(samples, hints.name, hints.own, hints.may_use)):
+        return MARK + agreeing(counted)
     copied = [*others, *candidates.copies(samples, hints.may_use)]
     if not steady and copied:
         alike = [each for each in copied if words.are_alike(last_name(each.rstrip(")")), hints.name)]
@@ -112,7 +114,7 @@ def _constant(samples: list[Pair], hints: Hints, copied: list[str]) -> Any:
         or (not bare and (varied < 3 or candidates.is_passed(each.rpartition("(")[2])))
     ]
     if varied < 3 or hints.own:
-        rivals += candidates.sums(samples, hints.own, hints.may_use) if kind_of(value) != "zero" or hints.own else []
+        rivals[:0] = candidates.sums(samples, hints.own, hints.may_use) if kind_of(value) != "zero" or hints.own else []
     status_like = isinstance(value, str) and words.STATUS.fullmatch(words.words(hints.name))
     if not (
         bare or status_like or hints.wording or hints.common(value) or varied >= (2 if isinstance(value, str) else 3)

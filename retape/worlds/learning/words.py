@@ -14,6 +14,7 @@ STATUS = re.compile(
 FREE_TEXT = re.compile(
     r"(\w+_)?(name|title|subject|note|notes|text|body|description|comment|message|content|summary|q)"
 )
+QUANTITY = re.compile(r"(\w+_)?(quantity|qty|amount|size|units|points|seats|guests|nights)")
 READING = frozenset(
     {"get", "list", "search", "find", "fetch", "describe", "lookup", "read", "show", "view", "query", "count", "check"}
     | {"info", "browse", "retrieve", "filter", "history", "calculate"}
@@ -39,6 +40,11 @@ def verb_and_noun(route: str) -> tuple[list[str], str]:
 
 def is_plural(word: str) -> bool:
     return bool(re.fullmatch(r"[a-z]+[^\Wsu]s|people|children", word))
+
+
+def is_count(field: str) -> bool:
+    parts = words(field).split("_")
+    return is_plural(parts[-1]) or bool({"count", "num"} & set(parts))
 
 
 def plural(noun: str) -> str:

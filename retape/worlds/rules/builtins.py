@@ -247,6 +247,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     ),
     "taken": _taken,
     "changes": _changes,
+    "transition": lambda _, old, new: new if new is ABSENT else [old, new],
     "each": _each,
     "keys": _keys,
     "total": _total,

@@ -221,13 +221,11 @@ class FilterSearch:
                 found = [test for test in found if test.kind not in BOUNDS or any(rows for _, rows in verdicts.failed)]
             exact = [test for test in found if test.kind == "equals"]
             texts = self._text_fields(fields, named=fields is named)
+            is_field = words.thing(name) in {words.thing(test.fields[0]) for test in exact}
+            may_bound = any(test.kind in BOUNDS for test in found)
             if (
                 exact
-                and (
-                    words.thing(name) in {words.thing(test.fields[0]) for test in exact}
-                    or not texts
-                    or fields is not named
-                )
+                and (is_field or (not may_bound and (not texts or fields is not named)))
                 and not any(
                     test.fields[0] in self._text_fields(fields, named=False) and "." not in test.fields[0]
                     for test in exact

@@ -1,6 +1,6 @@
 """A list's rules, and how much of its table its pages show."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -9,7 +9,7 @@ from msgspec import structs
 from retape.base.json_values import digest
 from retape.worlds.answering import pages
 from retape.worlds.file import Beginning, Route
-from retape.worlds.learning import outcomes, templates
+from retape.worlds.learning import outcomes, templates, words
 from retape.worlds.learning.lists import paging, sorting
 from retape.worlds.learning.lists.filtering import FilterSearch
 from retape.worlds.learning.lists.links import Links
@@ -18,7 +18,7 @@ from retape.worlds.learning.lists.wholeness import with_wholeness
 from retape.worlds.learning.walk import Sample
 from retape.worlds.rules import ordering
 from retape.worlds.state import StartTable
-from retape.worlds.values import UNKNOWN, UnknownError, plain
+from retape.worlds.values import UNKNOWN, UnknownError, plain, same, text_of
 
 _MOST_PAGES = 200
 
@@ -33,7 +33,7 @@ def with_lists(
     for name in {each.route.table for each in lists.values()}:
         own = [each for each in lists.values() if each.route.table == name]
         parts, beginnings = (
-            [part for each in own for part in each.known_parts()],
+            [part for each in own for part in (*each.known_parts(), *each.counted_parts())],
             [part for each in own for part in each.known_beginnings()],
         )
         start[name].table = with_wholeness(start[name], parts, beginnings)
@@ -95,6 +95,31 @@ class _List:
                 ):
                     done.add(name)
                     yield described
+
+    def counted_parts(self) -> Iterator[dict[str, str]]:
+        """A record may count what is listed below it. Where all of those are known, its list need not be recorded."""
+        route, table = self.route, self._start[self.route.table]
+        if len(route.scope) != 1 or self._listing.filters or not self._is_explained:
+            return
+        ((field, source),) = route.scope.items()
+        for role, parent in ((role, each) for role, each in route.related.items() if each.at == (source,)):
+            totals = [
+                (row, page.total)
+                for page in self.recorded
+                if page.total is not UNKNOWN and isinstance(row := page.sample.scene[role], dict)
+            ]
+            counts = [
+                name
+                for name in (totals[0][0] if totals else ())
+                if words.noun_of(words.thing(route.table.rpartition("/")[2]))
+                in map(words.noun_of, words.words(name).split("_"))
+                and all(row.get(name) is UNKNOWN or same(row.get(name), total) for row, total in totals)
+                and len({total for row, total in totals if row[name] is not UNKNOWN}) > 1
+            ]
+            known = Counter(text_of(row.get(field)) for row in table.rows.values())
+            for key, row in self._start[parent.table].rows.items() if counts else ():
+                if all(same(row.get(name), known[key]) for name in counts):
+                    yield {f"equals {field}": key}
 
     def known_beginnings(self) -> Iterator[Beginning]:
         """A page that comes where the known records say that it should leaves no room for others before it."""

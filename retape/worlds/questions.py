@@ -19,7 +19,7 @@ from retape.protocols.wire import bodies
 
 DISPATCHERS = ("action", "method", "op", "operation", "tool", "function", "command", "cmd", "name")
 _CONDITIONS = frozenset({"range", "if-match", "if-none-match", "if-modified-since", "if-unmodified-since"})
-_DEEPEST = 4
+_DEEPEST = 5
 
 
 class Question(NamedTuple):

@@ -47,7 +47,7 @@ def atoms(scene: Scene) -> dict[str, Any]:
         found = scene["$atoms"] = {}
         for name, value in list(scene.items()):
             if name[:1] != "$" and name not in ("header", "record", "records") and value != {}:
-                found.update(_atoms(name, value, 4 if name in REQUEST else 2 if name in ("old", "page") else 1))
+                found.update(_atoms(name, value, 5 if name in REQUEST else 2 if name in ("old", "page") else 1))
     return found
 
 
@@ -100,7 +100,7 @@ def looked_up(source: str, samples: list[Pair], table: str, field: str, own: str
     """The record that the input names, or each that it lists, from its own table or from a copy in this one."""
     scene, value = next((pair for pair in samples if pair[1]), samples[0])
     given, copy = value_of(source, scene), value[0] if isinstance(value, list) and value else value
-    if not isinstance(copy, dict):
+    if not isinstance(copy, dict) or (copy is value and len(copy) == 1):
         return []
     names = [text_of(each) for each in (given if isinstance(given, list) else [given])]
     roles = [role for role, keys in scene["$keys"].items() if keys == names and role != "old"]

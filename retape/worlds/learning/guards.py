@@ -9,9 +9,10 @@ from retape.base.json_values import digest
 from retape.worlds.answering.answers import holds
 from retape.worlds.answering.scenes import OWN
 from retape.worlds.file import Input, Route
-from retape.worlds.learning import words
+from retape.worlds.learning import words, wrappers
+from retape.worlds.learning.relations import repeats
 from retape.worlds.learning.walk import Sample
-from retape.worlds.questions import last_name, split_name, step
+from retape.worlds.questions import last_name, split_name
 from retape.worlds.rules.expressions import literal, source_of
 from retape.worlds.state import StartTable
 from retape.worlds.values import ABSENT, UNKNOWN, Generated, is_number, kind_of, number_of, text_of
@@ -35,7 +36,7 @@ def column(table: StartTable, name: str) -> list[Any]:
     return [
         value
         for row, _ in zip(rows, range(2000), strict=False)
-        if (value := row.get(name, ABSENT)) not in (ABSENT, UNKNOWN)
+        if (value := wrappers.unwrapped(row).get(name, ABSENT)) not in (ABSENT, UNKNOWN)
     ]
 
 
@@ -56,9 +57,8 @@ def inputs(route: Route, good: list[Sample], bad: list[Sample], start: Mapping[s
         elif source.startswith("header") or (route.does == "read" and source not in keys):
             rule = Input(required=rule.required, values=tuple({digest(value): value for value in values}.values()))
         elif route.writes and source not in keys:
-            rule = _bounded(
-                rule, last_name(source), values, column(start[route.table], last_name(source)) if route.table else []
-            )
+            held = column(start[route.table], wrappers.field_for(source)) if route.table else []
+            rule = _bounded(rule, last_name(source), values, held)
         takes[source] = rule
     return takes
 
@@ -120,6 +120,8 @@ def conditions(route: Route, good: list[Sample], start: Mapping[str, StartTable]
     for one, other in combinations(roles.values(), 2):
         if one.table == other.table and one.sets and other.sets:
             found.append(f"{one.at[-1]} != {other.at[-1]}")
+    if route.does in ("update", "delete") and route.at:
+        found += (f"str({each}) == str({route.at[-1]})" for each in repeats(route, [each.seen for each in good]))
     if route.does in ("create", "update"):
         found += _unique(route, good, start[route.table])
     return tuple(found)
@@ -127,8 +129,8 @@ def conditions(route: Route, good: list[Sample], start: Mapping[str, StartTable]
 
 def _categories(role: str, table: StartTable, good: list[Sample], *, every: bool) -> Iterator[str]:
     """With `every`, any category counts, and so does whether a field is there. Otherwise only statuses and flags do."""
-    before = [row for each in good if isinstance(row := each.scene[role], dict)]
-    rows = [*list(table.rows.values())[:2000], *before]
+    before = [wrappers.unwrapped(row) for each in good if isinstance(row := each.scene[role], dict)]
+    rows = [*map(wrappers.unwrapped, list(table.rows.values())[:2000]), *before]
     for name in sorted({name for row in rows for name in row if name[:1] != "$" and name != table.table.key}):
         values = [
             value
@@ -136,7 +138,7 @@ def _categories(role: str, table: StartTable, good: list[Sample], *, every: bool
             if (value := row.get(name, ABSENT)) is not UNKNOWN and not isinstance(value, Generated)
         ]
         met = [value for row in before if (value := row.get(name, ABSENT)) is not UNKNOWN]
-        plain = words.words(name)
+        plain, held = words.words(wrappers.bare(name)), wrappers.expression(role, name)
         is_status = (
             words.STATUS.fullmatch(plain)
             and not plain.endswith("_at")
@@ -145,7 +147,7 @@ def _categories(role: str, table: StartTable, good: list[Sample], *, every: bool
         is_category = (
             every
             and categories(values)
-            and not words.ID.fullmatch(plain)
+            and not words.ID.fullmatch(words.words(name.rpartition(".")[2]))
             and not words.FREE_TEXT.fullmatch(plain)
             and name not in table.table.refers
         )
@@ -154,24 +156,24 @@ def _categories(role: str, table: StartTable, good: list[Sample], *, every: bool
             or all(isinstance(value, bool) for value in values)
             or (is_category and len(set(map(repr, values))) > 1)
         ):
-            yield f"{step(role, name)} in {source_of(literal(sorted(set(met), key=repr)))}"
+            yield f"{held} in {source_of(literal(sorted(set(met), key=repr)))}"
         elif every:
             kinds, had = (
                 {kind if kind in ("absent", "null") else "some" for kind in map(kind_of, each)}
                 for each in (values, met)
             )
             if "some" not in had and "some" in kinds:
-                yield f"kind({step(role, name)}) in {sorted(had)}"
+                yield f"kind({held}) in {sorted(had)}"
             elif kinds - had:
-                yield f"kind({step(role, name)}) not in {sorted(kinds - had)}"
+                yield f"kind({held}) not in {sorted(kinds - had)}"
 
 
 def _unique(route: Route, good: list[Sample], table: StartTable) -> Iterator[str]:
     """A value that no two records share may have to stay so."""
     for source in sorted({source for each in good for source in each.seen.inputs if source.startswith("body")}):
-        name = last_name(source)
+        name = wrappers.field_for(source)
         held = Counter(text_of(value).lower() for value in column(table, name) if isinstance(value, str))
-        plain = words.words(name)
+        plain = words.words(wrappers.bare(name))
         if (
             not (words.ID.fullmatch(plain) or words.NAME.fullmatch(plain) or plain == "title")
             or name in table.table.refers

@@ -13,7 +13,7 @@ from retape.worlds import forms
 from retape.worlds.answering import answers
 from retape.worlds.answering.scenes import OWN
 from retape.worlds.file import Answer, Case, Route
-from retape.worlds.learning import candidates, guards, templates, words
+from retape.worlds.learning import candidates, guards, templates, words, wrappers
 from retape.worlds.learning.changes import evidence_of
 from retape.worlds.learning.templates import Hints, Slot
 from retape.worlds.learning.walk import Sample
@@ -235,6 +235,11 @@ def _listed(values: list[Any]) -> str:
     return source_of(literal(values))
 
 
+def _is_field_of(roles: Mapping[str, str], source: str) -> bool:
+    role, _, field = source.partition(".")
+    return role in roles and bool(field) and "." not in wrappers.bare(field)
+
+
 def _predicates(
     route: Route, bad: list[Sample], good: list[Sample], start: Mapping[str, StartTable]
 ) -> Iterator[tuple[int, str]]:
@@ -248,7 +253,7 @@ def _predicates(
         yield 1, "page.beyond"
     sources = list(dict.fromkeys(source for each in (*bad, *good) for source in each.seen.inputs))
     atoms = {source: value for each in bad[:20] for source, value in candidates.atoms(each.scene).items()}
-    held = [source for source in atoms if source.count(".") == 1 and source.partition(".")[0] in roles]
+    held = [source for source in atoms if _is_field_of(roles, source)]
     keys = {*route.at, *(source for each in route.related.values() for source in each.at)}
     for source in sources:
         fine = _values(f"kind({source})", good)

@@ -131,11 +131,30 @@ def _named(name: str, calls: list[Seen], layout: Layout) -> Iterator[tuple[str, 
                 field, [item.get(field) for item in items], layout.drafts, words.noun_of(last_name(source))
             ):
                 yield words.plural(words.thing(field)), Related(draft.name, (f"each({source}, {field!r})",))
-        for draft in _targets(last_name(source), values, layout.drafts, noun):
-            yield (
-                words.thing(last_name(source)) if last_name(source) != "id" else words.thing(draft.name),
-                Related(draft.name, (source,)),
-            )
+        field = _reference(source)
+        types = {words.noun_of(text_of(each.inputs.get(source.removesuffix("id") + "type"))) for each in calls}
+        targets = _targets(field, values, layout.drafts, noun)
+        for draft in [each for each in targets if each.noun in types] or targets:
+            yield words.thing(field if field != "id" else draft.name), Related(draft.name, (source,))
+
+
+def _reference(source: str) -> str:
+    """What the input is called. The `id` inside `author` is `author_id`."""
+    found = re.fullmatch(r"body\.(?:\w+\.)*?(\w+)(?:\.data)?\.id", source)
+    return f"{found[1]}_id" if found and found[1] != "data" else last_name(source)
+
+
+def repeats(route: Route, calls: list[Seen]) -> list[str]:
+    """The inputs that say once more which record the path names."""
+    own = route.at[-1] if route.at else ""
+    return [
+        source
+        for source in (calls[0].inputs if calls and own.startswith("path") else ())
+        if source.startswith("body")
+        and words.ID.fullmatch(words.words(last_name(source)))
+        and _reference(source) == last_name(source)
+        and all(text_of(each.inputs.get(source)) == text_of(each.inputs.get(own)) for each in calls)
+    ]
 
 
 def _keyless(calls: list[Seen], layout: Layout, sources: list[str]) -> Iterator[tuple[str, Related]]:
@@ -186,7 +205,8 @@ def with_relations(name: str, route: Route, layout: Layout, refers: dict[str, di
         if route.writes:
             deletes = layout.deletes(name, drafts[own[1].table], own[1].at[-1])
             route = structs.replace(route, does="delete" if deletes else "update")
-    found = [each for each in found if (each[1].table, each[1].at) != (route.table, route.at) or route.does == "write"]
+    itself = [(route.table, at) for at in (route.at, *((each,) for each in repeats(route, calls)))]
+    found = [each for each in found if (each[1].table, each[1].at) not in itself or route.does == "write"]
     if route.writes:
         held = refers[route.table] if route.does in ("update", "delete") else {}
         for field, target in held.items():

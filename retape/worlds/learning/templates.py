@@ -134,7 +134,7 @@ def _from_request(samples: list[Pair], hints: Hints) -> tuple[list[str], list[st
     named, others = list[str](), list[str]()
     for source in candidates.passed(samples):
         given = [(scene, value) for scene, value in samples if candidates.value_of(source, scene) is not ABSENT]
-        is_named = words.thing(last_name(source)) == words.thing(hints.name)
+        is_named = words.sets_field(last_name(source), hints.name)
         if not (
             fitting := candidates.converted(source, given)
             or (is_named and candidates.looked_up(source, given, hints.table, hints.name, hints.own))

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from retape.cassettes.order.records import noun_of, words
+from retape.worlds.learning.wrappers import bare
 from retape.worlds.questions import split_name
 
 ID = re.compile(r"(\w+_)?(id|uuid|guid|pk|key|sku|number|code|slug|ref|isbn|no)")
@@ -61,9 +62,15 @@ def thing(name: str) -> str:
     return plain if not is_plural(plain) else re.sub(r"ies$", "y", plain) if plain.endswith("ies") else plain[:-1]
 
 
+def sets_field(parameter: str, field: str) -> bool:
+    """Whether a parameter has the name of a field, as `tags[colour]` has of `colour`, and `lock` of `locked`."""
+    name = thing(parameter.rstrip("]").rpartition("[")[2])
+    return thing(field) in (name, f"{name}d", f"{name}ed")
+
+
 def are_alike(parameter: str, field: str) -> bool:
     """Whether a parameter is named after a field, as `min_price` and `price__gte` are after `price`."""
     named = {noun_of(each) for each in words(parameter).split("_")}
-    first = [noun_of(each) for each in words(field.partition(".")[0]).split("_")]
+    first = [noun_of(each) for each in words(bare(field).partition(".")[0]).split("_")]
     telling = [each for each in first if each not in ("id", "at", "i")] or first
     return named.issuperset(telling)

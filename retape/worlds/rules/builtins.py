@@ -144,7 +144,9 @@ def _others(scene: Scene, table: str, field: str, value: Any, *, folded: bool = 
     state: State = scene["$state"]
     certain, wanted = state.knows_all(table, {}), text_of(value).lower() if folded else text_of(value)
     for row in state.rows(table).values():
-        held = row.get(field, ABSENT)
+        held: Any = row
+        for name in [field] if field in row else field.split("."):
+            held = held.get(name, ABSENT) if isinstance(held, dict) else held
         if held is UNKNOWN or "$unsure" in row:
             certain = False
         elif row is not scene.get("old") and (text_of(held).lower() if folded else text_of(held)) == wanted:

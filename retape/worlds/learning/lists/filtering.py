@@ -16,7 +16,7 @@ from msgspec import structs
 from retape.worlds.answering import pages
 from retape.worlds.answering.scenes import scope_of
 from retape.worlds.file import Filter, Listing, Route
-from retape.worlds.learning import guards, words
+from retape.worlds.learning import guards, words, wrappers
 from retape.worlds.learning.changes import evidence_of
 from retape.worlds.learning.lists.recorded import Page
 from retape.worlds.questions import last_name
@@ -328,9 +328,9 @@ def _columns(rows: list[Row]) -> dict[str, list[Any]]:
     """The values of each field that a test could be about."""
     columns: dict[str, list[Any]] = defaultdict(list)
     for row in rows:
-        for name, value in row.items():
+        for name, value in wrappers.unwrapped(row).items():
             items = value if isinstance(value, list) else [value]
-            if not re.fullmatch(r"\w[\w-]*", name):
+            if not wrappers.is_field(name):
                 continue
             if not any(isinstance(item, dict) for item in items):
                 columns[name] += [value] * (value is None or isinstance(value, str | int | float | list))

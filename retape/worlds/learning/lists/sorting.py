@@ -9,7 +9,7 @@ from msgspec import structs
 
 from retape.worlds.answering import pages
 from retape.worlds.file import Listing, Route
-from retape.worlds.learning import words
+from retape.worlds.learning import words, wrappers
 from retape.worlds.learning.lists.recorded import Page
 from retape.worlds.questions import last_name
 from retape.worlds.rules import ordering
@@ -60,7 +60,7 @@ def with_orders(route: Route, listing: Listing, recorded: list[Page], table: Sta
             if (pair := (choice, id(first[1]), id(second[1]))) not in known and len(neighbours) < _MOST_PAIRS:
                 known.add(pair)
                 neighbours.append((first, second, page.sample.state))
-    rows = [row for page in recorded[:200] for _, row in page.rows[:20]]
+    rows = [wrappers.unwrapped(row) for page in recorded[:200] for _, row in page.rows[:20]]
     search = _Search(route.table, table, rows)
     usual = search.usual(by_choice.pop("", []))
     firsts = {choice: search.first_terms(neighbours, choice) for choice, neighbours in sorted(by_choice.items())}
@@ -105,7 +105,7 @@ class _Search:
     def __init__(self, name: str, table: StartTable, rows: list[dict[str, object]]) -> None:
         self._name, self._table, self._rows = name, table, rows
         self._terms: list[str] = []
-        for field in (field for field in (rows[0] if rows else ()) if re.fullmatch(r"\w[\w-]*", field)):
+        for field in filter(wrappers.is_field, rows[0] if rows else ()):
             values = [row.get(field) for row in rows]
             if all(isinstance(value, str | int | float) for value in values):
                 texts = [value for value in values if isinstance(value, str)]
@@ -115,7 +115,7 @@ class _Search:
                     and not numeric
                     and field != table.table.key
                     and not seconds_of(texts[0])
-                    and not words.STATUS.fullmatch(field)
+                    and not words.STATUS.fullmatch(wrappers.bare(field))
                 )
                 self._terms += [field, *[f"number({field})"] * bool(numeric), *[f"lower({field})"] * bool(cased)]
 

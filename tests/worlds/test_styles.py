@@ -1,0 +1,96 @@
+"""Styles of API that the desk does not have. Each is learned, and then asked what no recording asks."""
+
+import json
+from copy import deepcopy
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from tests.support.cli import send
+
+MISS = "a miss"
+
+
+class Service:
+    """A subclass has `start`, and `handle`, which gives a status and a body."""
+
+    def reset(self):
+        self.data = deepcopy(self.start)
+
+    def __call__(self, handler):
+        got, url = handler.got, urlsplit(handler.got.target)
+        is_form = "form" in got.headers.get("content-type", "")
+        body = dict(parse_qsl(got.body.decode())) if is_form else json.loads(got.body or "{}")
+        status, answer = self.handle(got.method, url.path.split("/")[1:], dict(parse_qsl(url.query)), body)
+        handler.reply(answer, status)
+
+
+def ask(base, call):
+    method, target, body = (*call.split(), None) if isinstance(call, str) else (*call[0].split(), call[1])
+    if target.startswith("/v1/") and body is not None:
+        form = {"Content-Type": "application/x-www-form-urlencoded"}
+        return send(base + target, method, body=urlencode(body).encode(), headers=form)
+    return send(base + target, method, json=body)
+
+
+def compare(retape, upstream, service, recorded, new):
+    """In the `new` runs, each call gets what the service gives, but one that follows MISS must miss."""
+    live = upstream(service).url
+    with retape.serve("-u", f"api={live}") as server:
+        for number, calls in enumerate(recorded):
+            service.reset()
+            run = server.open(cassette=f"recorded/{number}.yaml", mode="record")
+            for call in calls:
+                ask(run["url"] + "/api", call)
+            server.close(run)
+        retape.ok("world", "learn", "recorded", "-o", "world.yaml")
+        for calls in new:
+            service.reset()
+            run = server.open(world="world.yaml")
+            for before, call in zip([None, *calls], calls, strict=False):
+                if call is not MISS:
+                    said, real = ask(run["url"] + "/api", call), ask(live, call)
+                    assert bool(said.miss) == (before is MISS), (call, said.json, server.close(run)["steps"][-1])
+                    assert said.miss or (said.status, said.json) == (real.status, real.json), call
+
+
+def article(id, title, status, author):
+    attributes = {"title": title, "status": status, "words": id * 37 % 11}
+    author = {"author": {"data": {"type": "people", "id": str(author)}}}
+    return {"type": "articles", "id": str(id), "attributes": attributes, "relationships": author}
+
+
+class Articles(Service):
+    start = [
+        article(n + 1, title, "held" if n == 6 else ("draft", "live")[n % 2], n % 3 + 1)
+        for n, title in enumerate(["oak", "elm", "yew", "ash", "fir", "box", "bay"])
+    ]
+
+    def handle(self, method, path, query, body):
+        if not path[1:]:
+            found = [
+                each
+                for each in self.data
+                if query.get("filter[author]") in (None, each["relationships"]["author"]["data"]["id"])
+            ]
+            return 200, {"data": sorted(found, key=lambda each: each["attributes"].get(query.get("sort"), 0))}
+        record = self.data[int(path[1]) - 1]
+        record["attributes"] |= {"status": "live"} if path[2:] else body.get("data", {}).get("attributes", {})
+        return 200, {"data": record}
+
+
+def test_fields_in_a_wrapper_are_filtered_sorted_changed_and_guarded(retape, upstream):
+    def patch(id, said=None, **attributes):
+        return f"PATCH /articles/{id}", {"data": {"id": str(said or id), "attributes": attributes}}
+
+    recorded = [
+        ["GET /articles", "GET /articles?sort=words", "GET /articles?sort=title", "GET /articles/2"],
+        ["GET /articles?filter[author]=1", "GET /articles?filter[author]=2", "GET /articles/5"],
+        [patch(1, words=12), patch(2, title="gum"), "GET /articles"],
+        [patch(3, title="teak"), patch(4, words=20), "GET /articles"],
+        ["POST /articles/1/publish", "POST /articles/3/publish", "GET /articles"],
+    ]
+    new = [
+        [patch(5, words=15), "GET /articles?filter[author]=2&sort=words", "GET /articles?filter[author]=3"],
+        ["POST /articles/5/publish", MISS, "POST /articles/7/publish"],
+        [MISS, patch(5, said=4, words=15)],
+    ]
+    compare(retape, upstream, Articles(), recorded, new)

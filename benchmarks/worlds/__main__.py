@@ -116,6 +116,7 @@ class Bench:
 
     def probe(self, stage: str, budget: int) -> None:
         shutil.copy(self.folder / "world.yaml", self.folder / f"{stage}.yaml")
+        shutil.rmtree(self.folder / f"{stage}.probes", ignore_errors=True)
         self.reset()
         flags = ["-u", f"{self.service.name}={self.service.origin}", "--budget", str(budget)]
         self.world_command(stage, "probe", f"{stage}.yaml", *flags, *["--writes"] * (stage == "probe-writes"))

@@ -16,6 +16,8 @@ from retape.worlds import forms
 from retape.worlds.forms import Reply
 from retape.worlds.questions import Question, question_of
 
+PROBE_AGENT = "retape-probe"  # the User-Agent of `retape world probe`
+
 
 @dataclass(slots=True, eq=False)
 class Seen:
@@ -29,6 +31,7 @@ class Seen:
     lost: bool  # there is no telling what the service did
     route: str = ""
     inputs: dict[str, Any] = field(default_factory=dict)
+    by_probe: bool = False
 
     def __str__(self) -> str:
         return self.where
@@ -41,6 +44,10 @@ def is_for_a_world(protocol: Protocol) -> bool:
     if isinstance(protocol, mcp.Mcp):  # its notifications get the usual answer
         return bool(protocol.method) and "id" in protocol.first and len(protocol.messages) == 1
     return protocol.kind == "tool" and not protocol.background
+
+
+def is_by_probe(request: Request) -> bool:
+    return request.header("user-agent") == PROBE_AGENT
 
 
 def asked(request: Request, protocol: Protocol, config: Config, hinted: frozenset[str] = frozenset()) -> Question:
@@ -82,4 +89,4 @@ def _seen(where: str, exchange: Exchange, protocol: Protocol, config: Config, hi
     question = asked(request, protocol, config, hinted)
     if lost and response.status in (401, 408, 429, 503):  # it was turned away, so it changed nothing
         question = question._replace(reads=True)
-    return Seen(where, exchange.at / 1e6, question, reply, forms.is_error(reply), lost)
+    return Seen(where, exchange.at / 1e6, question, reply, forms.is_error(reply), lost, by_probe=is_by_probe(request))

@@ -167,7 +167,8 @@ class _Walk:
                     and not same(value, record.get(name, ABSENT))
                 ):
                     self._evidence.surprises[route.table, name].append(self._writes)
-        if not is_old_news and (unseen := self._may_have_changed(address)) is not None:
+        is_own_doing = seen.by_probe and bool(self._writes)  # a probe reads the start first, so it need not guess
+        if not (is_old_news or is_own_doing) and (unseen := self._may_have_changed(address)) is not None:
             first = self._rewound(record, route.table, State(state.start, state.dice, 0)) if self._writes else record
             unseen = unseen.union(route.omits, (name for name in table.live if first.get(name) is UNKNOWN))
             self._evidence.sightings[address].append(Sighting(first, unseen, seen, self._writes, self._began))

@@ -1,0 +1,1 @@
+"""Choosing what to ask staging, and adding its answers to a world. The caller supplies the network."""

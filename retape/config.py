@@ -19,6 +19,7 @@ DEFAULT_FILE = Path("retape.yaml")
 FILE_NAMES = (DEFAULT_FILE.name, "retape.yml")
 _MISNAMED = re.compile(r"\.?retape(\.config)?((\.ya?ml)+(\.txt)?|\.toml|\.json)", re.IGNORECASE)
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
+_NOT_A_SWITCH = "The option `--in-process` turns it on. This section only holds its settings, `run` and `clock`."
 Count = Annotated[int, Meta(ge=0)]
 Repeats = Literal["sequence", "strict", "reuse"]
 
@@ -205,7 +206,8 @@ class Config(Strict, frozen=True):
     pin: Pin = field(default_factory=Pin)
     limits: Limits = field(default_factory=Limits)
     hosts: Hosts = field(default_factory=Hosts)
-    in_process: InProcess = field(default_factory=InProcess)
+    # A default that is no factory is left out of a trace's `config_sha256`, which must stay as it was released.
+    in_process: Annotated[InProcess, Meta(extra={"hint": _NOT_A_SWITCH})] = InProcess()
     judge: Judge = field(default_factory=Judge)
     mocks: tuple[Mock, ...] = ()
     state: Annotated[

@@ -213,6 +213,8 @@ def _convert(value: Any, kind: Any, place: Place) -> Any:
 
 def _descend(value: Any, info: inspect.Type, place: Place) -> None:
     match info, value:
+        case inspect.Metadata(type=inspect.StructType(), extra={"hint": hint}), _ if not isinstance(value, dict):
+            raise InvalidError(place, f"expected `mapping`. {hint}")
         case inspect.Metadata(), _:
             _descend(value, info.type, place)
         case inspect.UnionType(), _:

@@ -106,6 +106,8 @@ def test_a_private_gateway_stays_the_upstream(retape, upstream, where):
         ([], "match:\n  repeats: resue", "retape.yaml:2: match.repeats: unknown value `resue`. Did you mean `reuse`?"),
         ([], "\nupstreams:\n  a: ftp://x", "retape.yaml:3: upstreams.a: the URL of `a` must look like"),
         ([], "upstreams: [a]", "retape.yaml:1: upstreams: expected `mapping`, got `list`"),
+        ([], "in_process: true", "retape.yaml:1: in_process: expected `mapping`. The option `--in-process` turns it"),
+        ([], "in_process: {run: 3}", "retape.yaml:1: in_process.run: expected `list`, got `integer`"),
         ([], "match: {}\nmatch: {}", "retape.yaml:2: not valid YAML: `match` appears twice"),
         ([], "a: [\n", "retape.yaml:2: not valid YAML"),
         ([], "mocks: &a [{reply: {json: *a}}]", "its aliases expand to more than"),

@@ -10,7 +10,6 @@ import msgspec
 
 Json = dict[str, Any]
 MAX_JSON_DEPTH = 100
-_NOT_OPENING = bytes(set(range(256)) - set(b"{["))
 
 
 def _exact(text: str) -> float:
@@ -50,7 +49,10 @@ def parse_json(data: bytes | str, *, as_written: bool = False) -> Any:
         return None
     if type(value) is not dict and type(value) is not list:
         return None
-    opened = data.count("{") + data.count("[") if isinstance(data, str) else len(data.translate(None, _NOT_OPENING))
+    if isinstance(data, str):
+        opened = data.count("{") + data.count("[")
+    else:  # `replace` finds a rare byte several times as fast as `count` does
+        opened = len(data) - len(data.replace(b"{", b"").replace(b"[", b""))
     return None if opened > MAX_JSON_DEPTH and is_too_deep(value) else value
 
 

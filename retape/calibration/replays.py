@@ -82,7 +82,7 @@ class _Lenient(Source):
         changes = playback.changes(entry, keyed)
         self.missed.append(Missed(str(call), changes, "" if changes else playback.conflict(entry, keyed)))
         if [value.kind for value in keyed.values] != [value.kind for value in entry.row.values]:
-            keyed = keyed._replace(values=entry.row.values)
+            keyed = structs.replace(keyed, values=entry.row.values)
         response = call.protocol.readdressed(playback.take(entry, keyed, call.asking, call.at).paced(0), entry.request)
         return Served("simulated", response, entry, f"the nearest recording, {entry.row.id[:12]}, to calibrate")
 

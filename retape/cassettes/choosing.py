@@ -1,7 +1,8 @@
 """Of the recorded answers to one request, which are for this caller, and which hold in this run's state."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from retape.cassettes.cassette import Cassette
 from retape.cassettes.order.progress import Mismatch, Progress
@@ -14,7 +15,7 @@ from retape.protocols.recognition import recognise
 _MOST_COMPARED = 20
 
 
-class Asking(NamedTuple):
+class Asking(Struct, frozen=True):
     request: Request
     clean: Request  # scrubbed, at least in its head
 
@@ -35,7 +36,7 @@ class Choosing:
 
     def for_caller(self, answers: list[Entry], asking: Asking) -> tuple[list[Entry], str]:
         """The answers that this caller may have. If there are none, also the reason."""
-        if self._cassette.users and answers and not (answers := self._for_user(answers, asking)):
+        if self._cassette.users.presenters and answers and not (answers := self._for_user(answers, asking)):
             return [], "it was recorded only for another login"
         if len(answers) < 2 or not all(entry.row.asker for entry in answers):
             return answers, ""

@@ -10,6 +10,8 @@ from itertools import product
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
+from msgspec import Struct, structs
+
 from retape.base.json_values import to_sorted_json
 from retape.cassettes.cassette import Cassette
 from retape.cassettes.choosing import Asking, Choosing
@@ -34,7 +36,7 @@ from retape.protocols.text.edits import Edit
 _CLOSELY_COMPARED = 5
 
 
-class Found(NamedTuple):
+class Found(Struct, frozen=True):
     keyed: Keyed
     answers: list[Entry]  # every recorded answer to this request from this caller, in order
     entry: Entry | None = None  # the first of them that this run has not had, and that holds in its state
@@ -72,7 +74,7 @@ class Playback:
             row = exact_match.row
             found = self._answers(Keyed(row.key, row.loose, row.values, {}, lambda: self._keys.of(asking.clean).id))
         else:
-            found = self._find(*asking)
+            found = self._find(asking.request, asking.clean)
         self._latest = self._chosen(found, asking)
         return self._latest
 
@@ -161,7 +163,7 @@ class Playback:
             self.draws and self.draws.is_shifted
         ):
             response = self.expiries.as_today(response, row.at, in_body=row.login not in ("", "cookie"))
-        if self.folders:
+        if self.folders.today:
             self.folders.answered_by(entry.request())
             response = self.folders.as_today(response)
         if not keyed.values and not self._keys.volatile.kinds:
@@ -211,7 +213,7 @@ class Playback:
         """The keys of a scrubbed request, had it been made in other folders."""
         keyed = self._keys.of(folders.moved(move or {}, request))
         if self.folders:
-            return keyed._replace(work_out_id=lambda: self._keys.of(self.folders.nowhere(request)).id)
+            return structs.replace(keyed, work_out_id=lambda: self._keys.of(self.folders.nowhere(request)).id)
         return keyed
 
     def move_to(self, entry: Entry, clean: Request) -> folders.Move:

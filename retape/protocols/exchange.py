@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Any, Self
 
@@ -59,13 +60,19 @@ def retry_after(seconds: float | None) -> Headers:
     return (("Retry-After", str(math.ceil(seconds))), *exact)
 
 
+@lru_cache(maxsize=256)
+def _last_values(headers: Headers) -> dict[str, str]:
+    """By lower-case name. A client sends the same headers again and again, so this is shared: never change it."""
+    return {name.lower(): value for name, value in headers}
+
+
 class Message(Struct, frozen=True, kw_only=True, dict=True):
     headers: Headers = ()
     body: bytes = b""
 
     @cached_property
     def _by_name(self) -> dict[str, str]:
-        return {name.lower(): value for name, value in self.headers}
+        return _last_values(self.headers)
 
     def header(self, name: str) -> str:
         """The last value of the header with this lower-case name, or ""."""

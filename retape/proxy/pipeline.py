@@ -104,7 +104,7 @@ class Pipeline:
 
     async def _finish(self, call: Call, draw: Draw, served: Served) -> None:
         response = served.strike.unharmed.response if served.strike else served.response
-        to_scrub = not is_as_recorded(served) and (len(response.body) > LARGE or (served.fetched and response.framing))
+        to_scrub = (len(response.body) > LARGE or (served.fetched and response.framing)) and not is_as_recorded(served)
         await self.worker.do(self.run.finish, call, draw, served, slow=bool(to_scrub) or len(call.sent.body) > LARGE)
         if self.run.recording.holds_secret:
             await self.worker.do(self.run.recording.purge, slow=True)

@@ -10,7 +10,7 @@ from retape.base.json_values import to_json
 from retape.cassettes.scrubbing.scrubber import Scrubber
 from retape.protocols.exchange import Request, Response
 from retape.protocols.wire.codings import TooLargeError
-from retape.sandbox.call import Call, Served
+from retape.sandbox.call import Call, Served, Strike
 from retape.sandbox.faults import Draw
 from retape.sandbox.refusals import unsupported
 from retape.traces import findings, rendering
@@ -37,40 +37,20 @@ class Tracer:
         self._unseen = UnseenTools()  # as of the same steps
 
     def add(self, call: Call, draw: Draw, served: Served) -> Step:
-        strike, entry = served.strike, served.entry if is_as_recorded(served) else None
+        entry = served.entry if is_as_recorded(served) else None
         if served.refusal:
             self._events.add(served.refusal)
-        if (
-            strike
-            and served.source == "fault"
-            and not (call.mode.fetches or call.recorded or call.clean.upstream in self._simulated)
-        ):
-            self._events.add(FaultHidMiss(str(call)))
-
         response = served.response if entry else self._scrubbed(served.response, call)
-        self._rejected |= response.status in (400, 401, 403) and served.source != "missed"
-        fault = strike.fault if strike else call.result_faults[0] if call.result_faults else draw.delay
-        cut = strike.fault.effect.cuts if strike else False
-        detail = self._scrubber.scrub_text(strike.damage.detail) if strike else ""
-        if call.result_faults:
-            detail = "; ".join(filter(None, [detail, *map(str, call.result_faults)]))
-        whole = call.protocol.answer(self._scrubbed(strike.unharmed.response, call)) if strike and cut else None
         timed = served.entry.response if served.entry else served.fetched
-        step = Step(
+        step = Step(  # Python passes up to 15 keywords quickly, so what few steps have is set afterwards
             number=call.number,
             kind=call.protocol.kind,
             source=served.source,
             subject=call.subject,
-            asker=self._scrubber.asker(call.request) if self._rejected else "",
-            fault=FaultMet(fault.kind, fault.rule) if fault else None,
-            fault_detail=detail,
-            result_faults=call.result_faults,
             dropped=call.dropped,
             refusal=served.explanation,
             basis=served.basis,
-            canary=strike.damage.canary if strike else "",
-            cut=cut or (response.broken and response.status > 0),
-            uncut=(whole.text, *(each.as_text for each in whole.tool_calls)) if whole else (),
+            cut=response.broken and response.status > 0,
             started=call.started - self._began,
             seconds=time.monotonic() - call.started,
             first_byte=timed.wait / 1000 if timed else None,
@@ -79,8 +59,27 @@ class Tracer:
             request=call.clean,
             response=response,
         )
+        if strike := served.strike:
+            self._note_strike(step, call, strike)
+        if fault := strike.fault if strike else call.result_faults[0] if call.result_faults else draw.delay:
+            step.fault, step.result_faults = FaultMet(fault.kind, fault.rule), call.result_faults
+            step.fault_detail = "; ".join(filter(None, [step.fault_detail, *map(str, call.result_faults)]))
+        self._rejected |= response.status in (400, 401, 403) and served.source != "missed"
+        if self._rejected:
+            step.asker = self._scrubber.asker(call.request)
         self.steps.add(step, call.exact_match, entry)
         return step
+
+    def _note_strike(self, step: Step, call: Call, strike: Strike) -> None:
+        if step.source == "fault" and not (
+            call.mode.fetches or call.recorded or call.clean.upstream in self._simulated
+        ):
+            self._events.add(FaultHidMiss(str(call)))
+        step.fault_detail, step.canary = self._scrubber.scrub_text(strike.damage.detail), strike.damage.canary
+        if strike.fault.effect.cuts:
+            step.cut = True
+            if whole := call.protocol.answer(self._scrubbed(strike.unharmed.response, call)):
+                step.uncut = (whole.text, *(each.as_text for each in whole.tool_calls))
 
     def block(self, refusal: Refusal, request: Request | None = None) -> None:
         """Count what was turned away at the door."""

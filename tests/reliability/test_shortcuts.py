@@ -10,6 +10,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from retape.base import safe_yaml
+from retape.base.json_values import MAX_JSON_DEPTH, parse_json
 from retape.cassettes.matching.differences import Difference, sketch
 from retape.cassettes.matching.suggestions import rules_for
 from retape.cassettes.scrubbing import credentials, screening
@@ -133,3 +134,12 @@ def test_a_narrowed_difference_reads_and_advises_the_same(place, was, now):
     advice = [rules_for([each], both_now=lambda *_: True) for each in (narrow, whole)]
     assert (str(narrow), advice[0]) == (str(whole), advice[1])
     assert len(narrow.today) < 4100
+
+
+@pytest.mark.parametrize("kinds", ["[", "{", "[{"])
+@pytest.mark.parametrize("depth", [MAX_JSON_DEPTH, MAX_JSON_DEPTH + 1])
+def test_counting_brackets_lets_no_json_through_that_is_too_deep(kinds, depth):
+    text = "0"
+    for level in range(depth):
+        text = f"[{text}]" if kinds[level % len(kinds)] == "[" else f'{{"a":{text}}}'
+    assert [parse_json(data) is None for data in (text, text.encode())] == [depth > MAX_JSON_DEPTH] * 2

@@ -5,8 +5,10 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote
+
+from msgspec import Struct
 
 from retape import __version__
 from retape.base import json_paths
@@ -36,7 +38,7 @@ _COUNTED_HEADERS = (
 Canonical = dict[str, Any]
 
 
-class Keyed(NamedTuple):
+class Keyed(Struct, frozen=True):
     key: str
     loose: str  # the key with marks in place of `values`
     values: list[Value]

@@ -15,9 +15,6 @@ class Users:
         self._shared: set[str] = set()  # such as a cookie that has one value for everybody
         self.presenters: set[str] = set()  # the upstreams that were sent such a token
 
-    def __bool__(self) -> bool:
-        return bool(self._by_token)
-
     def add(self, entry: Entry) -> None:
         row = entry.row
         if row.presents and self.who(row.presents):

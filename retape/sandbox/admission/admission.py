@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
 
 from retape.cassettes.choosing import Asking
 from retape.cassettes.playback import Found, Playback
@@ -16,10 +17,12 @@ from retape.protocols.wire import codings
 from retape.sandbox.admission.redirects import Redirects
 from retape.sandbox.admission.rewrite import Arrival, Rewrite
 from retape.sandbox.call import Call, Door
-from retape.sandbox.modes import LIVE, Modes
+from retape.sandbox.modes import LIVE, Mode, Modes
 from retape.sandbox.refusals import hosts
 from retape.sandbox.sources.simulated_model import SimulatedModel
 from retape.traces.trace import ResultFault
+
+_MOST_ROUTES = 64
 
 
 class Admission:
@@ -34,7 +37,8 @@ class Admission:
         simulated: SimulatedModel,
     ) -> None:
         self._simulated = simulated
-        self._modes, self._listed, self._numbers = modes, listed, numbers
+        self._numbers = numbers
+        self._treatment = lru_cache(_MOST_ROUTES)(partial(_treatment, modes, listed))
         self._rewrites, self._slow = rewrites, any(rewrite.slow for rewrite in rewrites)
         self._playback, self._cassette, self._scrubber = playback, playback.cassette, scrubber
         self.redirects = Redirects()
@@ -62,7 +66,7 @@ class Admission:
         request = door.address.conceal(sent)
         if self._playback.expiries.moved:
             request = self._playback.expiries.as_recorded(request)
-        mode = LIVE if hosts.passes(route, self._listed) else self._modes.of(route.upstream)
+        mode, dropped = self._treatment(route)
         self._scrubber.learn_route(route)
         if door.within_tool:  # replay never goes live for a tool's sake
             mode, door = (LIVE, door) if mode.fetches else (mode, door._replace(within_tool=False))
@@ -87,7 +91,6 @@ class Admission:
                 return None
             recorded_id = self._simulated.recorded_id(found, asking)
 
-        dropped = hosts.drops(route, self._listed)
         return Call(
             number=-1 if door.within_tool else next(self._numbers),
             at=self._cassette.next_moment(),
@@ -121,6 +124,11 @@ class Admission:
     def answered(self, call: Call, response: Response) -> None:
         for rewrite in self._rewrites if call.protocol.conversation else ():
             rewrite.answered(call, response)
+
+
+def _treatment(modes: Modes, listed: Hosts, route: Route) -> tuple[Mode, bool]:
+    """The mode of the requests on this route, and whether they are dropped."""
+    return LIVE if hosts.passes(route, listed) else modes.of(route.upstream), hosts.drops(route, listed)
 
 
 def _decompressed(wire: Request) -> Request:

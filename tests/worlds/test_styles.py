@@ -94,3 +94,38 @@ def test_fields_in_a_wrapper_are_filtered_sorted_changed_and_guarded(retape, ups
         [MISS, patch(5, said=4, words=15)],
     ]
     compare(retape, upstream, Articles(), recorded, new)
+
+
+class Payments(Service):
+    start = {f"ch_{n}x": {"id": f"ch_{n}x", "amount": n * 100, "returned": 0, "refunded": False} for n in range(3, 12)}
+
+    def handle(self, method, path, query, body):
+        if method == "GET":
+            return 200, self.data[path[2]] if path[2:] else {"data": list(self.data.values()), "has_more": False}
+        charge, amount = self.data[path[2]], int(body["amount"])
+        if charge["returned"] + amount > charge["amount"]:
+            return 400, {"error": "too much"}
+        charge["returned"] += amount
+        charge["refunded"] = charge["returned"] == charge["amount"]
+        return 200, charge
+
+
+def refund(number, amount):
+    return f"POST /v1/charges/ch_{number}x/refund", {"amount": amount}
+
+
+FIRST_REFUNDS = [
+    ["GET /v1/charges", "GET /v1/charges/ch_3x", "GET /v1/charges/ch_4x"],
+    [refund(3, 300), refund(4, 150), refund(5, 500), refund(6, 20), refund(7, 90)],
+]
+
+
+def test_an_amount_may_add_to_a_field_that_was_always_zero(retape, upstream):
+    new = [[refund(8, 800), refund(9, 100), MISS, refund(9, 100)], [MISS, refund(8, 900)]]
+    compare(retape, upstream, Payments(), FIRST_REFUNDS, new)
+
+
+def test_amounts_add_up_only_as_far_as_a_limit_that_always_held(retape, upstream):
+    recorded = [*FIRST_REFUNDS, [refund(4, 100), refund(4, 70), refund(6, 250), refund(6, 350)]]
+    new = [[refund(8, 500), refund(8, 300), refund(9, 600), MISS, refund(9, 400)]]
+    compare(retape, upstream, Payments(), recorded, new)

@@ -1,7 +1,7 @@
 """The family of expressions. Each function proposes from a few samples, and keeps what fits them all."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import combinations, islice, product
 from os.path import commonprefix
 from typing import Any
@@ -10,7 +10,7 @@ from retape.base.json_values import at
 from retape.worlds.learning import words
 from retape.worlds.questions import last_name, step
 from retape.worlds.rules.builtins import CONVERSIONS, UUID_TEXT, Scene, seconds_of
-from retape.worlds.rules.expressions import MisfitError, evaluate
+from retape.worlds.rules.expressions import MARK, MisfitError, evaluate, source_of
 from retape.worlds.values import ABSENT, UNKNOWN, Generated, Mark, UnknownError, is_number, number_of, same, text_of
 
 Pair = tuple[Scene, Any]
@@ -120,6 +120,29 @@ def looked_up(source: str, samples: list[Pair], table: str, field: str, own: str
         if fitting := [each for each in (base, *sorts, f"first({base})") if support(each, samples) > 0]:
             return fitting
     return []
+
+
+def is_amount(name: str, value: Any) -> bool:
+    """A number that is neither an id nor a time."""
+    return is_number(value) and not words.ID.fullmatch(words.words(name)) and not seconds_of(value)
+
+
+def comparisons(samples: list[Pair], role: str, sets: Mapping[str, Any]) -> list[str]:
+    """For a flag that says whether a number which the write changes has reached another, or zero."""
+    values, before = [value for _, value in samples], samples[0][0].get(role)
+    if not all(isinstance(value, bool) for value in values) or min(map(values.count, (True, False))) < 2:
+        return []
+    amounts = [name for name, value in before.items() if is_amount(name, value)] if isinstance(before, dict) else []
+    after = {name: source_of(sets.get(name, MARK + step(role, name))) for name in amounts}
+    kept = [source for name, source in after.items() if source == step(role, name)]
+    tests = [
+        f"({source}) {sign} {other}"
+        for source in after.values()
+        if source not in kept
+        for other in (*kept, "0")
+        for sign in ("==", ">=", ">", "<=", "<")
+    ]
+    return [each for each in tests if support(each, samples) >= 4]
 
 
 def _first_known(samples: list[Pair]) -> list[Pair]:

@@ -95,6 +95,9 @@ def _sets(changes: list[Change], role: str, table: StartTable, route: Route) -> 
             if is_key
             else rule(name, lambda source: not source.startswith("new_") and not (is_own and source.startswith("new")))
         )
+    for name in (name for name in names if role and samples[name] and "unknown" in source_of(sets[name])):
+        if compared := candidates.comparisons(samples[name], role, sets):
+            sets[name] = MARK + templates.agreeing(compared)
     # A field may be worked out from others of the same record, as a link is from its id.
     plain = {
         step("new", name)

@@ -1,8 +1,9 @@
 """What every successful call had in common. A call that is unlike them all is a miss, since it may be refused."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 from retape.base.json_values import digest
@@ -10,9 +11,11 @@ from retape.worlds.answering.answers import holds
 from retape.worlds.answering.scenes import OWN
 from retape.worlds.file import Input, Route
 from retape.worlds.learning import words, wrappers
+from retape.worlds.learning.candidates import is_amount, support
 from retape.worlds.learning.relations import repeats
+from retape.worlds.learning.sites import names_a_record
 from retape.worlds.learning.walk import Sample
-from retape.worlds.questions import last_name, split_name
+from retape.worlds.questions import last_name, split_name, step
 from retape.worlds.rules.expressions import literal, source_of
 from retape.worlds.state import StartTable
 from retape.worlds.values import ABSENT, UNKNOWN, Generated, is_number, kind_of, number_of, text_of
@@ -117,6 +120,9 @@ def conditions(route: Route, good: list[Sample], start: Mapping[str, StartTable]
         ):
             optional = f"{name} == absent or " if any(sample.scene[name] is ABSENT for sample in good) else ""
             found += [optional + condition for condition in _categories(name, start[each.table], good, every=False)]
+    changed = {name: (each.table, each.sets) for name, each in roles.items()}
+    for name, (table, sets) in (changed | ({OWN: (route.table, route.sets)} if route.does == "update" else {})).items():
+        found += _amounts(name, sets or {}, start[table], good)
     for one, other in combinations(roles.values(), 2):
         if one.table == other.table and one.sets and other.sets:
             found.append(f"{one.at[-1]} != {other.at[-1]}")
@@ -166,6 +172,32 @@ def _categories(role: str, table: StartTable, good: list[Sample], *, every: bool
                 yield f"kind({held}) in {sorted(had)}"
             elif kinds - had:
                 yield f"kind({held}) not in {sorted(kinds - had)}"
+
+
+def _amounts(role: str, sets: Mapping[str, Any], table: StartTable, good: list[Sample]) -> Iterator[str]:
+    """An amount that the request passes may add to a field rather than replace it, and only up to another field."""
+    before = [row for each in good if isinstance(row := each.scene[role], dict)]
+    given = {source for each in good for source, value in each.seen.inputs.items() if number_of(value) is not None}
+    for (name, rule), source in product(sets.items(), sorted(given)):
+        own, formula = step(role, name), source_of(rule)
+        had = [row[name] for row in before if is_number(row.get(name))]
+        is_used = re.search(rf"({re.escape(source)}|new\.{re.escape(last_name(source))})\b", formula)
+        if not had or not is_used or names_a_record(source) or words.sets_field(last_name(source), name):
+            continue
+        if own not in formula and not any(had):
+            yield f"{own} == 0"
+        for limit in sorted(before[0].keys() - sets.keys()) if f"{own} + " in formula or not any(had) else ():
+            fits = f"{own} + number(given({source}, 0)) <= {step(role, limit)}"
+            if (
+                is_amount(limit, before[0][limit])
+                and all(
+                    a <= b
+                    for row in table.rows.values()
+                    if is_number(a := row.get(name)) and is_number(b := row.get(limit))
+                )
+                and support(fits, [(each.scene, True) for each in good]) > 0
+            ):
+                yield fits
 
 
 def _unique(route: Route, good: list[Sample], table: StartTable) -> Iterator[str]:

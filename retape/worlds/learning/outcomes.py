@@ -255,6 +255,7 @@ def _predicates(
     atoms = {source: value for each in bad[:20] for source, value in candidates.atoms(each.scene).items()}
     held = [source for source in atoms if _is_field_of(roles, source)]
     keys = {*route.at, *(source for each in route.related.values() for source in each.at)}
+    changed = set(route.sets or ()) | {name for each in route.related.values() for name in each.sets or ()}
     for source in sources:
         fine = _values(f"kind({source})", good)
         if kinds := [kind for kind in _values(f"kind({source})", bad) if kind not in fine]:
@@ -298,7 +299,11 @@ def _predicates(
         ]
         for other in amounts if wrong and not words.ID.fullmatch(words.words(last_name(source))) else ():
             yield from ((3, f"number({source}) {sign} number({other})") for sign in (">", ">=", "<", "<="))
-    changed = set(route.sets or ()) | {name for each in route.related.values() for name in each.sets or ()}
+            yield from (
+                (3, f"number({source}) > {other} - {used}")
+                for used in amounts
+                if used != other and last_name(used) in changed and is_number(atoms[used])
+            )
     for source in held:
         name, values = last_name(source), _values(source, bad)
         is_status = words.STATUS.fullmatch(words.words(name)) or all(isinstance(value, bool) for value in values)

@@ -54,15 +54,15 @@ class Replay(NamedTuple):
 
 
 class _Lenient(Source):
-    """The cassette, but a request that it would miss gets the nearest answer that this run has not had."""
+    """The cassette and any world, but a request that they would miss gets the nearest answer that this run has not had."""
 
     def __init__(self, run: Run) -> None:
-        self._recordings, self._playback, self._scrubber = run.recordings, run.playback, run.scrubber
+        self._usual, self._playback, self._scrubber = run.world or run.recordings, run.playback, run.scrubber
         self.asked: list[Asked] = []
         self.missed: list[Missed] = []
 
     def answer(self, call: Call) -> Served | None:
-        served = self._recordings.answer(call) or self._nearest(call, self._playback)
+        served = self._usual.answer(call) or self._nearest(call, self._playback)
         if served and served.entry:
             clean = self._scrubber.scrub(call.request) if call.exact_match else call.clean
             self.asked.append(Asked(served.entry, clean, self._playback.move_to(served.entry, clean)))
@@ -114,7 +114,7 @@ class Agent(NamedTuple):
             async with Gateway(listener, runs) as gateway:
                 pipeline = await runs.start(replace(self.settings, config=config), default=True)
                 run = pipeline.run
-                run.replace_source(run.recordings, lenient := _Lenient(run))
+                run.replace_source(run.world or run.recordings, lenient := _Lenient(run))
                 environ = pipeline.environment.for_command(gateway.url)
                 with command.receiving_signals():
                     try:

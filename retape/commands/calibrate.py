@@ -28,6 +28,7 @@ _OWN_FILES = (".retape", "retape.y", "cassettes")
 @click.command(context_settings=WRAPS_COMMAND)
 @click.option("--write", is_flag=True, help="Add the rules to the config file, keeping its comments.")
 @options.cassette_option
+@options.world_option
 @options.upstream_option
 @options.config_option
 @options.intercept_options

@@ -75,11 +75,14 @@ def report(learned: WorldFile, heading: str) -> None:
 @options.config_option
 def check(file: Path, cassettes: tuple[Path, ...], config_file: Path | None) -> None:
     """Play cassettes against the world in FILE, and compare the answers. Exits with 1 on a wrong one."""
-    loaded = config.load(config_file)
+    loaded, model = config.load(config_file), loading.load(file)
     read = sources.read(cassettes, provider_env.scrubber(loaded, provider_env.environment()))
-    score = scoring.score(loading.load(file), sources.episodes(read.recordings, loaded))
-    if not score.calls:
-        raise RetapeError(f"these cassettes hold no call of a tool, so they say nothing about {file}")
+    episodes, upstreams = sources.episodes(read.recordings, loaded), model.file.upstreams
+    score = scoring.score(model, episodes)
+    if not score.calls or upstreams.keys().isdisjoint(episodes):
+        raise RetapeError(
+            f"these cassettes hold no tool call to {' or '.join(upstreams)}, so they say nothing about {file}"
+        )
     click.echo(printable("\n".join(score.lines())))
     raise SystemExit(1 if score.wrong else 0)
 

@@ -110,7 +110,8 @@ class Simulation:
         return all(state.is_untouched(table) for table in tables if table)
 
     def skeleton(self, asking: Asking) -> str:
-        return handlers.skeleton(asking.upstream, asking.name, asking.route, list(self.world.start[asking.upstream]))
+        tables = self.world.file.upstreams[asking.upstream].tables
+        return handlers.skeleton(asking.upstream, asking.name, asking.route, tables)
 
     def tables(self) -> dict[str, dict[str, list[Any]]]:
         """The records by upstream and path. `$unknown` lists a record's unknown fields, or `*` if it may be gone."""

@@ -95,6 +95,22 @@ def test_a_world_beside_cassettes_and_scenarios_is_taken_for_neither(retape, sta
     retape.ok("test", "recorded", *python("print(get(env['DESK_BASE_URL'] + '/tickets/7'))"))
 
 
+def test_the_wrong_file_is_named_for_what_it_is(retape, staging):
+    retape.write("other.yaml", (retape.folder / "world.yaml").read_text().replace("\n  desk:\n", "\n  shop:\n"))
+    for arguments, said in (
+        (["show", "world.yaml"], "it is a world"),
+        (["world", "check", "recorded/0.yaml", "world.yaml"], "it is a cassette"),
+        (["world", "check", "other.yaml", "recorded"], "no tool call to shop"),
+    ):
+        result = retape.run(*arguments)
+        assert result.returncode == 2 and said in result.stderr
+
+
+def test_calibrate_uses_the_world(retape, staging):
+    get = python("assert 'Desk lamp' in str(get(env['DESK_BASE_URL'] + '/tickets/7'))")
+    assert "no further rule" in retape.ok("calibrate", "-c", "recorded/0.yaml", "--world", "world.yaml", *get).stderr
+
+
 def test_the_file_in_the_manual_works(retape):
     retape.write("world.yaml", (ROOT / "docs/world-file.md").read_text().split("```yaml")[1].split("```")[0])
     with retape.serve("--world", "world.yaml") as server:

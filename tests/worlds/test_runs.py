@@ -1,6 +1,7 @@
 """`--world`: what a run gets from a world."""
 
 import json
+import re
 import sys
 
 import retape as library
@@ -156,3 +157,19 @@ def test_a_handler_works_on_the_same_tables_and_one_that_fails_changes_nothing(r
     retape.write("handlers.py", HANDLERS.replace("def broken", "def brokn"))
     refused = retape.run("replay", *python("pass"))
     assert refused.returncode == 2 and "no function `broken`" in refused.stderr
+
+
+def test_a_skeleton_runs_as_it_is_printed(retape, staging):
+    calls = ["POST /tickets/4/escalate", "GET /tickets?owner=me", "POST /tickets " + "long " * 30, "GET /about"]
+
+    def answers():
+        with retape.serve("--world", "world.yaml") as server:
+            said = [ask(server.open()["url"] + "/desk", call) for call in calls]
+        return said, re.findall(r'(?m)^ +(".*: handlers.py:\w+)\n.*\n  (def (?:.*\n)+? +return .*)', server.stderr)
+
+    said, skeletons = answers()
+    assert all(each.miss for each in said)
+    retape.write("retape.yaml", "handlers:\n  desk:\n" + "".join(f"    {line}\n" for line, _ in skeletons))
+    retape.write("handlers.py", "\n".join(code for _, code in skeletons))
+    one, listed, made, other = (each.json for each in answers()[0])
+    assert (one, listed, made["id"], other) == (desk.TICKETS[4], list(desk.TICKETS.values()), 8, {})

@@ -182,6 +182,8 @@ def read(path: Path, data: bytes, unpacker: Unpacker) -> tuple[Header, Iterator[
         foreign = isinstance(value, dict) and not {"interactions", "log"}.isdisjoint(value)
         advice = "Convert it with `retape import`." if foreign else "Restore it, or delete it to start afresh."
         raise RetapeError(f"{path}:1: not a retape cassette: it does not begin with `format: 1`. {advice}")
+    if "learned_from" in value:
+        raise RetapeError(f"{path}:1: not a cassette: it is a world. Read it in an editor, or pass it with --world.")
     if isinstance(value["format"], int) and value["format"] > FORMAT:
         raise RetapeError(f"{path}:1: format {value['format']} is newer than this retape reads. Upgrade retape.")
     with documents.located(path, node):

@@ -19,6 +19,9 @@ FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 cassette_option = click.option(
     "-c", "--cassette", type=FILE, default=DEFAULT_CASSETTE, show_default=True, help="The cassette."
 )
+world_option = click.option(
+    "--world", type=FILE, help="Answer unrecorded tool calls from this world. See `retape world`."
+)
 upstream_option = click.option(
     "-u", "--upstream", multiple=True, metavar="NAME=URL", help="A real service, by its base URL. Repeatable."
 )
@@ -26,7 +29,7 @@ config_option = click.option("--config", "config_file", type=FILE, help="[defaul
 
 _RUN_OPTIONS = [
     cassette_option,
-    click.option("--world", type=FILE, help="Answer unrecorded tool calls from this world. See `retape world`."),
+    world_option,
     upstream_option,
     config_option,
     click.option(

@@ -123,7 +123,9 @@ def _change_related(
         state.unsettle(table, [EVERY_FIELD] if sets is None else list(sets))
     for key in keys or ():
         if before := state.held(table, key):
-            state.put(table, key, after := written(before, sets, table, scene))
+            # Another role may stand for the same record, as when a move leaves its owner as it was.
+            current = scene | {name: before} if isinstance(scene[name], dict) else scene
+            state.put(table, key, after := written(before, sets, table, current))
             scene[f"new_{name}"] = after
             if sets is not None or not copies_hold:
                 update_references(table, key, state, deleted=False)

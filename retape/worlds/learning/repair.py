@@ -7,6 +7,7 @@ from msgspec import structs
 
 from retape.base.json_values import digest
 from retape.worlds import checking
+from retape.worlds.answering import pages
 from retape.worlds.checking import Played
 from retape.worlds.episodes import Episode, Seen
 from retape.worlds.file import EVERY_FIELD, Answer, Filter, Memo, Route
@@ -80,7 +81,11 @@ def _without(route: Route, failures: list[Played], *, wholly: bool) -> Route:
     if not (failures := [each for each in failures if each.rule == "answer"]):
         return route
     listing = route.listing
-    if listing and not wholly:  # one parameter may be to blame
+    if listing and not wholly:  # one way of sorting, or one parameter, may be to blame
+        choices = {pages.sort_choice(listing, each.seen.inputs) for each in failures}
+        if "" not in choices and len(choices) < len(listing.sorts):
+            sorts = {choice: orders for choice, orders in listing.sorts.items() if choice not in choices}
+            return structs.replace(route, listing=structs.replace(listing, sorts=sorts))
         used = [
             each
             for each in (*listing.filters, *listing.sort_by)

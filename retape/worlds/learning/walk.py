@@ -1,7 +1,7 @@
 """Plays each episode through the tables as they are known so far, and notes what every call has to teach."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -85,6 +85,9 @@ class _Walk:
         self._writes: tuple[str, ...] = ()
         self._pending: dict[Address, list[_Pending]] = defaultdict(list)
         self._touched: dict[Address, frozenset[str] | None] = {}
+        self._seen_after: dict[
+            tuple[object, ...], int
+        ] = {}  # how many writes there had been when a record was last seen
         self._lost, self._began = False, 0.0
 
     def take(self, seen: Seen, route: Route) -> None:
@@ -141,17 +144,21 @@ class _Walk:
             touched.append((OWN, route.table, route.sets if route.does == "update" else None, scene["$keys"][OWN]))
         elif shown:
             touched.append((OWN if route.does == "create" else "", route.table, None, [shown[0]]))
+        roles = Counter((table, key) for role, table, _, keys in touched if role in route.related for key in keys or ())
         for role, table, sets, keys in touched:
             changes = None if sets is None else frozenset(sets)
             for key in keys or ():
                 earlier = self._touched.get((table, key), frozenset())
                 self._touched[table, key] = None if earlier is None or changes is None else earlier | changes
-                self._pending[table, key].append(_Pending(sample, role, changes))
+                is_shared = role != OWN and roles[table, key] > 1  # so what it shows is the work of neither role
+                self._pending[table, key].append(_Pending(sample, "" if is_shared else role, changes))
 
     def _see(self, seen: Seen, route: Route, key: str, record: Row) -> None:
         state, address = self._state, (route.table, key)
         held, table = state.held(*address), state.start[route.table].table
         is_old_news = self._known.get((seen.route, *address)) == record
+        since = self._seen_after.get(view := (*address, route.omits), 0)
+        self._seen_after[view] = len(self._writes)
         if address in self._pending:
             self._changed(address, route, record, held)
         elif self._writes and held and UNSURE not in held and held != record:
@@ -166,7 +173,7 @@ class _Walk:
                     and name not in route.may_omit
                     and not same(value, record.get(name, ABSENT))
                 ):
-                    self._evidence.surprises[route.table, name].append(self._writes)
+                    self._evidence.surprises[route.table, name].append(self._writes[since:])
         is_own_doing = seen.by_probe and bool(self._writes)  # a probe reads the start first, so it need not guess
         if not (is_old_news or is_own_doing) and (unseen := self._may_have_changed(address)) is not None:
             first = self._rewound(record, route.table, State(state.start, state.dice, 0)) if self._writes else record

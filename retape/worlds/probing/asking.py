@@ -186,9 +186,7 @@ def _example(name: str, known: Knowledge) -> Example | None:
 
 def _teaches_nothing(request: Request, response: Response) -> bool:
     """A redirect is never followed. It may lead to another host, or to a page for signing in."""
-    return (
-        response.transient or response.status // 100 == 3 or recognise(request).failed(response)
-    )
+    return response.transient or response.status // 100 == 3 or recognise(request).failed(response)
 
 
 def _asked_wait(response: Response) -> float | None:

@@ -23,7 +23,7 @@ from retape.worlds.probing.trials import Inputs, NoAnswerError, Trial, is_settle
 from retape.worlds.probing.writes import WriteTrials
 
 _FOR_READS = 0.55  # of the budget, if there are writes to try
-_FIRST_SHARE, _GROWTH = 3, 4  # trials on one topic in the first round, and how much more in each later one
+_FIRST_SHARE, _GROWTH = 3, 8  # trials on one topic in the first round, and how much more in each later one
 _CLEANING_UP, _SAMPLES = 2, 3
 
 

@@ -113,7 +113,9 @@ class WriteTrials:
             base = next((each for each in self._shapes if source in each), fixed | {source: full[source]})
             passed = values.distinct(value for other in (name, *siblings) for value in known.passed(other, source))
             held = known.column(route.table, last_name(source))
-            yield 1, "left out", Plan({each: value for each, value in base.items() if each != source}, next(models))
+            rest = {each: value for each, value in base.items() if each != source}
+            if rest.keys() - fixed.keys() or route.does == "create":
+                yield 1, "left out", Plan(rest, next(models))
             if route.does == "update":
                 yield 1, "alone", Plan(fixed | {source: full[source]}, next(models))
             typed = (values.like(each, full[source]) for each in values.spread(held, 6))

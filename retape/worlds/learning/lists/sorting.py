@@ -16,7 +16,7 @@ from retape.worlds.rules import ordering
 from retape.worlds.rules.builtins import seconds_of
 from retape.worlds.rules.ordering import NEWEST, OLDEST, Keyed
 from retape.worlds.state import StartTable, State
-from retape.worlds.values import UnknownError, number_of
+from retape.worlds.values import UNKNOWN, UnknownError, number_of
 
 _SORT = re.compile(
     r"(sort|order)(ing|ed)?(_?(by|field|key|order|dir|direction))?|dir|direction|desc|descending|reverse"
@@ -106,8 +106,8 @@ class _Search:
         self._name, self._table, self._rows = name, table, rows
         self._terms: list[str] = []
         for field in filter(wrappers.is_field, rows[0] if rows else ()):
-            values = [row.get(field) for row in rows]
-            if all(isinstance(value, str | int | float) for value in values):
+            values = [value for row in rows if (value := row.get(field)) not in (None, UNKNOWN)]
+            if values and all(isinstance(value, str | int | float) for value in values):
                 texts = [value for value in values if isinstance(value, str)]
                 numeric = texts and all(number_of(value) is not None for value in texts)
                 cased = (
@@ -139,6 +139,8 @@ class _Search:
         named = (
             [term for term in self._terms if words.are_alike(choice, ordering.terms(term)[0].field)] if asked else []
         )
+        if named and all(self._support(each, neighbours) == 0 for term in named for each in (term, f"-{term}")):
+            return []  # these records tie, so they show only how ties are broken
         for terms in (named, self._terms):
             if fitting := [
                 each for term in terms for each in (term, f"-{term}") if self._support(each, neighbours) > 0

@@ -54,7 +54,7 @@ class Replay(NamedTuple):
 
 
 class _Lenient(Source):
-    """The cassette and any world, but a request that they would miss gets the nearest answer that this run has not had."""
+    """The cassette and any world. A request that they miss gets the nearest answer that this run has not had."""
 
     def __init__(self, run: Run) -> None:
         self._usual, self._playback, self._scrubber = run.world or run.recordings, run.playback, run.scrubber

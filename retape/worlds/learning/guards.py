@@ -188,13 +188,10 @@ def _amounts(role: str, sets: Mapping[str, Any], table: StartTable, good: list[S
             yield f"{own} == 0"
         for limit in sorted(before[0].keys() - sets.keys()) if f"{own} + " in formula or not any(had) else ():
             fits = f"{own} + number(given({source}, 0)) <= {step(role, limit)}"
+            rows = (row for row in table.rows.values() if is_number(row.get(name)) and is_number(row.get(limit)))
             if (
                 is_amount(limit, before[0][limit])
-                and all(
-                    a <= b
-                    for row in table.rows.values()
-                    if is_number(a := row.get(name)) and is_number(b := row.get(limit))
-                )
+                and all(row[name] <= row[limit] for row in rows)
                 and support(fits, [(each.scene, True) for each in good]) > 0
             ):
                 yield fits

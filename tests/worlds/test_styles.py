@@ -129,3 +129,44 @@ def test_amounts_add_up_only_as_far_as_a_limit_that_always_held(retape, upstream
     recorded = [*FIRST_REFUNDS, [refund(4, 100), refund(4, 70), refund(6, 250), refund(6, 350)]]
     new = [[refund(8, 500), refund(8, 300), refund(9, 600), MISS, refund(9, 400)]]
     compare(retape, upstream, Payments(), recorded, new)
+
+
+class Chat(Service):
+    start = {
+        room: [{"ts": f"17000{n}0{k}00.000{n}00", "text": f"note {n}{k}"} for k in range(3)]
+        for n, room in enumerate(["C0A1", "C0B2", "C0C3"])
+    }
+
+    def handle(self, method, path, query, body):
+        if path[-1] == "rooms.list":
+            return 200, {"ok": True, "rooms": [{"id": each, "name": each.lower()} for each in self.data]}
+        messages = self.data[body["room"]]
+        if path[-1] == "rooms.history":
+            return 200, {"ok": True, "messages": messages}
+        if path[-1] == "pins.clear":
+            return 200, {"ok": True} if body["pin_id"] < "P5" else {"ok": False, "error": "no_pin"}
+        if not (message := next((each for each in messages if each["ts"] == body["ts"]), None)):
+            return 200, {"ok": False, "error": "message_not_found"}
+        message.update(text=body["text"]) if path[-1] == "chat.update" else messages.remove(message)
+        return 200, {"ok": True, **body}
+
+
+def test_procedures_name_a_record_by_its_parent_and_its_time(retape, upstream):
+    def on(room, number, verb, **more):
+        return f"POST /api/chat.{verb}", {"room": room, "ts": Chat.start[room][number]["ts"], **more}
+
+    def pin(id):
+        return "POST /api/pins.clear", {"room": "C0A1", "pin_id": id}
+
+    a, b, c = (("POST /api/rooms.history", {"room": room}) for room in Chat.start)
+    recorded = [
+        [("POST /api/rooms.list", {}), a, b, c],
+        [on("C0A1", 0, "update", text="red"), a, on("C0B2", 1, "update", text="blue"), b],
+        [on("C0A1", 1, "delete"), a, on("C0B2", 2, "delete"), b],
+        [pin("P1"), pin("P2")],
+    ]
+    new = [
+        [on("C0C3", 0, "update", text="green"), on("C0C3", 1, "delete"), c, a, MISS, on("C0C3", 1, "delete")],
+        [MISS, pin("P9")],
+    ]
+    compare(retape, upstream, Chat(), recorded, new)

@@ -57,13 +57,28 @@ def inputs(route: Route, good: list[Sample], bad: list[Sample], start: Mapping[s
         rule = Input(required=bool(good) and len(values) == len(good), kinds=tuple(sorted(kinds)))
         if not values:
             rule = Input(values=())
-        elif source.startswith("header") or (route.does == "read" and source not in keys):
+        elif source.startswith("header") or (
+            source not in keys and (route.does == "read" or _names_the_unknown(route, source))
+        ):
             rule = Input(required=rule.required, values=tuple({digest(value): value for value in values}.values()))
         elif route.writes and source not in keys:
             held = column(start[route.table], wrappers.field_for(source)) if route.table else []
             rule = _bounded(rule, last_name(source), values, held)
         takes[source] = rule
     return takes
+
+
+def _names_the_unknown(route: Route, source: str) -> bool:
+    """Whether a write passes the id of something that is in no table, and that it stores nowhere. It may not exist."""
+    stored = repr([route.sets, *(each.sets for each in route.related.values())])
+    return (
+        route.writes
+        and names_a_record(source)
+        and not re.search("idempoten|request|client|trace|correlation", source, re.IGNORECASE)
+        and source not in stored
+        and not any(source in at for each in route.related.values() for at in each.at)
+        and route.shows is None
+    )
 
 
 def _bounded(rule: Input, name: str, values: list[Any], held: list[Any]) -> Input:

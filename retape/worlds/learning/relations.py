@@ -157,6 +157,17 @@ def repeats(route: Route, calls: list[Seen]) -> list[str]:
     ]
 
 
+def _below(name: str, calls: list[Seen], layout: Layout) -> Iterator[tuple[str, Related]]:
+    """The records that a procedure names by their parent and their key."""
+    always = [source for source in calls[0].inputs if all(source in each.inputs for each in calls)] if calls else []
+    by_name = {last_name(source): source for source in always}
+    by_thing = {"$" + words.thing(field): source for field, source in by_name.items()}
+    for draft in () if is_rest(name) else layout.drafts:
+        key = by_name.get(draft.key) or by_name.get(f"{draft.noun}_{draft.key}")
+        if key and draft.within and by_thing.keys() >= set(draft.within):
+            yield draft.noun, Related(draft.name, (*map(by_thing.__getitem__, draft.within), key))
+
+
 def _keyless(calls: list[Seen], layout: Layout, sources: list[str]) -> Iterator[tuple[str, Related]]:
     """Such a table is a summary or a setting, which any write may change."""
     for draft in (each for each in layout.drafts if not each.key):
@@ -197,6 +208,7 @@ def with_relations(name: str, route: Route, layout: Layout, refers: dict[str, di
     found = list(_parents(name, layout))
     if route.writes or not route.table:
         found += _named(name, calls, layout)
+        found += _below(name, calls, layout)
     elif route.does == "list":
         found += [each for each in _named(name, calls, layout) if all(each[1].at[0] in call.inputs for call in calls)]
     if not route.table and (own := _own(name, found, calls)):
@@ -247,6 +259,8 @@ def _own(name: str, found: list[tuple[str, Related]], calls: list[Seen]) -> tupl
     """Of the records that a call names, the one that it is about."""
     if in_path := [each for each in found if each[1].at[-1].startswith("path")]:
         return in_path[-1]
+    if len(below := [each for each in found if each[1].at[1:]]) == 1:
+        return below[0]
     nouns = {words.noun_of(each) for each in words.verb_and_noun(name)[0]}
     single = [each for each in found if all(type(call.inputs.get(each[1].at[-1])) in (str, int) for call in calls)]
     about = [each for each in single if words.noun_of(each[0]) in nouns]

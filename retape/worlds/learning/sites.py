@@ -22,6 +22,7 @@ class Site:
     is_list: bool
     calls: list[Seen]  # those whose answers hold it
     shown: list[tuple[Seen, Row]] = field(default_factory=list)
+    parents: set[str] = field(default_factory=set)  # the inputs that hold keys of another table, whatever their names
 
     @cached_property
     def fields(self) -> set[str]:
@@ -73,6 +74,8 @@ def _rank(name: str, noun: str) -> int:
     plain = words.words(name)
     if plain in ("id", "uuid", "pk"):
         return 0
+    if plain == "ts":  # some services name a message by its time
+        return 3
     if words.ID.fullmatch(plain):
         return 1 if words.noun_of(words.thing(plain)) == noun else 2 if "_" not in plain else 3
     return 5 if words.NAME.fullmatch(plain) else 9
@@ -93,7 +96,7 @@ def site_of(route: str, calls: list[Seen], *, reads: bool) -> Site | None:
         or (not records and any(name[:4] != "path" for each in calls for name in each.inputs))
     ):
         return min(lists, key=lambda each: (len(each.place), -len(each.calls), -len(each.shown)))
-    if records:
+    if records := [each for each in records if not any(_wraps(each, other) for other in records)]:
         return min(
             records,
             key=lambda each: (
@@ -106,6 +109,16 @@ def site_of(route: str, calls: list[Seen], *, reads: bool) -> Site | None:
     plain = [each for each in found if not each.is_list]
     inner = [each for each in plain if each.place[-1:] in (("data",), ("result",), (noun,))]
     return next(iter(inner or plain), None)
+
+
+def _wraps(outer: Site, inner: Site) -> bool:
+    """Whether the one only repeats the key of the record inside it."""
+    return (
+        inner.place[:-1] == outer.place != inner.place
+        and inner.key == outer.key
+        and len(inner.fields) >= len(outer.fields)
+        and all(at(record, inner.place[-1], inner.key) == record[outer.key] for _, record in outer.shown[:_MOST])
+    )
 
 
 def _is_enveloped(site: Site) -> bool:

@@ -18,6 +18,8 @@ from retape.worlds.learning.sites import Site, names_a_record, site_of
 from retape.worlds.questions import last_name, split_name
 from retape.worlds.values import ABSENT, Row, same, text_of
 
+_NAMESPACED = re.compile(r"/[A-Za-z]+(\.(?!(json|xml|csv|php|aspx?|html?|do|cgi)$)[A-Za-z]+)+$")  # /chat.delete
+
 
 @dataclass(eq=False)
 class Draft:
@@ -65,9 +67,10 @@ def plain_path(template: str) -> str:
 
 
 def is_rest(route: str) -> bool:
-    method, _, procedure = split_name(route)
+    method, template, procedure = split_name(route)
     parts = words.verb_and_noun(route)[0]
-    return bool(method) and not procedure and not (len(parts) > 1 and words.VERBS & {parts[0], parts[-1]})
+    is_call = procedure or _NAMESPACED.search(template)
+    return bool(method) and not is_call and not (len(parts) > 1 and words.VERBS & {parts[0], parts[-1]})
 
 
 def collection_of(route: str) -> str:
@@ -124,12 +127,26 @@ class Layout:
             for name, calls in self.succeeded.items()
             if calls and name not in self.homes and _may_only_read(name, calls, self.drafts)
         }
+        for draft, site in self.homes.values():
+            site.parents = self._parents(site, draft)
         for draft in self.drafts:
             self._settle(draft)
         for name, (_, site) in self.homes.items():  # an answer without its record, such as null, is no success
             for each in set(self.succeeded[name]) - set(site.calls):
                 each.failed = True
             self.succeeded[name] = site.calls
+
+    def _parents(self, site: Site, draft: Draft) -> set[str]:
+        """Small numbers are keys of every table, so they do not count."""
+        return {
+            source
+            for source, value in site.calls[0].inputs.items()
+            for other in self.drafts
+            if other is not draft
+            and isinstance(value, str)
+            and not value.isdigit()
+            and sum(text_of(each.inputs.get(source)) in other.records for each in site.calls) * 2 > len(site.calls)
+        }
 
     def _precedence(self, site: Site) -> tuple[bool, ...]:
         """A read that is asked for one record by its key knows best what the key is."""
@@ -160,6 +177,8 @@ class Layout:
             return None
         if not reads and len(site.fields) < 2 + bool(self.drafts):
             return None
+        if not reads and self._only_echoes(site):
+            return None
         if not named and any(
             draft.key and site.fields <= draft.fields and self._names_one_of(site, draft) for draft in self.drafts
         ):
@@ -170,8 +189,17 @@ class Layout:
         else:
             name = f"/{words.plural(noun) if named or inputs else noun}"
         taken = {each.name for each in self.drafts}
+        if name in taken and site.is_list and site.place and words.is_plural(str(site.place[-1])):
+            name = f"/{site.place[-1]}"
         name = next(each for n in range(1, 1000) if (each := (name or "/") + f"_{n}" * (n > 1)) not in taken)
         return Draft(name, site.key if named else "")
+
+    def _only_echoes(self, site: Site) -> bool:
+        """Whether the answer only repeats the request, which names a record of a known table."""
+        return all(site.source_of(name) or name in ("ok", "success") for name in site.fields) and any(
+            each.key == site.key and any(text_of(record[site.key]) in each.records for _, record in site.shown)
+            for each in self.drafts
+        )
 
     @staticmethod
     def _names_one_of(site: Site, draft: Draft) -> bool:
@@ -335,7 +363,9 @@ class Layout:
                     votes[False] += sum(latest[key] == name for key in shown.get(each, set()) & latest.keys())
         named = split_name(name)[0] == "DELETE" or bool(words.DELETING & set(words.verb_and_noun(name)[0]))
         is_part = (is_rest(name) and not plain_path(split_name(name)[1]).endswith("{}")) or (
-            not is_rest(name) and words.noun_of(words.verb_and_noun(name)[1]) not in ("", draft.noun)
+            not is_rest(name)
+            and words.noun_of(words.verb_and_noun(name)[1]) not in ("", draft.noun)
+            and not (_NAMESPACED.search(name) and len(words.verb_and_noun(name)[0]) == 2)
         )
         return votes[True] > votes[False] if votes[True] != votes[False] else named and not is_part
 
@@ -433,7 +463,7 @@ def scope_of(site: Site, draft: Draft) -> dict[str, str]:
             scope[_hidden_name(site.route, source)] = source
         elif in_path or (
             not is_rest(site.route)
-            and names_a_record(source)
+            and (names_a_record(source) or source in site.parents)
             and (site.is_list or _hidden_name(site.route, source) in draft_scopes(draft))
         ):
             noun = words.noun_of(_hidden_name(site.route, source)[1:])

@@ -76,6 +76,8 @@ def _whole(samples: list[Pair], hints: Hints) -> Any:
         return MARK + agreeing([hints.own, *(each for each in named if "path" not in each)])
     if named:
         return MARK + agreeing(named)
+    if hints.is_key and hints.name == "ts" and (moment := candidates.present(samples, hints.name, steady=steady)):
+        return MARK + moment
     if hints.is_key and (made := candidates.generated(samples, hints.name)):
         return MARK + agreeing(others or [made])
     if moment := candidates.present(samples, hints.name, steady=steady):

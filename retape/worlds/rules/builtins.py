@@ -69,7 +69,7 @@ def _now(scene: Scene, like: Any, later: float = 0) -> Any:
     if not isinstance(like, str) or not (found := TIME.fullmatch(like)):
         value = seconds * (1000 if _number(like) > 1e12 else 1)
         value = value if isinstance(_number(like), float) else int(value)
-        return generated(str(value) if isinstance(like, str) else value)
+        return generated(f"{value:.{len(like.partition('.')[2])}f}" if isinstance(like, str) else value)
     offset = datetime.fromisoformat(like).utcoffset() or timedelta()
     full = datetime.fromtimestamp(seconds, timezone(offset)).isoformat(found[2] or "T", "microseconds")[:26] + "000"
     return generated(full[: len(like) - len(found[6] or "")] + (found[6] or ""))

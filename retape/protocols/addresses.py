@@ -6,12 +6,11 @@ from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import urljoin, urlsplit, urlunsplit
 
-from retape.protocols.exchange import Headers, Request, Response
+from retape.protocols.exchange import PLACEHOLDER_HOST, Headers, Request, Response
 from retape.protocols.providers import PROVIDERS
 from retape.protocols.text.edits import Edit, occurrences, through_escapes
 from retape.protocols.text.rewriting import M, edit_message
 
-PLACEHOLDER_HOST = "retape.invalid"
 PLACEHOLDER = f"http://{PLACEHOLDER_HOST}"
 
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
@@ -223,7 +222,7 @@ class OwnAddress:
                 for name, value in response.headers
             )
             response = response.but(headers=tuple(cookies))
-        if not response.mentions(PLACEHOLDER_HOST):
+        if not response.mentions_retape:
             return response
         return edit_message(response, self._find_placeholder)
 

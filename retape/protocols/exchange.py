@@ -17,6 +17,8 @@ from retape.protocols.wire.codings import TooLargeError
 Headers = tuple[tuple[str, str], ...]
 Identity = tuple[int, str]  # an exchange's `at` and `id`: the same in every process, before and after saving
 
+PLACEHOLDER_HOST = "retape.invalid"  # stands for retape's own address, which changes from run to run
+
 # These describe one connection or one encoding of the body, so they are neither relayed nor stored.
 CONNECTION_HEADERS = frozenset(
     {
@@ -147,6 +149,10 @@ class Response(Message, frozen=True, kw_only=True):
     def at_once(self) -> bool:
         """Whether it is sent whole, and with no wait."""
         return bool(self.status) and not (self.wait or self.broken or self.open or any(self.gaps) or self.framing)
+
+    @cached_property
+    def mentions_retape(self) -> bool:
+        return self.mentions(PLACEHOLDER_HOST)
 
     def pieces(self) -> list[bytes]:
         """The body as it is sent: event by event, else chunk by chunk."""

@@ -47,10 +47,12 @@ class Runs:
 
     @property
     def default(self) -> Pipeline | None:
-        return self._defaults[-1] if self._defaults else None
+        return self.select(None)
 
     def select(self, run: str | None) -> Pipeline | None:
-        return self.default if run is None else self.open.get(run)
+        if run is not None:
+            return self.open.get(run)
+        return self._defaults[-1] if self._defaults else None
 
     async def interceptor(self) -> Interceptor:
         """One serves every run, from when the first needs it."""

@@ -71,6 +71,8 @@ def _played(seen: Seen, route: Route, scene: dict[str, Any], state: State, write
         for each in (said.reply, real)
     ]
     wrong = differences(compared[0], compared[1])
+    if seen.is_login and not route.table:  # its token and its times are new each time
+        wrong = [each for each in wrong if each[0] == ("status",) or type(each[1]) is not type(each[2])]
     if wrong and route.listing and said.rule.startswith("recorded"):  # a service may make up another cursor each time
         tokens = [token for each in (said.reply, real) for token, _ in pages.tokens_in(route, each) if len(token) > 8]
         wrong = [each for each in wrong if _without(each[1], tokens) != _without(each[2], tokens)]

@@ -10,6 +10,7 @@ from retape.worlds.values import Row
 FORMAT = 1
 Place = tuple[str | int, ...]
 Action = Literal["read", "list", "create", "update", "delete", "write"]
+EVERY_WRITE = "*"  # in `survives`
 EVERY_FIELD, NEW_RECORDS = "*", "+"  # in `unsettles`
 Positive = Annotated[int, Meta(ge=1)]
 

@@ -1,7 +1,9 @@
 """Styles of API that the desk does not have. Each is learned, and then asked what no recording asks."""
 
 import json
+import time
 from copy import deepcopy
+from secrets import token_hex
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from tests.support.cli import send
@@ -170,3 +172,25 @@ def test_procedures_name_a_record_by_its_parent_and_its_time(retape, upstream):
         [MISS, pin("P9")],
     ]
     compare(retape, upstream, Chat(), recorded, new)
+
+
+class Keys(Service):
+    start = []
+
+    def handle(self, method, path, query, body):
+        secret = f"s3cret{token_hex(16)}"
+        if path == ["oauth", "token"]:
+            return 200, {"access_token": secret, "expires_at": time.time() + 3600}
+        self.data.append({"id": len(self.data) + 1, "label": body["label"], "secret": secret})
+        return 201, self.data[-1]
+
+
+def test_a_login_and_a_new_secret_are_answered_with_placeholders(retape, upstream):
+    login = "POST /oauth/token", {"grant_type": "password", "username": "ann", "password": "s3cret-of-ann"}
+    recorded = [[login, ("POST /hooks", {"label": label})] for label in ("red", "green", "blue")]
+    compare(retape, upstream, Keys(), recorded, [])
+    with retape.serve("--world", "world.yaml") as server:
+        made, again = (ask(server.url + "/api", call).json for call in (("POST /hooks", {"label": "pink"}), login))
+    assert made["label"] == "pink" and made["secret"][:9] == again["access_token"][:9] == "REDACTED-"
+    assert retape.files_holding("s3cret") == [] and "contradict" not in (retape.folder / "world.yaml").read_text()
+    retape.ok("world", "check", "world.yaml", "recorded")

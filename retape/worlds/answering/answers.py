@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from retape.worlds import forms
 from retape.worlds.answering import effects, pages
 from retape.worlds.answering.scenes import OWN, scene_of, shown
-from retape.worlds.file import Answer, Case, Input, Route
+from retape.worlds.file import EVERY_WRITE, Answer, Case, Input, Route
 from retape.worlds.forms import Reply
 from retape.worlds.questions import Question, inputs_of
 from retape.worlds.rules.builtins import Scene
@@ -33,8 +33,10 @@ def answer(name: str, route: Route, question: Question, state: State, given: Row
 
 
 def _from_memory(name: str, route: Route, question: Question, inputs: dict[str, Any], state: State) -> Said | None:
-    holds = state.writes <= set(route.survives) or (
-        name.startswith("mcp:") and not name.startswith("mcp:resources/read")
+    holds = (
+        EVERY_WRITE in route.survives
+        or state.writes <= set(route.survives)
+        or (name.startswith("mcp:") and not name.startswith("mcp:resources/read"))
     )
     if not (holds or (route.table and not route.writes and not route.related and state.is_untouched(route.table))):
         return None

@@ -7,6 +7,7 @@ from os.path import commonprefix
 from typing import Any
 
 from retape.base.json_values import at
+from retape.cassettes.scrubbing import placeholders
 from retape.worlds.learning import words
 from retape.worlds.questions import last_name, step
 from retape.worlds.rules.builtins import CONVERSIONS, UUID_TEXT, Scene, seconds_of
@@ -375,6 +376,11 @@ def present(samples: list[Pair], name: str, *, steady: bool) -> str:
 
 def are_uuids(samples: list[Pair]) -> bool:
     return all(isinstance(value, str) and UUID_TEXT.fullmatch(value) for _, value in samples)
+
+
+def are_random(samples: list[Pair]) -> bool:
+    """UUIDs, or the placeholders of secrets."""
+    return are_uuids(samples) or all(placeholders.TAGGED.fullmatch(text_of(value)) for _, value in samples)
 
 
 def generated(samples: list[Pair], name: str) -> str:

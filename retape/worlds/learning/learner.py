@@ -79,7 +79,7 @@ def _outline(name: str, layout: Layout, refers: dict[str, dict[str, str]], table
     """What the route is about, before any rule is known."""
     route = (
         relations.with_relations(name, layout.route(name), layout, refers)
-        if not name.startswith("mcp:")
+        if not name.startswith("mcp:") and name not in layout.logins
         else Route("read")
     )
     if route.does != "list":

@@ -24,6 +24,7 @@ from retape.worlds.state import StartTable
 from retape.worlds.values import ABSENT, UNKNOWN, UnknownError, is_number, number_of, text_of
 
 _MOST_SAMPLES = 300
+_TRACING = re.compile(r'"(request|trace|correlation)[_-]?id":"[^"]*"', re.IGNORECASE)
 Special = Callable[[list[candidates.Pair], Hints], str]
 
 
@@ -121,7 +122,7 @@ def _presuming_missing(route: Route, sample: Sample, start: Mapping[str, StartTa
 
 def _skeleton(sample: Sample) -> str:
     """The error without what it repeats of the request and its records."""
-    text = compact(sample.seen.reply.body)
+    text = _TRACING.sub("", compact(sample.seen.reply.body))
     said = {
         text_of(value)
         for source, value in candidates.atoms(sample.scene).items()

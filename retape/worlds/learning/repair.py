@@ -10,7 +10,7 @@ from retape.worlds import checking
 from retape.worlds.answering import pages
 from retape.worlds.checking import Played
 from retape.worlds.episodes import Episode, Seen
-from retape.worlds.file import EVERY_FIELD, Answer, Filter, Memo, Route
+from retape.worlds.file import EVERY_FIELD, EVERY_WRITE, Answer, Filter, Memo, Route
 from retape.worlds.learning.walk import Address
 from retape.worlds.state import StartTable
 
@@ -100,6 +100,15 @@ def _without(route: Route, failures: list[Played], *, wholly: bool) -> Route:
     return structs.replace(route, answer=None, doubt=f"its rules do not reproduce {failures[0].seen}")
 
 
+def _as_login(route: Route, calls: list[Seen]) -> Route:
+    """Each login gets another token. Any one of them will do, whatever the run has written."""
+    first: dict[str, Seen] = {}
+    for each in sorted(calls, key=lambda each: each.failed):
+        first.setdefault(digest(each.inputs), each)
+    memos = tuple(Memo(each.inputs, Answer(*each.reply), str(each)) for each in first.values())
+    return structs.replace(route, recorded=memos, survives=(EVERY_WRITE,), doubt="")
+
+
 def with_memos(
     routes: dict[str, Route], played: list[Played], doubted: set[Seen]
 ) -> tuple[dict[str, Route], list[str]]:
@@ -111,6 +120,10 @@ def with_memos(
     routes, contradictions = dict(routes), []
     for name, by_inputs in missed.items():
         route, memos, harmless, harmful = routes[name], [], Counter[str](), set[str]()
+        calls = [each.seen for repeats in by_inputs.values() for each in repeats]
+        if not route.table and all(each.is_login for each in calls):
+            routes[name] = _as_login(route, calls)
+            continue
         for repeats in by_inputs.values():
             clean = [
                 each

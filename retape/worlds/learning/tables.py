@@ -113,12 +113,13 @@ class Layout:
             name: [each for each in calls if not (each.failed or each.lost)] for name, calls in by_route.items()
         }
         self.reads = {name for name, calls in by_route.items() if only_reads(name, calls)}
+        self.logins = {name for name, calls in by_route.items() if all(each.is_login for each in calls)}
         self.drafts: list[Draft] = []
         self.homes: dict[str, tuple[Draft, Site]] = {}
         sites = {
             name: site_of(name, calls, reads=name in self.reads)
             for name, calls in self.succeeded.items()
-            if calls and not name.startswith("mcp:")
+            if calls and not name.startswith("mcp:") and name not in self.logins
         }
         for site in sorted(filter(None, sites.values()), key=self._precedence):
             self._place(site)

@@ -94,7 +94,7 @@ def _whole(samples: list[Pair], hints: Hints) -> Any:
         return _constant(samples, hints, copied)
     if derived := candidates.texts(samples, hints.may_use) or candidates.sums(samples, hints.own, hints.may_use):
         return MARK + agreeing(derived)
-    if words.ID.fullmatch(name := words.words(hints.name)) or name.endswith("token") or candidates.are_uuids(samples):
+    if words.ID.fullmatch(name := words.words(hints.name)) or name.endswith("token") or candidates.are_random(samples):
         return MARK + made if name != "slug" and (made := candidates.generated(samples, hints.name)) else None
     return None
 

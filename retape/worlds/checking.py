@@ -24,9 +24,18 @@ class Played(NamedTuple):
 
 
 def play(
-    episode: Episode, routes: Mapping[str, Route], start: Mapping[str, StartTable], clock: float, *, informed: bool
+    episode: Episode,
+    routes: Mapping[str, Route],
+    start: Mapping[str, StartTable],
+    clock: float,
+    *,
+    informed: bool,
+    repeats: dict[str, Played] | None = None,
 ) -> Iterator[Played]:
-    """With `informed`, the world is told each recorded answer afterwards. Otherwise it goes on as it would in a run."""
+    """With `informed`, the world is told each recorded answer afterwards. Otherwise it goes on as it would in a run.
+
+    `repeats` may be shared by episodes that have the same routes, so that each read of the start is worked out once.
+    """
     state, writes = State(start, Dice(), clock), tuple[str, ...]()
     for seen in episode:
         route, before = routes.get(seen.route), state
@@ -36,9 +45,18 @@ def play(
             if not seen.question.reads:
                 effects.lose_track_of_unknown(seen.question, state := state.copy())
             continue
-        scene = scene_of(route, seen.question, state)
+        is_repeatable = not (
+            route.writes or state.changed or state.writes or (route.listing and route.listing.paging.cursor)
+        )
+        name = f"{seen.route} {seen.inputs}" if is_repeatable else ""
+        if repeats and (earlier := repeats.get(name)) and earlier.seen.reply == seen.reply:
+            yield earlier._replace(seen=seen, state=state)
+            continue
+        scene, after = scene_of(route, seen.question, state), None
         if not seen.lost:
-            played = _played(seen, route, scene, state, writes)
+            played, after = _played(seen, route, scene, state, writes)
+            if repeats is not None and is_repeatable and not (played.miss or played.wrong):
+                repeats[name] = played
             yield played
         if route.writes and not seen.question.reads and (seen.lost or (played.miss and not informed)):
             effects.lose_track(route, scene, state := state.copy())
@@ -46,13 +64,19 @@ def play(
         elif not (seen.failed or seen.lost):
             pages.note_cursors(route, seen.inputs, seen.reply, scene)
             if route.writes:
-                effects.follow(seen.route, route, seen.question, seen.reply, scene, state := state.copy())
+                if after and played.rule == "answer":  # the rules have done the write already
+                    effects.observe(route, seen.reply, scene, state := after)
+                else:
+                    effects.follow(seen.route, route, seen.question, seen.reply, scene, state := state.copy())
                 writes += (seen.route,)
             elif informed and (played.miss or played.wrong):
                 effects.observe(route, seen.reply, scene, state := state.copy())
 
 
-def _played(seen: Seen, route: Route, scene: dict[str, Any], state: State, writes: tuple[str, ...]) -> Played:
+def _played(
+    seen: Seen, route: Route, scene: dict[str, Any], state: State, writes: tuple[str, ...]
+) -> tuple[Played, State | None]:
+    """With the state that the world's answer leaves."""
     real = seen.reply
     made = (
         next(effects.records_in(route, real, scene), None) if route.writes and route.table and not seen.failed else None
@@ -61,7 +85,7 @@ def _played(seen: Seen, route: Route, scene: dict[str, Any], state: State, write
     try:
         said = answers.answer(seen.route, route, seen.question, state, made and made[1])
     except UnknownError as error:
-        return Played(seen, state, writes, str(error))
+        return Played(seen, state, writes, str(error)), None
     compared = [
         {
             "status": each.status,
@@ -76,7 +100,7 @@ def _played(seen: Seen, route: Route, scene: dict[str, Any], state: State, write
     if wrong and route.listing and said.rule.startswith("recorded"):  # a service may make up another cursor each time
         tokens = [token for each in (said.reply, real) for token, _ in pages.tokens_in(route, each) if len(token) > 8]
         wrong = [each for each in wrong if _without(each[1], tokens) != _without(each[2], tokens)]
-    return Played(seen, state, writes, rule=said.rule, wrong=tuple(wrong))
+    return Played(seen, state, writes, rule=said.rule, wrong=tuple(wrong)), said.state
 
 
 def _without(value: Any, tokens: list[str]) -> Any:

@@ -6,6 +6,7 @@ A route's name is `METHOD /path/{id}`, with a procedure's name after it if the r
 import keyword
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -94,12 +95,14 @@ class Routes:
             method, template, procedure = split_name(name)
             segments = template.split("/")
             self._by_shape.setdefault((method, len(segments), procedure), []).append((segments, name))
+        self._dispatching = {method for method, _, procedure in self._by_shape if procedure}
         for each in self._by_shape.values():
             each.sort(key=lambda pair: [segment.startswith("{") for segment in pair[0]])
 
     def find(self, question: Question) -> tuple[str, Question] | None:
         """The route's name, and the question with the values of its path."""
-        variants = [] if question.procedure else filter(None, map(question.dispatched, DISPATCHERS))
+        may_dispatch = not question.procedure and question.method in self._dispatching
+        variants = filter(None, map(question.dispatched, DISPATCHERS)) if may_dispatch else ()
         segments = question.path.split("/")
         for each in (*variants, question):
             for template, name in self._by_shape.get((each.method, len(segments), each.procedure), ()):
@@ -108,6 +111,7 @@ class Routes:
         return None
 
 
+@lru_cache(maxsize=4096)
 def split_name(name: str) -> tuple[str, str, str]:
     found = re.fullmatch(r"([A-Z]+) (/\S*)(?: (.*))?", name)
     return (found[1], found[2], found[3] or "") if found else ("", "", name)
@@ -124,6 +128,7 @@ def _values(template: list[str], segments: list[str]) -> dict[str, str] | None:
     return values
 
 
+@lru_cache(maxsize=4096, typed=True)
 def step(source: str, name: str | int) -> str:
     """The expression for a field of what `source` gives."""
     plain = isinstance(name, str) and name.isidentifier() and name.isascii() and not keyword.iskeyword(name)

@@ -18,6 +18,8 @@ def key_of(parts: Iterable[Any]) -> str:
 
 
 def key_in(table: Table, row: Row) -> str:
+    if table.key and not table.within:
+        return text_of(row.get(table.key)).replace("%", "%25").replace("/", "%2F")
     return key_of(row.get(name) for name in (*table.within, *filter(None, [table.key])))
 
 

@@ -19,6 +19,8 @@ class Mark(Enum):
 UNKNOWN, ABSENT = Mark.UNKNOWN, Mark.ABSENT
 Row = dict[str, Any]  # a record. Names that begin with $ are the world's own, and are never shown.
 _NUMBER = re.compile(r"-?\d{1,18}(\.\d+)?")
+_NUMBERS = (int, float)
+_EMAIL = re.compile(r"\S+@\S+\.\w+")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -63,11 +65,15 @@ def same(one: Any, other: Any) -> bool:
 
 def text_of(value: Any) -> str:
     """As a URL would spell it."""
-    return value if isinstance(value, str) else "" if isinstance(value, Mark) else compact(value)
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int):
+        return "true" if value is True else "false" if value is False else int.__repr__(value)
+    return "" if isinstance(value, Mark) else compact(value)
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+    return isinstance(value, _NUMBERS) and not isinstance(value, bool)
 
 
 def number_of(value: Any) -> int | float | None:
@@ -87,7 +93,7 @@ def kind_of(value: Any) -> str:
     if isinstance(value, str):
         if value != value.strip() or not value:
             return "padded" if value.strip() else "blank" if value else "empty"
-        return "email" if re.fullmatch(r"\S+@\S+\.\w+", value) else "date" if _DATE.match(value) else "text"
+        return "email" if "@" in value and _EMAIL.fullmatch(value) else "date" if _DATE.match(value) else "text"
     if isinstance(value, list):
         return f"list of {', '.join(sorted({type(item).__name__ for item in value}))}" if value else "empty list"
     return "object" if value else "empty object"

@@ -14,7 +14,7 @@ from retape.worlds.file import EVERY_FIELD, NEW_RECORDS, Related, Route
 from retape.worlds.forms import Reply
 from retape.worlds.questions import Question, inputs_of
 from retape.worlds.rules.builtins import Scene
-from retape.worlds.rules.expressions import fill, source_of
+from retape.worlds.rules.expressions import fill
 from retape.worlds.state import UNSURE, State, blurred, key_in
 from retape.worlds.values import ABSENT, UNKNOWN, Generated, Row, UnknownError, is_number, text_of
 
@@ -36,7 +36,7 @@ def written(before: Row, sets: Mapping[str, Any] | None, table: str, scene: Scen
         return {name: value if name == kept or name[:1] == "$" else UNKNOWN for name, value in before.items()}
     row = before | dict.fromkeys(sets, UNKNOWN)
     inner = {"new": row} | scene
-    for name in sorted(sets, key=lambda name: "new" in source_of(sets[name])):
+    for name in sorted(sets, key=lambda name: "new" in str(sets[name])):
         with suppress(UnknownError):
             value = fill(sets[name], inner | {"$field": (table, name)})
             if (

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from math import ceil
 from typing import Any, NamedTuple
@@ -149,7 +149,7 @@ def page_of(route: Route, listing: Listing, inputs: Inputs, scene: Scene) -> tup
     )
     if not orders and len(rows) > 1:
         raise UnknownError("it does not know the order of this list")
-    pages = [_cut(rows, order, route.table, state, start, size, cursor) for order in orders] or [
+    pages = _cuts(orders, lambda order: _cut(rows, order, route.table, state, start, size, cursor)) or [
         (max(start, 0), rows[max(start, 0) :])
     ]
     start, chosen = pages[0]
@@ -185,6 +185,14 @@ def _reaches(beginning: Beginning, order: str, last: Keyed, table: str, state: S
     return bool(value > beginning.until) == term.descending
 
 
+def _cuts(orders: tuple[str, ...], cut: Callable[[str], tuple[int, list[Keyed]]]) -> list[tuple[int, list[Keyed]]]:
+    """The page in each order. Most differ only in how they break ties, and on most pages there are none."""
+    if len(firsts := {order.partition(", ")[0] for order in orders}) * 2 <= len(orders):
+        with suppress(UnknownError):
+            return [cut(first) for first in sorted(firsts)]
+    return [cut(order) for order in orders]
+
+
 def _cut(
     rows: list[Keyed], order: str, table: str, state: State, start: int, size: int | None, cursor: Cursor | None
 ) -> tuple[int, list[Keyed]]:
@@ -197,6 +205,10 @@ def _cut(
             raise UnknownError("no recording says where a short page before this one starts")
         start = start if cursor.backwards else place + 1
     end = len(rows) if size is None else start + size
+    if ordering.terms(order)[-1].field == state.start[table].table.key and not (
+        state.start[table].table.within or "(" in order
+    ):
+        return start, rows[start:end]  # no two keys tie
     compare, around = ordering.compare(order, table, state), rows[max(0, start - 1) : end + 1]
     if start < len(rows) and any(compare(*pair) == 0 for pair in itertools.pairwise(around)):
         raise UnknownError("it does not know the order of records that tie")

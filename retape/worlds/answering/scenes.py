@@ -77,13 +77,15 @@ def shown(row: Row, route: Route, scene: Scene) -> dict[str, Any]:
     for name in route.may_omit:
         if name in row:
             raise UnknownError(f"no recording says whether this answer holds `{name}`")
-    record = {name: value for name, value in row.items() if name[:1] != "$" and name not in route.omits}
+    record = {name: value for name, value in row.items() if name[:1] != "$"}
+    for name in route.omits:
+        record.pop(name, None)
     for name, template in scene["$state"].start[route.table].table.changing.items():
         if name not in route.omits:
             record[name] = fill(template, scene)
     if "$unsure" in row:
         raise UnknownError("it does not know whether one of the records still exists")
-    for name, value in record.items():
-        if value is UNKNOWN:
-            raise UnknownError(f"it does not know the record's `{name}`")
+    if UNKNOWN in record.values():
+        name = next(name for name, value in record.items() if value is UNKNOWN)
+        raise UnknownError(f"it does not know the record's `{name}`")
     return record

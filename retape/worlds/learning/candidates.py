@@ -17,6 +17,7 @@ from retape.worlds.values import ABSENT, UNKNOWN, Generated, Mark, UnknownError,
 Pair = tuple[Scene, Any]
 MayUse = Callable[[str], bool]
 REQUEST = ("path", "query", "body")
+_IN_REQUEST = tuple(part + step for part in REQUEST for step in ".[")
 _NEAR = 3  # seconds between a call and the time that it sets
 _SETS_TIME = re.compile(r".*(_at|_on|creat\w*|updat\w*|modif\w*|time\w*|date)|ts")
 
@@ -61,18 +62,16 @@ def _atoms(source: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
 
 
 def is_passed(source: str) -> bool:
-    return re.split(r"[.\[]", source)[0] in REQUEST
+    return source.startswith(_IN_REQUEST) or source in REQUEST
 
 
 def passed(samples: list[Pair]) -> list[str]:
-    return list(
-        dict.fromkeys(
-            source
-            for scene, _ in samples
-            for source in atoms(scene)
-            if is_passed(source) and source not in ("path", "query")
-        )
-    )
+    sources: dict[str, Any] = {}
+    for scene, _ in samples:
+        if (own := scene.get("$passed")) is None:
+            own = scene["$passed"] = {each: None for each in atoms(scene) if is_passed(each)}
+        sources |= own
+    return [source for source in sources if source not in ("path", "query")]
 
 
 def converted(source: str, samples: list[Pair]) -> list[str]:

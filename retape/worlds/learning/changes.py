@@ -19,6 +19,8 @@ from retape.worlds.rules.expressions import MARK, NOT_KNOWN, evaluate, literal, 
 from retape.worlds.state import StartTable
 from retape.worlds.values import ABSENT, UNKNOWN, Mark, UnknownError, is_number, same
 
+_MOST_CHANGES = 120
+
 
 def evidence_of(calls: list[Any], unit: str = "call") -> str:
     """How many recordings a rule rests on, and the first of them."""
@@ -57,6 +59,7 @@ def with_changes(name: str, route: Route, evidence: Evidence, start: Mapping[str
 
 def _sets(changes: list[Change], role: str, table: StartTable, route: Route) -> dict[str, Any] | None:
     """None if no recording shows what the write does. `role` names the record as it was, if there was one."""
+    changes = _some_of_each_kind(changes)
     if role:
         changes = [each._replace(scene=_with_one(each, role)) for each in changes]
     if not changes:
@@ -126,6 +129,11 @@ def _sets(changes: list[Change], role: str, table: StartTable, route: Route) -> 
     return {name: None if each == MARK + "None" else each for name, each in sets.items() if each != dropped[name]}
 
 
+def _some_of_each_kind(changes: list[Change]) -> list[Change]:
+    """Rules are proposed from these. They are checked against every recording later."""
+    return templates.varied(changes, _MOST_CHANGES, lambda each: (frozenset(each.seen.inputs), frozenset(each.after)))
+
+
 def _unless_reset(sets: Mapping[str, Any], samples: Mapping[str, list[Pair]], route: str) -> dict[str, Any]:
     """An update may keep a field that it is not given, or reset it. If the field always had one value, both fit."""
     passed = {last_name(each): each for each in candidates.passed([pair for each in samples.values() for pair in each])}
@@ -193,15 +201,12 @@ def _splits(changes: list[Change]) -> list[str]:
     """A field may be set by what the status was, or by what it is set to."""
     found = []
     for source in dict.fromkeys(source for each in changes[:50] for source in candidates.atoms(each.scene)):
+        if source.count(".") != 1 or source.startswith("new"):
+            continue
         values = [candidates.value_of(source, each.scene) for each in changes[:50]]
-        few = len({repr(value) for value in values if not isinstance(value, Mark)}) <= 4
         is_status = words.STATUS.fullmatch(words.words(last_name(source))) and not source.endswith("_at")
-        if (
-            few
-            and (is_status or all(isinstance(value, bool | Mark) for value in values))
-            and source.count(".") == 1
-            and not source.startswith("new")
-        ):
+        is_flag = all(isinstance(value, bool | Mark) for value in values)
+        if is_flag or (is_status and len({repr(value) for value in values if not isinstance(value, Mark)}) <= 4):
             found.append(source)
     given = [each for each in found if candidates.is_passed(each)]
     pairs = [

@@ -1,5 +1,6 @@
 """The steps of learning one upstream."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -14,11 +15,12 @@ from retape.worlds.learning.lists import paging
 from retape.worlds.learning.lists.listing import with_lists
 from retape.worlds.learning.start import Start
 from retape.worlds.learning.tables import Layout
-from retape.worlds.learning.walk import walk
+from retape.worlds.learning.walk import Evidence, walk
 from retape.worlds.rules.builtins import seconds_of
 from retape.worlds.state import StartTable
 
 _ROUNDS = 2
+_MOST_CALLS, _CALLS_OF_A_ROUTE = 2000, 30
 
 
 class Learned(NamedTuple):
@@ -39,19 +41,28 @@ def learn(episodes: list[Episode], declared: Iterable[str] = ()) -> Learned:
     rules = {name: _outline(name, layout, refers, tables) for name in by_route}
 
     # The start decides what a write is seen to change, and that decides how much of what follows shows the start.
-    evidence = walk(episodes, rules, {name: StartTable.of(table) for name, table in tables.items()})
+    few = _some_of_each_route(episodes)
+    evidence = walk(few, rules, {name: StartTable.of(table) for name, table in tables.items()})
     known = Start(tables, rules, evidence)
     for _ in range(_ROUNDS if any(each.writes for each in rules.values()) else 0):
-        evidence = walk(episodes, rules, known.tables)
+        evidence = walk(few, rules, known.tables)
         rules = {
             name: with_changes(name, each, evidence, known.tables) if each.writes else each
             for name, each in rules.items()
         }
         known = Start(tables, rules, evidence)
-        rules = repair.blamed(
-            rules, {address: each for address, each in evidence.surprises.items() if address[0] in tables}
-        )
+        rules = _blamed(rules, evidence, tables)
     evidence = walk(episodes, rules, known.tables)
+    if len(few) < len(episodes):
+        earlier, known = known, Start(tables, rules, evidence)
+        earlier_rules, rules = rules, _blamed(rules, evidence, tables)
+        if rules != earlier_rules or any(each.rows != earlier.tables[name].rows for name, each in known.tables.items()):
+            evidence = walk(episodes, rules, known.tables)
+        else:  # the samples refer to the earlier tables
+            for name, each in known.tables.items():
+                earlier.tables[name].table = each.table
+                vars(earlier.tables[name]).pop("missing", None)
+            known.tables = earlier.tables
 
     rules |= with_lists(rules, evidence.samples, known.tables)
     for name, route in rules.items():
@@ -73,6 +84,23 @@ def learn(episodes: list[Episode], declared: Iterable[str] = ()) -> Learned:
         for name, each in sorted(known.tables.items())
     }
     return Learned(Service(clock=clock, routes=rules, tables=stored), [*known.contradictions, *contradictions], played)
+
+
+def _some_of_each_route(episodes: list[Episode]) -> list[Episode]:
+    """The episodes from which the first rules are drafted. The final ones rest on them all."""
+    if sum(map(len, episodes)) <= _MOST_CALLS:
+        return episodes
+    chosen, calls = [], Counter[str]()
+    for episode in episodes:
+        routes = [each.route for each in episode if not each.failed]
+        if any(calls[route] < _CALLS_OF_A_ROUTE for route in routes):
+            chosen.append(episode)
+            calls.update(routes)
+    return chosen
+
+
+def _blamed(rules: dict[str, Route], evidence: Evidence, tables: dict[str, Table]) -> dict[str, Route]:
+    return repair.blamed(rules, {address: each for address, each in evidence.surprises.items() if address[0] in tables})
 
 
 def _outline(name: str, layout: Layout, refers: dict[str, dict[str, str]], tables: dict[str, Table]) -> Route:

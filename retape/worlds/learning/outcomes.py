@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from msgspec import structs
@@ -33,7 +34,8 @@ def with_outcomes(
 ) -> Route:
     passed = [each for each in samples if not each.seen.failed]
     usual = Counter(each.seen.reply.status for each in passed).most_common(1)
-    good = templates.spread([each for each in passed if each.seen.reply.status == usual[0][0]], _MOST_SAMPLES)
+    good = [each for each in passed if each.seen.reply.status == usual[0][0]]
+    good = templates.varied(good, _MOST_SAMPLES, lambda each: frozenset(each.seen.inputs))
     bad = [
         _presuming_missing(route, each, start)
         for each in samples
@@ -48,13 +50,11 @@ def with_outcomes(
         groups[each.seen.reply.status, _skeleton(each)].append(each)
     errors, doubt = [], ""
     for group in groups.values():
-        group, others = (
-            templates.spread(group, _MOST_SAMPLES),
-            [each for each in bad if each not in group][:_MOST_SAMPLES],
-        )
+        others = [each for other in groups.values() if other is not group for each in other]
+        group, others = _some(group), _some(others)
         when, unexplained = _condition(route, group, good, others, start)
         if when:
-            explained = [each for each in group if each not in unexplained]
+            explained = [each for each in group if not any(each is other for other in unexplained)]
             answer = _answer(explained, None, special) if group[0].seen.failed else None
             errors.append(
                 Case(
@@ -85,6 +85,10 @@ def with_outcomes(
         doubt=doubt or ("" if good else "no recording of it succeeded"),
         goes_negative=route.goes_negative or negative,
     )
+
+
+def _some(samples: list[Sample]) -> list[Sample]:
+    return templates.varied(samples, _MOST_SAMPLES // 3, lambda each: frozenset(each.seen.inputs))
 
 
 def _is_whole(answer: Answer) -> bool:
@@ -199,8 +203,9 @@ def _condition(
     while left and len(clauses) < 4:
         scored = []
         for rank, predicate in _predicates(route, left, good, start):
-            met = [each for each in left if _truth(predicate, each.scene)]
-            if met and not any(_truth(predicate, each.scene) for each in good):
+            if any(_truth(predicate, each.scene) for each in good):
+                continue
+            if met := [each for each in left if _truth(predicate, each.scene)]:
                 names = re.findall(r"(?:\.|\[')(\w+)", predicate)
                 mentioned = any(words.thing(name) in said for name in names if len(name) > 2)
                 elsewhere = any(_truth(predicate, each.scene) for each in others)
@@ -230,6 +235,18 @@ def _values(source: str, samples: list[Sample]) -> list[Any]:
             continue
         found[repr(value)] = value
     return sorted(found.values(), key=lambda value: source_of(literal(value)))
+
+
+def _only_refused(source: str, bad: list[Sample], good: list[Sample]) -> list[Any]:
+    """The values that it has in a refused call, and in none that succeeded."""
+    left = _values(source, bad)
+    for each in good:
+        if not left:
+            break
+        with suppress(UnknownError):
+            fine = evaluate(source, each.scene)
+            left = [value for value in left if value != fine]
+    return left
 
 
 def _listed(values: list[Any]) -> str:
@@ -312,12 +329,10 @@ def _predicates(
             len(values) <= 6
             and all(value is None or isinstance(value, str | bool) for value in values)
             and not words.ID.fullmatch(words.words(name))
+            and (unmet := _only_refused(source, bad, good))
         ):
-            fine = _values(source, good)
-            if unmet := [value for value in values if value not in fine]:
-                yield 2 if is_status or name in changed else _WEAK + 1, f"{source} in {_listed(unmet)}"
-        fine = _values(f"kind({source})", good)
-        if kinds := [kind for kind in _values(f"kind({source})", bad) if kind not in fine]:
+            yield 2 if is_status or name in changed else _WEAK + 1, f"{source} in {_listed(unmet)}"
+        if kinds := _only_refused(f"kind({source})", bad, good):
             yield 2 if name in changed else _WEAK, f"kind({source}) in {_listed(kinds)}"
         for other in held if number_of(atoms[source]) is not None and name in changed else ():
             if (

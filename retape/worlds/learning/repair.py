@@ -14,7 +14,8 @@ from retape.worlds.file import EVERY_FIELD, EVERY_WRITE, Answer, Filter, Memo, R
 from retape.worlds.learning.walk import Address
 from retape.worlds.state import StartTable
 
-_ROUNDS = 4
+_ROUNDS, _LAST_ROUND = 4, 20
+_MOST_CALLS = 1000  # that are played on after a wrong answer, before the rules are repaired
 
 
 def blamed(routes: dict[str, Route], surprises: Mapping[Address, Iterable[tuple[str, ...]]]) -> dict[str, Route]:
@@ -38,25 +39,38 @@ def repaired(
     routes: dict[str, Route], episodes: list[Episode], start: Mapping[str, StartTable], clock: float
 ) -> tuple[dict[str, Route], list[Played]]:
     """The routes without what is wrong, and how each recorded call fares with them."""
-    for attempt in range(100):
-        played = [each for episode in episodes for each in checking.play(episode, routes, start, clock, informed=True)]
+    played: dict[int, list[Played]] = {}  # by episode, for as long as its routes stay as they are
+    attempts = Counter[str]()
+    while True:
         wrong: dict[str, list[Played]] = defaultdict(list)
-        for each in played:
-            if each.wrong:
-                wrong[each.seen.route].append(each)
+        calls, repeats = 0, dict[str, Played]()
+        for number, episode in enumerate(episodes):
+            if number not in played:
+                played[number] = list(checking.play(episode, routes, start, clock, informed=True, repeats=repeats))
+            for each in played[number]:
+                if each.wrong:
+                    wrong[each.seen.route].append(each)
+            calls += len(episode) * bool(wrong)
+            if calls > _MOST_CALLS:
+                break
         if not wrong:
-            break
-        routes, surprises = dict(routes), defaultdict(list)
+            return routes, [each for number in range(len(episodes)) for each in played[number]]
+        before, routes, surprises = routes, dict(routes), defaultdict(list)
         for name, failures in wrong.items():
-            route = routes[name]
+            route, attempt = routes[name], attempts[name]
+            attempts[name] += 1
             if attempt < _ROUNDS - 1 and not route.writes and route.table and all(each.writes for each in failures):
                 for each in failures:
                     for field in _fields(route, each):
                         surprises[route.table, field].append(each.writes)
-            else:
+            elif attempt < _LAST_ROUND:
                 routes[name] = _without(route, failures, wholly=attempt >= _ROUNDS)
+            else:
+                doubt = f"its rules do not reproduce {failures[0].seen}"
+                routes[name] = structs.replace(route, errors=(), answer=None, recorded=(), doubt=doubt)
         routes = blamed(routes, surprises)
-    return routes, played
+        changed = {name for name, route in routes.items() if route is not before[name]}
+        played = {n: each for n, each in played.items() if changed.isdisjoint(seen.route for seen in episodes[n])}
 
 
 def _fields(route: Route, played: Played) -> set[str]:

@@ -21,7 +21,7 @@ Member = tuple[Seen, list[str]]
 def assign(calls: list[Seen], declared: Iterable[str] = ()) -> dict[str, list[Seen]]:
     """Give each call its route and inputs. `declared` are the routes of an OpenAPI file, which come first."""
     known = Routes(declared)
-    rest = [(each, each.question.path.split("/")) for each in calls if not known.find(each.question)]
+    rest = [(each, each.question.path.split("/")) for each in calls if not (declared and known.find(each.question))]
     names = {*declared, *(name for template, group in _templates(rest, 0, []) for name in _names(template, group))}
     routes = Routes(sorted(names))
     by_route: dict[str, list[Seen]] = defaultdict(list)

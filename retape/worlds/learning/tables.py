@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from os.path import commonprefix
 
 from msgspec import structs
@@ -50,6 +51,15 @@ class Draft:
                 ),
             ]
         } - {""}
+
+    @cached_property
+    def keys_shown(self) -> dict[Seen, set[str]]:
+        """By each read. Ask only once all sites are here."""
+        shown: dict[Seen, set[str]] = defaultdict(set)
+        for reader in self.readers:
+            for seen, record in reader.shown:
+                shown[seen].add(text_of(record.get(self.key)))
+        return shown
 
     @property
     def noun(self) -> str:
@@ -345,13 +355,10 @@ class Layout:
 
     def deletes(self, name: str, draft: Draft, source: str) -> bool:
         """By what reads showed afterwards, or else by its name. A record that is only marked as deleted is updated."""
-        shown: dict[Seen, set[str]] = defaultdict(set)
-        for reader in draft.readers:
-            for seen, record in reader.shown:
-                shown[seen].add(text_of(record.get(draft.key)))
+        shown = draft.keys_shown
         asking = {each.route: each.source_of(draft.key) for each in draft.readers if not each.is_list}
         votes: Counter[bool] = Counter()
-        for episode in self._episodes:
+        for episode in islice((each for each in self._episodes if any(seen.route == name for seen in each)), 100):
             latest: dict[str, str] = {}
             for each in episode:
                 if each.route not in self.reads and not each.failed:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from retape.base.json_values import digest
@@ -40,6 +40,17 @@ def agreeing(sources: Iterable[str]) -> str:
 
 def spread(samples: Sequence[Any], most: int) -> list[Any]:
     return list(samples) if len(samples) <= most else [samples[n * len(samples) // most] for n in range(most)]
+
+
+def varied(samples: Sequence[Any], most: int, kind: Callable[[Any], Hashable]) -> list[Any]:
+    """About so many, in their order, with some of every kind."""
+    if len(samples) <= most:
+        return list(samples)
+    by_kind: dict[Hashable, list[int]] = defaultdict(list)
+    for number, sample in enumerate(samples):
+        by_kind[kind(sample)].append(number)
+    share = max(2, most // len(by_kind))
+    return [samples[n] for n in sorted(n for numbers in by_kind.values() for n in spread(numbers, share))]
 
 
 def is_known(template: Any) -> bool:

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from retape.cassettes.order.records import noun_of, words
+from retape.cassettes.order import records
 from retape.worlds.learning.wrappers import bare
 from retape.worlds.questions import split_name
 
@@ -25,7 +25,7 @@ CREATING = frozenset({"create", "add", "new", "insert", "register"})
 VERBS = READING | DELETING | CREATING | {"update", "set", "edit", "cancel", "place", "modify", "make"}
 _FILLER = frozenset({"details", "detail", "info", "all", "my", "the", "a"})
 
-__all__ = ["noun_of", "words"]
+words, noun_of = records.words, lru_cache(maxsize=4096)(records.noun_of)
 
 
 @lru_cache(maxsize=4096)
@@ -56,6 +56,7 @@ def plural(noun: str) -> str:
     return noun + ("es" if noun.endswith(("s", "x", "ch")) else "s")
 
 
+@lru_cache(maxsize=4096)
 def thing(name: str) -> str:
     """`product`, of `product_id`, `productIds` and `products`."""
     plain = re.sub(r"_(id|uuid|key|sku|number|code|slug)s?$", "", words(name))
@@ -68,6 +69,7 @@ def sets_field(parameter: str, field: str) -> bool:
     return thing(field) in (name, f"{name}d", f"{name}ed")
 
 
+@lru_cache(maxsize=4096)
 def are_alike(parameter: str, field: str) -> bool:
     """Whether a parameter is named after a field, as `min_price` and `price__gte` are after `price`."""
     named = {noun_of(each) for each in words(parameter).split("_")}

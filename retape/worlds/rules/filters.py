@@ -120,8 +120,17 @@ def _search(kind: str, fields: tuple[str, ...], text: str) -> Check:
     cased = kind.endswith("_cased")
     text = text if cased else text.lower()
     terms = text.replace(",", " ").split() if kind == "words" else [text]
+    is_plain = len(terms) == 1 and not kind.startswith("starts")  # the usual case, for which there is a quick way
 
     def found(row: Row) -> bool:
+        if is_plain:
+            for field in fields:
+                if type(value := row.get(field, ABSENT)) is not str:
+                    break
+                if terms[0] in (value if cased else value.lower()):
+                    return True
+            else:
+                return False
         held = [value_at(row, field) for field in fields]
         texts = [
             each for value in held for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)
@@ -142,8 +151,9 @@ def agreed(tests: tuple[str, ...], given: Any, name: str) -> Check:
 
     def verdict(row: Row) -> bool:
         passed = first(row)
-        if any(other(row) != passed for other in others):
-            raise UnknownError(f"the recordings leave open what {name} does: {' or '.join(tests[:4])}")
+        for other in others:
+            if other(row) != passed:
+                raise UnknownError(f"the recordings leave open what {name} does: {' or '.join(tests[:4])}")
         return passed
 
     return verdict

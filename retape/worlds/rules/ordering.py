@@ -14,6 +14,7 @@ from retape.worlds.values import Row, UnknownError, number_of
 
 Keyed = tuple[str, Row]
 OLDEST, NEWEST = "$oldest", "$newest"
+_SORTABLE = frozenset({str, int, float})
 
 
 class Term(NamedTuple):
@@ -63,10 +64,12 @@ def compare(order: str, table: str, state: State) -> Callable[[Keyed, Keyed], in
 
 
 def ordered(rows: list[Keyed], order: str, table: str, state: State) -> list[Keyed]:
-    rows = list(rows)
     try:
         for term in reversed(terms(order)):
-            rows.sort(key=sort_key(term, table, state), reverse=term.descending)
+            keys = [row.get(term.field) for _, row in rows]
+            if term.how or not _SORTABLE.issuperset(map(type, keys)):
+                keys = list(map(sort_key(term, table, state), rows))
+            rows = [rows[n] for n in sorted(range(len(rows)), key=keys.__getitem__, reverse=term.descending)]  # type: ignore[arg-type]
     except TypeError as error:
         raise UnknownError("no recording sorted numbers among texts") from error
     return rows

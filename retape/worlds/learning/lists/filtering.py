@@ -56,6 +56,15 @@ class FilterSearch:
         )
         rows = [*islice(table.rows.values(), _MOST_ROWS), *(row for page in recorded[:50] for _, row in page.rows[:5])]
         self._columns = _columns(rows)
+        self._texts = {
+            field: [
+                each
+                for value in values
+                for each in (value if isinstance(value, list) else [value])
+                if isinstance(each, str) and each
+            ]
+            for field, values in self._columns.items()
+        }
         self._switched: set[str] = set()  # parameters whose every value has a meaning of its own
         self._tests: dict[Slot, list[Test]] = {}
         self._left_out = {id(page): self._left_out_of(page) for page in recorded}
@@ -240,12 +249,7 @@ class FilterSearch:
 
     def _text_fields(self, fields: Iterable[str], *, named: bool) -> list[str]:
         def is_text(field: str) -> bool:
-            values = [
-                each
-                for value in self._columns[field]
-                for each in (value if isinstance(value, list) else [value])
-                if isinstance(each, str) and each
-            ]
+            values = self._texts[field]
             if not values or seconds_of(values[0]) or "://" in values[0] or number_of(values[0]) is not None:
                 return False
             plain = words.words(field.rpartition(".")[2])

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 
 from msgspec import structs
 
@@ -52,12 +53,13 @@ class _List:
         ]
         self._is_explained = False
 
+    @cached_property
     def _chosen(self) -> list[Page]:
         """Not too many, but some of each combination of parameters."""
         by_names: dict[tuple[str, ...], list[Page]] = defaultdict(list)
         for page in self.recorded:
             by_names[tuple(sorted(page.inputs))].append(page)
-        most = len(self.recorded) if len(self.recorded) <= _MOST_PAGES else max(5, _MOST_PAGES // len(by_names))
+        most = len(self.recorded) if len(self.recorded) <= _MOST_PAGES else max(2, _MOST_PAGES // len(by_names))
         return [page for each in by_names.values() for page in templates.spread(each, most)]
 
     def learn_selection(self) -> None:
@@ -69,8 +71,8 @@ class _List:
         if not table.table.order:
             table.table = structs.replace(table.table, order=sorting.recorded_order(self.recorded, listing, table))
             vars(table).pop("positions", None)
-        listing = sorting.with_orders(self.route, listing, self._chosen(), table)
-        search = FilterSearch(self.route, listing, self._chosen(), table, self._start)
+        listing = sorting.with_orders(self.route, listing, self._chosen, table)
+        search = FilterSearch(self.route, listing, self._chosen, table, self._start)
         self._listing, self._is_explained = search.listing(), search.explains_plain_lists
 
     def known_parts(self) -> Iterator[dict[str, str]]:
@@ -124,7 +126,7 @@ class _List:
     def known_beginnings(self) -> Iterator[Beginning]:
         """A page that comes where the known records say that it should leaves no room for others before it."""
         table, listing = self._start[self.route.table], self._listing
-        for page in self._chosen() if self._is_explained else ():
+        for page in self._chosen if self._is_explained else ():
             state, choice = page.sample.state, pages.sort_choice(listing, page.inputs)
             if (
                 not page.rows
@@ -170,7 +172,7 @@ class _List:
         )
         listing = structs.replace(self._listing, starts_empty=starts_empty)
         samples, seen = [], set()
-        for page in self._chosen():
+        for page in self._chosen:
             scene = {name: value for name, value in page.sample.scene.items() if name != "$atoms"}
             scene["page"] = pages.variables(role, max(page.start, 0), page.rows, page.size, page.total, page.more)
             with suppress(UnknownError):

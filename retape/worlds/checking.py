@@ -10,6 +10,7 @@ from retape.worlds.answering import answers, effects, pages
 from retape.worlds.answering.scenes import scene_of
 from retape.worlds.episodes import Episode, Seen
 from retape.worlds.file import Place, Route
+from retape.worlds.rules.builtins import seconds_of
 from retape.worlds.state import StartTable, State
 from retape.worlds.values import UnknownError, differences
 
@@ -94,7 +95,9 @@ def _played(
         }
         for each in (said.reply, real)
     ]
-    wrong = differences(compared[0], compared[1])
+    wrong = differences(
+        compared[0], compared[1], lambda value: state.had_time(value) and abs((seconds_of(value) or 0) - seen.at) > 2
+    )
     if seen.is_login and not route.table:  # its token and its times are new each time
         wrong = [each for each in wrong if each[0] == ("status",) or type(each[1]) is not type(each[2])]
     if wrong and route.listing and said.rule.startswith("recorded"):  # a service may make up another cursor each time

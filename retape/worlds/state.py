@@ -1,15 +1,19 @@
 """One run's tables for one upstream: the starting records, which all runs share, and what this run has changed."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from retape.base.dice import Dice
+from retape.base.json_paths import leaves
 from retape.worlds.file import EVERY_FIELD, NEW_RECORDS, Table
+from retape.worlds.rules.builtins import seconds_of
 from retape.worlds.values import UNKNOWN, Mark, Row, UnknownError, number_of, text_of
 
 UNSURE = "$unsure"  # marks a record that may not exist
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _NO_ROWS: dict[str, Any] = {}
 
 
@@ -57,6 +61,12 @@ class StartTable:
     @cached_property
     def positions(self) -> dict[str, int]:
         return {key: number for number, key in enumerate(self.table.order)}
+
+    @cached_property
+    def times(self) -> frozenset[str | float]:
+        """Every moment that the records hold. A date is none."""
+        values = {leaf for _, leaf in leaves(list(self.rows.values())) if isinstance(leaf, str | int | float)}
+        return frozenset(each for each in values if seconds_of(each) is not None and not _DAY.fullmatch(str(each)))
 
     @cached_property
     def missing(self) -> frozenset[str]:
@@ -134,6 +144,10 @@ class State:
         return several is not None and all(
             self.knows_all(table, rest | {f"equals {several[7:]}": each}) for each in conditions[several].split(",")
         )
+
+    def had_time(self, value: Any) -> bool:
+        """Whether it is a time that a starting record holds, which a write therefore did not make up."""
+        return seconds_of(value) is not None and any(value in table.times for table in self.start.values())
 
     def is_untouched(self, table: str) -> bool:
         return not (self.changed.get(table) or table in self.blurred or table in self.open)

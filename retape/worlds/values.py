@@ -1,6 +1,7 @@
 """JSON values, and the three things that a world needs beside them: unknown, absent and generated."""
 
 import re
+from collections.abc import Callable
 from enum import Enum
 from typing import Any
 
@@ -100,19 +101,21 @@ def kind_of(value: Any) -> str:
 
 
 def differences(
-    said: Any, real: Any, place: tuple[str | int, ...] = ()
+    said: Any, real: Any, is_old: Callable[[Any], bool] = lambda _: False, place: tuple[str | int, ...] = ()
 ) -> list[tuple[tuple[str | int, ...], Any, Any]]:
-    """Where what the world said is not what was recorded. A generated value stands for any of its type."""
+    """Where what the world said is not what was recorded. A generated value stands for any new one of its type."""
     if isinstance(said, Generated):
         return (
             []
-            if isinstance(said, str) == isinstance(real, str) and isinstance(real, str | int | float)
+            if isinstance(said, str) == isinstance(real, str)
+            and isinstance(real, str | int | float)
+            and not is_old(real)
             else [(place, said, real)]
         )
     if isinstance(said, dict) and isinstance(real, dict):
         pairs = ((name, said.get(name, ABSENT), real.get(name, ABSENT)) for name in {**said, **real})
-        return [each for name, a, b in pairs if not same(a, b) for each in differences(a, b, (*place, name))]
+        return [each for name, a, b in pairs if not same(a, b) for each in differences(a, b, is_old, (*place, name))]
     if isinstance(said, list) and isinstance(real, list) and len(said) == len(real):
         items = enumerate(zip(said, real, strict=True))
-        return [each for n, (a, b) in items if not same(a, b) for each in differences(a, b, (*place, n))]
+        return [each for n, (a, b) in items if not same(a, b) for each in differences(a, b, is_old, (*place, n))]
     return [] if same(said, real) else [(place, said, real)]

@@ -1,5 +1,6 @@
 """Records that are embedded in others, as an issue holds its milestone."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import unquote
@@ -9,6 +10,7 @@ from retape.worlds.state import UNSURE, State, blurred, key_of
 from retape.worlds.values import ABSENT, UNKNOWN, Row, text_of
 
 COPY_OF = "copy of "
+_NAMING = re.compile(r"(\w+_)?(id|uuid|key|slug|name|login|username|title|owner|url)")
 
 
 def source_table(table: Table, field: str) -> str:
@@ -46,8 +48,11 @@ def current(row: Row, table: str, state: State) -> Row:
     return row
 
 
-def update_references(table: str, key: str, state: State, *, deleted: bool) -> None:
-    """A copy of the record may be out of date. What referred to a deleted record may have gone with it."""
+def update_references(table: str, key: str, state: State, *, deleted: bool, names_hold: bool = False) -> None:
+    """A copy of the record may be out of date. What referred to a deleted record may have gone with it.
+
+    With `names_hold`, the write was about another record. It may have changed this one, but has not renamed it.
+    """
     field, own, record = state.start[table].table.key, unquote(key.rpartition("/")[2]), state.held(table, key) or {}
     for other, start in state.start.items():
         for name, target in start.table.refers.items():
@@ -62,11 +67,17 @@ def update_references(table: str, key: str, state: State, *, deleted: bool) -> N
                 ]
                 if not found or (not deleted and all(_is_part_of(each, record) for each in found)):
                     continue
+                if names_hold and all(map(only_names, found)):
+                    continue
                 if deleted or name not in start.table.live:
                     gone = deleted and not isinstance(held, list)
                     state.put(other, held_key, blurred(row, [EVERY_FIELD if gone else name], [start.table.key]))
                 elif (now := current(row, other, state)[name]) is not UNKNOWN:  # or else it keeps the key
                     state.put(other, held_key, row | {name: now})
+
+
+def only_names(copy: Any) -> bool:
+    return isinstance(copy, dict) and all(map(_NAMING.fullmatch, copy))
 
 
 def _is_part_of(copy: Any, record: Row) -> bool:

@@ -18,6 +18,7 @@ from retape.worlds.rules.expressions import fill
 from retape.worlds.state import UNSURE, State, blurred, key_in
 from retape.worlds.values import ABSENT, UNKNOWN, Generated, Row, UnknownError, is_number, text_of
 
+_NAMES_NEW = re.compile(r"\bnew[._\[]")
 EVERYTHING = "a write that the world does not know"
 
 
@@ -36,7 +37,7 @@ def written(before: Row, sets: Mapping[str, Any] | None, table: str, scene: Scen
         return {name: value if name == kept or name[:1] == "$" else UNKNOWN for name, value in before.items()}
     row = before | dict.fromkeys(sets, UNKNOWN)
     inner = {"new": row} | scene
-    for name in sorted(sets, key=lambda name: "new" in str(sets[name])):
+    for name in sorted(sets, key=lambda name: bool(_NAMES_NEW.search(str(sets[name])))):
         with suppress(UnknownError):
             value = fill(sets[name], inner | {"$field": (table, name)})
             if (
@@ -47,7 +48,7 @@ def written(before: Row, sets: Mapping[str, Any] | None, table: str, scene: Scen
                 continue  # it has parts that no recorded one had
             real = (given or {}).get(name)
             fits = isinstance(value, Generated) and real is not None and isinstance(real, str) == isinstance(value, str)
-            row[name] = real if fits else value
+            row[name] = real if fits and real != before.get(name) else value
     return {name: value for name, value in row.items() if value is not ABSENT}
 
 
@@ -61,7 +62,7 @@ def perform(route: Route, scene: Scene, state: State, given: Row | None = None) 
         _change_own(route, scene, state, given)
     for name, related in route.related.items():
         if (sets := sets_on(related, scene)) != {}:
-            _change_related(name, related.table, sets, scene, state, copies_hold=_keeps_copy(route, related))
+            _change_related(name, related.table, sets, scene, state)
     if route.does == "update" and "new" in scene:  # it may hold a copy of one of those
         scene["new"] = state.held(table, scene["$keys"][OWN][0])
     for name, fields in route.unsettles.items():
@@ -71,14 +72,6 @@ def perform(route: Route, scene: Scene, state: State, given: Row | None = None) 
         state.unsettle(name, fields)
         if own and EVERY_FIELD not in fields:  # its own record has rules of its own
             state.put(name, key, own)
-
-
-def _keeps_copy(route: Route, related: Related) -> bool:
-    """Whether the write's own answers show that it leaves the embedded part of this record as it was."""
-    found = re.match(r"keys\(old\.(\w+),", related.at[-1]) if related.at else None
-    if not found or route.shows is None or route.sets is None:
-        return False
-    return found[1] not in (*route.sets, *route.omits, *route.may_omit)
 
 
 def sets_on(related: Related, scene: Scene) -> Mapping[str, Any] | None:
@@ -116,9 +109,7 @@ def _change_own(route: Route, scene: Scene, state: State, given: Row | None) -> 
         update_references(table, key, state, deleted=route.does == "delete")
 
 
-def _change_related(
-    name: str, table: str, sets: Mapping[str, Any] | None, scene: Scene, state: State, *, copies_hold: bool
-) -> None:
+def _change_related(name: str, table: str, sets: Mapping[str, Any] | None, scene: Scene, state: State) -> None:
     if (keys := scene["$keys"][name]) is None:
         state.unsettle(table, [EVERY_FIELD] if sets is None else list(sets))
     for key in keys or ():
@@ -127,8 +118,7 @@ def _change_related(
             current = scene | {name: before} if isinstance(scene[name], dict) else scene
             state.put(table, key, after := written(before, sets, table, current))
             scene[f"new_{name}"] = after
-            if sets is not None or not copies_hold:
-                update_references(table, key, state, deleted=False)
+            update_references(table, key, state, deleted=False, names_hold=sets is None)
 
 
 def goes_negative(before: State, after: State) -> str:
@@ -215,16 +205,18 @@ def lose_track(route: Route, scene: Scene, state: State) -> None:
             if name == OWN and route.does != "delete" and state.held(table, key) is None:  # a PUT may create it
                 state.unsettle(table, [NEW_RECORDS])
                 state.put(table, key, {UNSURE: True})
-            _blur(table, key, fields, scene, state)
+            _blur(table, key, fields, scene, state, names_hold=name != OWN and fields is None)
     for table, unsettled in route.unsettles.items():
         state.unsettle(table, unsettled)
 
 
-def _blur(table: str, key: str, fields: list[str] | None, scene: Scene, state: State) -> None:
+def _blur(
+    table: str, key: str, fields: list[str] | None, scene: Scene, state: State, *, names_hold: bool = False
+) -> None:
     if (row := state.held(table, key)) is not None:
         kept = [state.start[table].table.key]
         state.put(table, key, written(row, None, table, scene) if fields is None else blurred(row, fields, kept))
-        update_references(table, key, state, deleted=fields == [EVERY_FIELD])
+        update_references(table, key, state, deleted=fields == [EVERY_FIELD], names_hold=names_hold)
 
 
 def lose_track_of_unknown(question: Question, state: State) -> None:

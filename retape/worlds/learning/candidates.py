@@ -348,10 +348,13 @@ def _product(item: dict[str, Any], names: tuple[str, ...]) -> float:
     return result
 
 
-def present(samples: list[Pair], name: str, *, steady: bool) -> str:
-    """The time of the call, or a fixed time after it."""
+def present(samples: list[Pair], name: str, *, steady: bool, own: str = "") -> str:
+    """The time of the call, or a fixed time after it. `own` is what the field was before."""
     moments = [seconds_of(value) for _, value in samples]
-    if None in moments or "$at" not in samples[0][0]:
+    if not all(moments) or "$at" not in samples[0][0] or any(_was_there(each, own) for each in samples):
+        return ""
+    calls = [scene["$at"] for scene, _ in samples]
+    if steady and max(calls) - min(calls) > _NEAR and len(str(samples[0][1])) > len("2026-01-01"):
         return ""
     like = max((value for _, value in samples), key=lambda value: len(str(value)))
     ahead = [moment - scene["$at"] for moment, (scene, _) in zip(moments, samples, strict=True) if moment]
@@ -371,6 +374,22 @@ def present(samples: list[Pair], name: str, *, steady: bool) -> str:
         and not re.search("due|expir|until|birth", name)
         else ""
     )
+
+
+def is_recent(sample: Pair) -> bool:
+    """Whether it is a time so near the call's own that nothing says if the call set it."""
+    scene, value = sample
+    return bool(abs((seconds_of(value) or 0) - scene.get("$at", _NEAR)) < _NEAR / 2)
+
+
+def _was_there(sample: Pair, own: str) -> bool:
+    """Whether the time is one that the records had before the call."""
+    scene, value = sample
+    if is_recent(sample):
+        return False
+    if isinstance(value, str) and len(value) == len("2026-01-01") and "-" in value:
+        return False
+    return scene["$state"].had_time(value) or (bool(own) and support(own, [sample]) > 0)
 
 
 def are_uuids(samples: list[Pair]) -> bool:

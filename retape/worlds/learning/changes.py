@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from msgspec import structs
@@ -89,7 +90,7 @@ def _sets(changes: list[Change], role: str, table: StartTable, route: Route) -> 
             may_use=lambda source: may_use(source) and source.partition(".")[0] not in summaries,
             splits=splits,
         )
-        return _unless_idle(templates.learn(samples[name], hints), samples[name], own, sets)
+        return _unless_idle(templates.learn(samples[name], hints), samples[name], own)
 
     for name in names:
         is_key = role and name == table.table.key
@@ -215,28 +216,33 @@ def _splits(changes: list[Change]) -> list[str]:
     return [*pairs, *given, *(each for each in found if each not in given)][:8]
 
 
-def _unless_idle(rule: Any, samples: list[Pair], own: str, sets: Mapping[str, Any]) -> Any:
-    """Some services leave a record's time alone if an update changes nothing. Without a sample of that, both stand."""
-    if not own.startswith(OWN) or not samples or (rule != NOT_KNOWN and not source_of(rule).startswith("now(")):
+def _unless_idle(rule: Any, samples: list[Pair], own: str) -> Any:
+    """Some services leave a record's time alone if an update changes nothing. That may depend on the field."""
+    if not own.startswith(OWN) or not samples or not (rule == NOT_KNOWN or "now(" in source_of(rule)):
         return rule
-    scenes = [scene for scene, _ in samples]
-    given = {source for scene in scenes for source in candidates.atoms(scene) if source.startswith("body.")}
-    pairs = [
-        f"[{source}, {step(OWN, last_name(source))}]"
-        for source in sorted(given)
-        if any(step(OWN, last_name(source)) in candidates.atoms(scene) for scene in scenes)
-    ]
-    if not pairs:
+    if " if " in source_of(rule) and "None" in source_of(rule):
+        return rule  # it follows a status, as the time of closing does
+    fields = {name for scene, _ in samples if isinstance(scene[OWN], dict) for name in scene[OWN]}
+    given = sorted(
+        each for each in candidates.passed(samples) if each.startswith("body.") and last_name(each) in fields
+    )
+    given = [each for each in given if step(OWN, last_name(each)) != own]
+    if not given:
         return rule
-    test = f"changes({', '.join(pairs)})"
+    pairs = (f"[{step('new', last_name(each))}, {step(OWN, last_name(each))}]" for each in given)
+    test = f"changes({', '.join(dict.fromkeys(pairs))})"
     idle: list[Pair] = []
     busy: list[Pair] = []
     for pair in samples:
-        try:
+        with suppress(UnknownError):
             (busy if evaluate(test, pair[0]) else idle).append(pair)
-        except UnknownError:
-            continue
-    moment = candidates.present(busy, last_name(own), steady=False) if busy else ""
-    if not moment or (idle and candidates.support(own, idle) < 0):
+    if not busy or not (moment := candidates.present(busy, last_name(own), steady=False, own=own)):
         return rule
-    return f"{MARK}{moment} if {test} else {own if idle else 'unknown'}"
+    idle = [pair for pair in idle if not (candidates.is_recent(pair) and candidates.support(own, [pair]) > 0)]
+    kept = bool(idle) and candidates.support(own, idle) > 0
+    if not kept and not (idle and candidates.present(idle, last_name(own), steady=False, own=own)):
+        return f"{MARK}{moment} if {test} else unknown"
+    otherwise = own if kept else moment
+    if untried := [f"{each} == absent" for each in given if each not in candidates.passed(idle)]:
+        otherwise += f" if {' and '.join(untried)} else unknown"
+    return f"{MARK}{moment} if {test} else {otherwise}" if otherwise != moment else MARK + moment

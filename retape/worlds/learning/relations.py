@@ -3,6 +3,7 @@
 import keyword
 import re
 from collections.abc import Iterator
+from os.path import commonprefix
 from typing import Any
 
 from msgspec import structs
@@ -12,7 +13,7 @@ from retape.worlds.episodes import Seen
 from retape.worlds.file import Related, Route
 from retape.worlds.learning import words
 from retape.worlds.learning.sites import names_a_record
-from retape.worlds.learning.tables import Draft, Layout, is_rest, plain_path
+from retape.worlds.learning.tables import Draft, Layout, is_rest, plain_path, scope_of
 from retape.worlds.questions import last_name, split_name, step
 from retape.worlds.values import Row, text_of
 
@@ -72,8 +73,8 @@ def references(draft: Draft, drafts: list[Draft]) -> dict[str, str]:
                     found[name] = COPY_OF + other.name
         elif targets := _targets(name, values, drafts):
             found[name] = targets[0].name
-    for name in {name for site in draft.sites for name in draft.within}:
-        for other in drafts:
+    for name in {name for site in draft.sites for name in scope_of(site, draft) if name[:1] == "$"}:
+        for other in sorted(drafts, key=lambda each: len(commonprefix([each.name, draft.name]))):
             if other.key and other is not draft and other.noun == words.noun_of(name[1:]):
                 found[name] = other.name
     return dict(sorted(found.items()))

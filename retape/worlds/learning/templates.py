@@ -83,7 +83,7 @@ def _whole(samples: list[Pair], hints: Hints) -> Any:
     steady = all(same(first, value) for _, value in samples)
     unchanged = bool(hints.own) and support(hints.own, samples) > 0
     named, others = _from_request(samples, hints)
-    if unchanged:
+    if unchanged and not (words.UPDATED.search(hints.name) and all(map(candidates.is_recent, samples))):
         return MARK + agreeing([hints.own, *(each for each in named if "path" not in each)])
     if named:
         return MARK + agreeing(named)
@@ -91,7 +91,7 @@ def _whole(samples: list[Pair], hints: Hints) -> Any:
         return MARK + moment
     if hints.is_key and (made := candidates.generated(samples, hints.name)):
         return MARK + agreeing(others or [made])
-    if moment := candidates.present(samples, hints.name, steady=steady):
+    if moment := candidates.present(samples, hints.name, steady=steady, own=hints.own):
         return MARK + moment
     if hints.own and (counted := candidates.counts(samples, hints.name, hints.own, hints.may_use)):
         return MARK + agreeing(counted)

@@ -88,6 +88,7 @@ class _Walk:
         self._seen_after: dict[
             tuple[object, ...], int
         ] = {}  # how many writes there had been when a record was last seen
+        self._renamed: set[str] = set()  # the tables in which a write may have changed more than counts and times
         self._lost, self._began = False, 0.0
 
     def take(self, seen: Seen, route: Route) -> None:
@@ -147,6 +148,7 @@ class _Walk:
         roles = Counter((table, key) for role, table, _, keys in touched if role in route.related for key in keys or ())
         for role, table, sets, keys in touched:
             changes = None if sets is None else frozenset(sets)
+            self._renamed |= {table} if role == OWN or changes else set()
             for key in keys or ():
                 earlier = self._touched.get((table, key), frozenset())
                 self._touched[table, key] = None if earlier is None or changes is None else earlier | changes
@@ -175,7 +177,7 @@ class _Walk:
                 ):
                     self._evidence.surprises[route.table, name].append(self._writes[since:])
         is_own_doing = seen.by_probe and bool(self._writes)  # a probe reads the start first, so it need not guess
-        if not (is_old_news or is_own_doing) and (unseen := self._may_have_changed(address)) is not None:
+        if not (is_old_news or is_own_doing) and (unseen := self._may_have_changed(address, record)) is not None:
             first = self._rewound(record, route.table, State(state.start, state.dice, 0)) if self._writes else record
             unseen = unseen.union(route.omits, (name for name in table.live if first.get(name) is UNKNOWN))
             self._evidence.sightings[address].append(Sighting(first, unseen, seen, self._writes, self._began))
@@ -194,7 +196,7 @@ class _Walk:
                 record = record | {name: copies.replaced(record[name], key, lookup)}
         return record
 
-    def _may_have_changed(self, address: Address) -> frozenset[str] | None:
+    def _may_have_changed(self, address: Address, record: Row) -> frozenset[str] | None:
         """The fields of the record that a write of this episode may have changed. None for all of them."""
         if not self._writes:
             return None if self._lost else frozenset()
@@ -214,6 +216,7 @@ class _Walk:
             for name, target in holder.refers.items()
             if target.startswith(copies.COPY_OF)
             and (source := copies.source_table(holder, name)) in written
+            and (source in self._renamed or not copies.only_names(record.get(name)))
             and (name not in holder.live or None in state.changed.get(source, {}).values())
         )
         return touched.union(blurred, stale)

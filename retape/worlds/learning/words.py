@@ -15,6 +15,7 @@ STATUS = re.compile(
 FREE_TEXT = re.compile(
     r"(\w+_)?(name|title|subject|note|notes|text|body|description|comment|message|content|summary|q)"
 )
+UPDATED = re.compile(r"updat|modif|edit|chang", re.IGNORECASE)
 QUANTITY = re.compile(r"(\w+_)?(quantity|qty|amount|size|units|points|seats|guests|nights)")
 READING = frozenset(
     {"get", "list", "search", "find", "fetch", "describe", "lookup", "read", "show", "view", "query", "count", "check"}

@@ -117,6 +117,7 @@ def _presuming_missing(route: Route, sample: Sample, start: Mapping[str, StartTa
             and not sample.state.held(table, keys[0])
             and (
                 sample.seen.reply.status in (404, 410)
+                or (sample.seen.reply.status == 201 and name == OWN and route.does == "update")  # a PUT made it
                 or re.search("found|exist|unknown|no such", str(sample.seen.reply.body), re.IGNORECASE)
             )
         ):

@@ -209,8 +209,9 @@ def _cut(
         state.start[table].table.within or "(" in order
     ):
         return start, rows[start:end]  # no two keys tie
-    compare, around = ordering.compare(order, table, state), rows[max(0, start - 1) : end + 1]
-    if start < len(rows) and any(compare(*pair) == 0 for pair in itertools.pairwise(around)):
+    margin = 2 if cursor else 1  # the cursor's own record may tie with the one on its other side
+    compare, around = ordering.compare(order, table, state), rows[max(0, start - margin) : end + margin]
+    if (cursor or start < len(rows)) and any(compare(*pair) == 0 for pair in itertools.pairwise(around)):
         raise UnknownError("it does not know the order of records that tie")
     return start, rows[start:end]
 

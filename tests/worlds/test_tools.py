@@ -65,6 +65,7 @@ def test_a_read_after_a_new_write_is_right_and_no_tool_runs(retape, agent, optio
     calls = ["ann", "bob", "cy", "di", "nobody", "nobody2", "ann+3", "ann", "bob+25", "cy+7", "cy", "ann+11", "bob"]
     retape.ok("record", *options, *command, *calls)
     retape.ok("world", "learn", "cassettes", "-o", "world.yaml")
+    assert "cannot be probed" in retape.ok("world", "probe", "world.yaml").stderr
     retape.cassette.unlink()
     (retape.folder / "ran").unlink()
     result = retape.ok("replay", "--world", "world.yaml", *command, "di+20", "di", "ann", "nobody")

@@ -362,6 +362,10 @@ class Layout:
             latest: dict[str, str] = {}
             for each in episode:
                 if each.route not in self.reads and not each.failed:
+                    if name in latest.values():  # a new record may take the key of a deleted one
+                        made = {text_of(leaf) for place, leaf in leaves(each.reply.body) if place[-1:] == (draft.key,)}
+                        made.add(str(each.reply.headers.get("location", "")).rstrip("/").rpartition("/")[2])
+                        latest = {key: route for key, route in latest.items() if key not in made}
                     latest |= {
                         text_of(value): each.route for given, value in each.inputs.items() if names_a_record(given)
                     }

@@ -150,9 +150,8 @@ class Asker:
             response = response.but(status=429)
         self._failures = self._failures + 1 if response.transient else 0
         if self._failures >= _MOST_FAILURES:
-            raise self.stopped(
-                f"{_MOST_FAILURES} calls in a row failed, the last with {'no answer' if response is _NO_ANSWER else response.status}"
-            )
+            last = "no answer" if response is _NO_ANSWER else response.status
+            raise self.stopped(f"{_MOST_FAILURES} calls in a row failed, the last with {last}")
         return sent, response
 
     def _wait(self) -> None:

@@ -98,12 +98,13 @@ class Knowledge:
         """Of the records that others refer to but no answer has shown, and then of the known ones."""
         start, known = self.start[table], self.start[table].rows
         if len(start.table.within) + bool(start.table.key) == 1:
-            noun = words.thing(table.rstrip("/").rpartition("/")[2])
+            noun = _noun(table)
             own = start.table.key or start.table.within[0].lstrip("$")
             for name, other in self.start.items():
                 for field in self.fields(name):
                     last = field.rpartition(".")[2]
-                    by_name = name != table and (words.thing(last) == noun or (last == own and "_" in own))
+                    is_its_key = last == own and ("_" in own or (field == own and _noun(name) == noun))
+                    by_name = name != table and (words.thing(last) == noun or is_its_key)
                     if other.table.refers.get(field) == table or by_name:
                         referred = (key_of([each]) for each in values.distinct(self.column(name, field)))
                         yield from (key for key in referred if key not in known and "%20" not in key and " " not in key)
@@ -137,3 +138,8 @@ def is_named(route: Route) -> bool:
 def field_for(source: str, row: Mapping[str, Any]) -> Any:
     """What the record has in the field that the input is named after."""
     return value if isinstance(value := row.get(last_name(source)), str | int | float) else ABSENT
+
+
+def _noun(table: str) -> str:
+    """`user`, of `/api/users` and of `/users_2`."""
+    return words.thing(table.rstrip("/").rpartition("/")[2].rstrip("_0123456789"))

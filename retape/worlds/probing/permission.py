@@ -9,7 +9,7 @@ from retape.protocols.exchange import Request
 from retape.protocols.recognition import recognise
 from retape.worlds import episodes
 from retape.worlds.learning import words
-from retape.worlds.probing import writes
+from retape.worlds.probing import performing
 from retape.worlds.probing.knowledge import Knowledge
 from retape.worlds.questions import DISPATCHERS, split_name
 
@@ -51,9 +51,7 @@ class Permission:
             return "" if self.only_reads(route, request) else f"it may write; {advice}"
         if self._is_blocked or not self._may_write:
             return "the upstream has `writes: block`" if self._is_blocked else "it writes; --writes sends those too"
-        return (
-            "" if writes.can_try(route, known) else "no recording shows how to keep that write to a record of its own"
-        )
+        return "" if performing.can_try(route, known) else "it cannot keep that write to a record of its own"
 
 
 def _sounds_like_action(name: str) -> bool:

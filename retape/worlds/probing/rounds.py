@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import count
+from math import ceil
 
 from retape.base.wording import plural
 from retape.config import Config
@@ -24,7 +25,9 @@ from retape.worlds.probing.writes import WriteTrials
 
 _FOR_READS = 0.55  # of the budget, if there are writes to try
 _FIRST_SHARE, _GROWTH = 3, 8  # trials on one topic in the first round, and how much more in each later one
-_CLEANING_UP, _SAMPLES = 2, 3
+_URGENT_WEIGHT = 3  # trials of rank 1 tend to settle one record or one case each, so more of them are sent
+_CLEANING_UP = 2  # requests that are kept for deleting a trial's records
+_SAMPLES = 3  # recorded reads that are repeated first
 
 
 class _EnoughError(Exception):
@@ -118,7 +121,7 @@ class Probe:
 
     def run(self) -> None:
         will_write = any(self._allowed(each, writes=True) for each in self._askers)
-        self.log.limit = max(1, int(self._budget * _FOR_READS)) if will_write else self._budget
+        self.log.limit = ceil(self._budget * _FOR_READS) if will_write else self._budget
         with suppress(BudgetSpentError):
             for asker in self._askers:
                 with suppress(StagingError):
@@ -154,16 +157,16 @@ class Probe:
             )
 
     def _rounds(self, *, writes: bool) -> None:
-        share, self.is_spent = 0, False  # the first round only reads whole lists, or repeats the recorded writes
+        share, is_spent = 0, False  # the first round only reads whole lists, or repeats the recorded writes
         while (chosen := self._chosen(share, writes=writes)) or not share:
             try:
                 for asker, trial in chosen:
                     self._try(asker, trial)
             except BudgetSpentError:
-                self.is_spent = True
+                self.is_spent = is_spent = True
             self.finish()
             self._known, share = self._knowledge(), share * _GROWTH or _FIRST_SHARE
-            if self.is_spent:
+            if is_spent:
                 return
 
     def _chosen(self, share: int, *, writes: bool) -> list[tuple[Asker, Trial]]:
@@ -172,17 +175,16 @@ class Probe:
         for asker, known in self._known.items():
             for name in self._allowed(asker, writes=writes):
                 taken, ids = Counter[str](), set[str]()
-                for trial in (
-                    WriteTrials(name, known, self._numbers).trials() if writes else reads.trials_of(name, known)
-                ):
-                    turn = taken[trial.topic]
-                    most = share * (3 if trial.rank == 1 else 1) if share else (trial.rank == WHOLE) * _FIRST_SHARE
+                trials = WriteTrials(name, known, self._numbers).trials() if writes else reads.trials_of(name, known)
+                for trial in trials:
+                    turn, weight = taken[trial.topic], _URGENT_WEIGHT if trial.rank == 1 else 1
+                    most = share * weight if share else (trial.rank == WHOLE) * _FIRST_SHARE
                     if turn >= most or (asker.upstream, trial.id) in self._done or trial.id in ids:
                         continue
                     # A rule that rests on a few recordings may be wrong, so the first trial of a topic is always sent.
                     is_test = not turn and share <= _FIRST_SHARE and name not in known.probed_earlier
                     if is_test or not is_settled(trial, known):
-                        chosen.append((turn / (3 if trial.rank == 1 else 1) + trial.rank, asker, trial))
+                        chosen.append((turn / weight + trial.rank, asker, trial))
                         taken[trial.topic] += 1
                         ids.add(trial.id)
         return [(asker, trial) for _, asker, trial in sorted(chosen, key=lambda each: each[0])]

@@ -29,10 +29,10 @@ class Seen:
     reply: Reply
     failed: bool  # the service refused it
     lost: bool  # there is no telling what the service did
-    is_login: bool = False
     route: str = ""
     inputs: dict[str, Any] = field(default_factory=dict)
     by_probe: bool = False
+    is_login: bool = False
 
     def __str__(self) -> str:
         return self.where
@@ -91,4 +91,6 @@ def _seen(where: str, exchange: Exchange, protocol: Protocol, config: Config, hi
     if lost and response.status in (401, 408, 429, 503):  # it was turned away, so it changed nothing
         question = question._replace(reads=True)
     failed, is_login = forms.is_error(reply), callers.is_login(request)
-    return Seen(where, exchange.at / 1e6, question, reply, failed, lost, is_login, by_probe=is_by_probe(request))
+    return Seen(
+        where, exchange.at / 1e6, question, reply, failed, lost, is_login=is_login, by_probe=is_by_probe(request)
+    )

@@ -20,7 +20,7 @@ from retape.errors import RetapeError, suggest
 from retape.worlds.answering.copies import update_references
 from retape.worlds.file import Route, Table
 from retape.worlds.learning.words import verb_and_noun
-from retape.worlds.questions import Question, split_name
+from retape.worlds.questions import Question, outline_of, split_name
 from retape.worlds.state import UNSURE, State, key_in, key_of
 from retape.worlds.values import Row, UnknownError, plain
 
@@ -195,7 +195,7 @@ def _first_lines(name: str, route: Route | None, tables: Mapping[str, Table]) ->
 
 def _record_in_path(name: str, tables: Mapping[str, Table]) -> tuple[str, tuple[str, ...]]:
     """The innermost table that the route's path passes through, and the key there."""
-    template = split_name(name)[1]
+    template = outline_of(name)[1]
     for found in reversed(list(_VARIABLE.finditer(template))):
         keys = tuple(f"path.{each}" for each in _VARIABLE.findall(template[: found.end()]))
         for each, table in tables.items():

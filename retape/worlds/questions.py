@@ -97,7 +97,7 @@ class Routes:
             self._by_shape.setdefault((method, len(segments), procedure), []).append((segments, name))
         self._dispatching = {method for method, _, procedure in self._by_shape if procedure}
         for each in self._by_shape.values():
-            each.sort(key=lambda pair: [segment.startswith("{") for segment in pair[0]])
+            each.sort(key=lambda pair: ["{" in segment for segment in pair[0]])
 
     def find(self, question: Question) -> tuple[str, Question] | None:
         """The route's name, and the question with the values of its path."""
@@ -117,12 +117,19 @@ def split_name(name: str) -> tuple[str, str, str]:
     return (found[1], found[2], found[3] or "") if found else ("", "", name)
 
 
+def outline_of(name: str) -> tuple[str, str, str]:
+    """As `split_name`, but with each key in a segment of its own: `/Items({id})` is `/Items/{id}`."""
+    method, template, procedure = split_name(name)
+    return method, re.sub(r"\('?(\{\w+\})'?\)", r"/\1", template), procedure
+
+
 def _values(template: list[str], segments: list[str]) -> dict[str, str] | None:
     values = {}
     for wanted, segment in zip(template, segments, strict=True):
-        name, brace, ending = wanted[1:].partition("}") if wanted.startswith("{") else ("", "", "")
-        if brace and len(segment) > len(ending) and segment.endswith(ending):
-            values[name] = unquote(segment[: len(segment) - len(ending)])
+        opening, _, rest = wanted.partition("{")
+        name, brace, ending = rest.partition("}")
+        if brace and len(segment) > len(opening + ending) and segment.startswith(opening) and segment.endswith(ending):
+            values[name] = unquote(segment[len(opening) : len(segment) - len(ending)])
         elif wanted != segment:
             return None
     return values

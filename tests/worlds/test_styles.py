@@ -1,6 +1,7 @@
 """Styles of API that the desk does not have. Each is learned, and then asked what no recording asks."""
 
 import json
+import re
 import time
 from copy import deepcopy
 from secrets import token_hex
@@ -194,3 +195,32 @@ def test_a_login_and_a_new_secret_are_answered_with_placeholders(retape, upstrea
     assert made["label"] == "pink" and made["secret"][:9] == again["access_token"][:9] == "REDACTED-"
     assert retape.files_holding("s3cret") == [] and "contradict" not in (retape.folder / "world.yaml").read_text()
     retape.ok("world", "check", "world.yaml", "recorded")
+
+
+class Catalogue(Service):
+    start = {n: {"Id": n, "Kind": ("Tool", "Toy")[n % 2], "Price": n * 7 % 10 + 1} for n in range(1, 9)}
+
+    def handle(self, method, path, query, body):
+        if key := re.search(r"\((\d+)\)", path[0]):
+            self.data[int(key[1])] |= body
+            return 200, {"@context": "one", **self.data[int(key[1])]}
+        found = list(self.data.values())
+        for field, sign, value in re.findall(r"(\w+) (eq|gt) '?(\w+)", query.get("$filter", "")):
+            found = [each for each in found if (each[field] == value if sign == "eq" else each[field] > int(value))]
+        return 200, {"value": found, **({"@count": len(found)} if "$count" in query else {})}
+
+
+def test_keys_in_brackets_and_filters_that_are_formulas(retape, upstream):
+    def where(formula):
+        return f"GET /Items?{urlencode({'$filter': formula, '$count': 'true'})}"
+
+    recorded = [
+        ["GET /Items", "GET /Items?$count=true", "GET /Items(1)", "GET /Items(2)", "GET /Items(3)"],
+        [where("Kind eq 'Toy'"), where("Price gt 6"), "GET /Items"],
+        [("PATCH /Items(2)", {"Price": 12}), ("PATCH /Items(3)", {"Price": 14}), "GET /Items"],
+    ]
+    new = [
+        ["GET /Items(7)", ("PATCH /Items(6)", {"Price": 9}), where("Kind eq 'Tool' and Price gt 4"), "GET /Items"],
+        [MISS, where("Kind eq 'Toy' or Price gt 4"), MISS, where("Kind eq 'toy'"), MISS, where("Id gt 2")],
+    ]
+    compare(retape, upstream, Catalogue(), recorded, new)

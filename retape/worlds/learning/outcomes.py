@@ -146,7 +146,11 @@ def _answer(samples: list[Sample], route: Route | None, special: Special | None)
     kind = {"empty": "text"}.get
     if len({kind(each.form.split()[0], each.form.split()[0]) for each in replies}) > 1 or "bytes" in form[0][0]:
         return None
-    pairs, splits = [], ("page.more", "page.first", "page.beyond") if route and route.listing else ()
+    pairs = []
+    splits: tuple[str, ...] = ("page.more", "page.first", "page.beyond") if route and route.listing else ()
+    if splits:  # a flag may ask for more in the envelope, such as a total
+        flags = {source for each in samples for source, value in each.seen.inputs.items() if text_of(value) == "true"}
+        splits += tuple(sorted(flags))
     for each in samples:
         body = each.seen.reply.body
         if route and route.shows is not None:

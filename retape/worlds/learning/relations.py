@@ -14,7 +14,7 @@ from retape.worlds.file import Related, Route
 from retape.worlds.learning import words
 from retape.worlds.learning.sites import names_a_record
 from retape.worlds.learning.tables import Draft, Layout, is_rest, plain_path, scope_of
-from retape.worlds.questions import last_name, split_name, step
+from retape.worlds.questions import last_name, outline_of, step
 from retape.worlds.values import Row, text_of
 
 _PARTY = re.compile(r"from|to|source|target|destination|src|dst|sender|recipient|parent|owner|assignee|payer|payee")
@@ -105,7 +105,7 @@ def live_copies(draft: Draft, refers: dict[str, str], layout: Layout) -> tuple[s
 
 def _parents(name: str, layout: Layout) -> Iterator[tuple[str, Related]]:
     """The records that the path passes through, the innermost last."""
-    template = split_name(name)[1]
+    template = outline_of(name)[1]
     for found in re.finditer(r"\{(\w+)\}", template):
         variables = re.findall(r"\{(\w+)\}", template[: found.end()])
         for draft in layout.drafts:

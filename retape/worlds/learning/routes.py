@@ -15,11 +15,13 @@ from retape.worlds.values import text_of
 _VERSION = re.compile(r"v\d+[\w.]*|\d+\.\d+", re.IGNORECASE)
 _ENDING = re.compile(r"(.+?)(\.(?:json|xml|csv)|:[a-z][A-Za-z]+)?")
 _ONE_PATH = re.compile(r"rpc|api|calls?|invoke|tools?|execute|exec|endpoint|service|dispatch|gateway|json|v\d+|")
+_IN_BRACKETS = re.compile(r"/([A-Za-z]\w*)\(('?)([^/()='{}]+)\2\)")
 Member = tuple[Seen, list[str]]
 
 
 def assign(calls: list[Seen], declared: Iterable[str] = ()) -> dict[str, list[Seen]]:
     """Give each call its route and inputs. `declared` are the routes of an OpenAPI file, which come first."""
+    declared = [*declared, *_with_keys_in_brackets(calls)]
     known = Routes(declared)
     rest = [(each, each.question.path.split("/")) for each in calls if not (declared and known.find(each.question))]
     names = {*declared, *(name for template, group in _templates(rest, 0, []) for name in _names(template, group))}
@@ -31,6 +33,19 @@ def assign(calls: list[Seen], declared: Iterable[str] = ()) -> dict[str, list[Se
             each.inputs = inputs_of(each.question.parts)
             by_route[each.route].append(each)
     return dict(sorted(by_route.items(), key=lambda pair: (pair[0].partition(" ")[2], pair[0])))
+
+
+def _with_keys_in_brackets(calls: list[Seen]) -> set[str]:
+    """The routes of paths such as `/Orders(7)/Items('a')`."""
+    found = set()
+    for question in (each.question for each in calls):
+        path = question.path
+        for n, key in enumerate(reversed(list(_IN_BRACKETS.finditer(path)))):
+            name = f"{words.thing(key[1])}_id" if n else "id"
+            path = f"{path[: key.start(3)]}{{{name}}}{path[key.end(3) :]}"
+        if path != question.path:
+            found.add(route_name(question.method, path, question.procedure))
+    return found
 
 
 def _names(template: list[str], group: list[Seen]) -> Iterator[str]:

@@ -8,7 +8,7 @@ from retape.base.json_values import at, with_value
 from retape.worlds.episodes import Seen
 from retape.worlds.file import Place
 from retape.worlds.learning import words
-from retape.worlds.questions import last_name, split_name
+from retape.worlds.questions import last_name, outline_of
 from retape.worlds.values import ABSENT, Row, text_of
 
 _DEEPEST = 3
@@ -56,7 +56,7 @@ class Site:
             if name in self.always and all(type(record[name]) in (str, int) for _, record in self.shown[:_MOST])
         ]
         noun = words.noun_of(words.verb_and_noun(self.route)[1])
-        if not self.is_list and split_name(self.route)[1].rstrip("/").rpartition("/")[2].startswith("{"):
+        if not self.is_list and outline_of(self.route)[1].rstrip("/").rpartition("/")[2].startswith("{"):
             last = [source for source in self.shown[0][0].inputs if source.startswith("path")][-1]
             if named := [name for name in scalars if self.source_of(name) == last]:
                 return min(named, key=lambda name: _rank(name, noun))
@@ -83,7 +83,7 @@ def _rank(name: str, noun: str) -> int:
 
 def site_of(route: str, calls: list[Seen], *, reads: bool) -> Site | None:
     parts, noun = words.verb_and_noun(route)
-    ends_in_id = split_name(route)[1].rstrip("/").endswith("}") and not split_name(route)[2]
+    ends_in_id = outline_of(route)[1].rstrip("/").endswith("}") and not outline_of(route)[2]
     wants_list = (
         reads and not ends_in_id and (words.is_plural(noun) or bool({"list", "search", "query", "filter"} & set(parts)))
     )

@@ -14,7 +14,7 @@ from retape.worlds.file import NEW_RECORDS, Route, Table
 from retape.worlds.learning import words
 from retape.worlds.learning.walk import Address, Evidence, Sighting
 from retape.worlds.rules.builtins import UUID_TEXT, seconds_of
-from retape.worlds.rules.expressions import MARK
+from retape.worlds.rules.expressions import MARK, literal
 from retape.worlds.state import UNSURE, StartTable, key_in
 from retape.worlds.values import ABSENT, UNKNOWN, Row, number_of, same, text_of
 
@@ -159,6 +159,10 @@ def _changing(sighted: dict[str, list[Sighting]]) -> dict[str, Any]:
         for name in ("ok", "success")
         if {repr(each[name]) for each in shown if name in each} == {"True"} and not all(name in each for each in shown)
     }
+    for name in sorted({name for each in shown for name in each if name.startswith("@")}):  # an annotation
+        notes = [each[name] for each in shown if name in each]
+        if len(sighted) > 1 and 2 < len(notes) < len(shown) and all(same(notes[0], each) for each in notes):
+            found[name] = literal(notes[0])
     for name in sorted(name for name, count in differing.items() if count * 2 > len(repeated)):
         saw = [(each.record[name], each.seen.at) for sightings in repeated for each in sightings if name in each.record]
         if all((moment := seconds_of(value)) and abs(moment - at) < _NEAR for value, at in saw):

@@ -16,7 +16,7 @@ from retape.worlds.episodes import Episode, Seen
 from retape.worlds.file import Action, Route, Table
 from retape.worlds.learning import words
 from retape.worlds.learning.sites import Site, names_a_record, site_of
-from retape.worlds.questions import last_name, split_name
+from retape.worlds.questions import last_name, outline_of
 from retape.worlds.values import ABSENT, Row, same, text_of
 
 _NAMESPACED = re.compile(r"/[A-Za-z]+(\.(?!(json|xml|csv|php|aspx?|html?|do|cgi)$)[A-Za-z]+)+$")  # /chat.delete
@@ -77,21 +77,21 @@ def plain_path(template: str) -> str:
 
 
 def is_rest(route: str) -> bool:
-    method, template, procedure = split_name(route)
+    method, template, procedure = outline_of(route)
     parts = words.verb_and_noun(route)[0]
     is_call = procedure or _NAMESPACED.search(template)
     return bool(method) and not is_call and not (len(parts) > 1 and words.VERBS & {parts[0], parts[-1]})
 
 
 def collection_of(route: str) -> str:
-    return plain_path(split_name(route)[1]).removesuffix("/{}") if is_rest(route) else ""
+    return plain_path(outline_of(route)[1]).removesuffix("/{}") if is_rest(route) else ""
 
 
 def only_reads(route: str, calls: list[Seen]) -> bool:
     parts = words.verb_and_noun(route)[0]
     if all(each.question.reads for each in calls):
         return True
-    named = split_name(route)[0] in ("", "POST") and not {"and", "or", "in", "out"} & set(parts)
+    named = outline_of(route)[0] in ("", "POST") and not {"and", "or", "in", "out"} & set(parts)
     return named and (
         parts[0] in words.READING or (parts[-1] in words.READING and not purpose.is_command("_".join(parts[:-1]), None))
     )
@@ -100,7 +100,7 @@ def only_reads(route: str, calls: list[Seen]) -> bool:
 def _may_only_read(route: str, calls: list[Seen], drafts: list[Draft]) -> bool:
     """Nothing in its name or its answers says that it changes anything."""
     parts, noun = words.verb_and_noun(route)
-    method, template, _ = split_name(route)
+    method, template, _ = outline_of(route)
     if method not in ("", "POST") or "{" in template or (is_rest(route) and words.is_plural(noun)):
         return False
     answers = {(digest(each.inputs), digest(each.reply.body)) for each in calls}
@@ -194,7 +194,7 @@ class Layout:
             draft.key and site.fields <= draft.fields and self._names_one_of(site, draft) for draft in self.drafts
         ):
             return None  # it shows a part of another table's record
-        template, noun = split_name(site.route)[1], words.verb_and_noun(site.route)[1] or "record"
+        template, noun = outline_of(site.route)[1], words.verb_and_noun(site.route)[1] or "record"
         if is_rest(site.route):
             name = re.sub(r"/\{\w+\}(\.\w+)?$", "", template.rstrip("/")) if named else template.rstrip("/")
         else:
@@ -248,7 +248,7 @@ class Layout:
         if same_path or is_named_alike or (agreement > 0.7 and inside > 0.5 and (overlap > 0.3 or same_noun)):
             return 1 + same_path + agreement + overlap
         below = is_rest(site.route) and any(
-            plain_path(split_name(site.route)[1]).startswith(collection_of(each.route) + "/{}")
+            plain_path(outline_of(site.route)[1]).startswith(collection_of(each.route) + "/{}")
             for each in draft.readers
             if is_rest(each.route)
         )
@@ -321,8 +321,8 @@ class Layout:
         return structs.replace(route, at=("unknown",))
 
     def _action(self, name: str, site: Site, draft: Draft, source: str) -> Action:
-        method, (parts, noun) = split_name(name)[0], words.verb_and_noun(name)
-        to_collection = method == "POST" and is_rest(name) and plain_path(split_name(name)[1]) in draft.paths
+        method, (parts, noun) = outline_of(name)[0], words.verb_and_noun(name)
+        to_collection = method == "POST" and is_rest(name) and plain_path(outline_of(name)[1]) in draft.paths
         if not draft.key:
             return "update"
         if (
@@ -373,8 +373,8 @@ class Layout:
                     votes[True] += 1
                 elif latest:
                     votes[False] += sum(latest[key] == name for key in shown.get(each, set()) & latest.keys())
-        named = split_name(name)[0] == "DELETE" or bool(words.DELETING & set(words.verb_and_noun(name)[0]))
-        is_part = (is_rest(name) and not plain_path(split_name(name)[1]).endswith("{}")) or (
+        named = outline_of(name)[0] == "DELETE" or bool(words.DELETING & set(words.verb_and_noun(name)[0]))
+        is_part = (is_rest(name) and not plain_path(outline_of(name)[1]).endswith("{}")) or (
             not is_rest(name)
             and words.noun_of(words.verb_and_noun(name)[1]) not in ("", draft.noun)
             and not (_NAMESPACED.search(name) and len(words.verb_and_noun(name)[0]) == 2)
@@ -383,10 +383,10 @@ class Layout:
 
     def _creating(self, name: str) -> Route | None:
         """A write whose answer shows no record, but that adds one to a table."""
-        calls, path = self.succeeded[name], plain_path(split_name(name)[1])
+        calls, path = self.succeeded[name], plain_path(outline_of(name)[1])
         parts, noun = words.verb_and_noun(name)
         for draft in (each for each in self.drafts if each.key and calls):
-            posted = split_name(name)[0] == "POST" and is_rest(name) and path in draft.paths
+            posted = outline_of(name)[0] == "POST" and is_rest(name) and path in draft.paths
             if not (posted or (words.noun_of(noun) == draft.noun and not is_rest(name))):
                 continue
             answer = {"body": calls[0].reply.body, "headers": calls[0].reply.headers}
@@ -455,7 +455,7 @@ def _at(call: Seen, place: tuple[str | int, ...]) -> object:
 def _hidden_name(route: str, source: str) -> str:
     if not source.startswith("path"):
         return "$" + words.thing(last_name(source))
-    before = split_name(route)[1].partition("{" + last_name(source) + "}")[0].rstrip("/").rpartition("/")[2]
+    before = outline_of(route)[1].partition("{" + last_name(source) + "}")[0].rstrip("/").rpartition("/")[2]
     return "$" + (words.thing(before) or last_name(source))
 
 

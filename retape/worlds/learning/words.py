@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from retape.cassettes.order import records
 from retape.worlds.learning.wrappers import bare
-from retape.worlds.questions import split_name
+from retape.worlds.questions import outline_of
 
 ID = re.compile(r"(\w+_)?(id|uuid|guid|pk|key|sku|number|code|slug|ref|isbn|no)")
 NAME = re.compile(r"(\w+_)?(name|login|username|handle|email|symbol)")
@@ -32,7 +32,7 @@ words, noun_of = records.words, lru_cache(maxsize=4096)(records.noun_of)
 @lru_cache(maxsize=4096)
 def verb_and_noun(route: str) -> tuple[list[str], str]:
     """The words of the procedure or of the path's last segment, and the thing that they are about."""
-    _, template, procedure = split_name(route)
+    _, template, procedure = outline_of(route)
     literal = [each.rpartition("}")[2] for each in template.split("/")]
     parts = words(procedure or next(filter(None, reversed(literal)), "")).split("_")
     before_by = parts[: parts.index("by")] if "by" in parts else parts

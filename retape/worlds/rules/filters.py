@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from retape.worlds.values import ABSENT, UNKNOWN, Row, UnknownError, number_of, text_of
+from retape.worlds.values import ABSENT, UNKNOWN, Row, UnknownError, is_number, number_of, text_of
 
 ANY = "any"
 Check = Callable[[Row], bool]
@@ -24,6 +24,17 @@ BOUNDS: dict[str, Callable[[Any, Any], bool]] = {
 # With `_cased`, upper and lower case count.
 SEARCHES = ("contains", "contains_cased", "words", "starts", "starts_cased")
 MATCHES = ("equals", "equals_uncased", "differs", "one_of", "all_of")
+# The value is a test of its own, such as `Price gt 5 and Status eq 'open'`, on the fields that are listed.
+FORMULA = "formula"
+_CLAUSE = re.compile(r"(\w+) (eq|ne|gt|ge|lt|le) (?:'((?:[^']|'')*)'|(-?\d+(?:\.\d+)?|true|false))(?: and (?=.)|$)")
+_OPERATORS = {
+    "eq": operator.eq,
+    "ne": operator.ne,
+    "gt": operator.gt,
+    "ge": operator.ge,
+    "lt": operator.lt,
+    "le": operator.le,
+}
 
 
 class Test(NamedTuple):
@@ -41,7 +52,7 @@ def parsed(text: str) -> Test:
     """Raises ValueError if it is no test."""
     kind, _, rest = text.strip().partition(" ")
     fields, bracket, constants = rest.partition(" [")
-    known = (ANY, "among", "outside", "set", "unset", *BOUNDS, *SEARCHES, *MATCHES)
+    known = (ANY, "among", "outside", "set", "unset", FORMULA, *BOUNDS, *SEARCHES, *MATCHES)
     if kind not in known or (kind == ANY) == bool(fields) or (kind in ("among", "outside")) != bool(bracket):
         raise ValueError(f"`{text}` is no test. Write one like `equals status`. The kinds are: {', '.join(known)}")
     return Test(
@@ -68,6 +79,8 @@ def check(test: Test, given: Any) -> Check:
     kind, fields = test.kind, test.fields
     if kind == ANY:
         return lambda _: True
+    if kind == FORMULA:
+        return _formula(fields, text_of(given))
     field = fields[0]
     if kind in ("among", "outside"):
         texts, inside = {text_of(each) for each in test.constants}, kind == "among"
@@ -84,6 +97,35 @@ def check(test: Test, given: Any) -> Check:
     if len(wanted) == 1:
         return lambda row: wanted[0](value_at(row, field)) != (kind == "differs")
     return lambda row: joined(each(value_at(row, field)) for each in wanted) != (kind == "differs")
+
+
+def clauses_in(formula: str) -> list[tuple[str, str, Any]]:
+    """Each field, operator and value. Empty if it is anything but comparisons that are joined by `and`."""
+    found = [] if _CLAUSE.sub("", formula) else _CLAUSE.findall(formula)
+    return [
+        (field, sign, _TRUTHS[bare] if bare.isalpha() else number_of(bare) if bare else text.replace("''", "'"))
+        for field, sign, text, bare in found
+    ]
+
+
+def _formula(fields: tuple[str, ...], text: str) -> Check:
+    clauses = clauses_in(text)
+
+    def holds(held: Any, sign: str, wanted: Any) -> bool:
+        if isinstance(held, str) and isinstance(wanted, str):
+            is_plain = sign in ("eq", "ne") and (held == wanted or held.lower() != wanted.lower())
+        else:
+            is_plain = (is_number(held) and is_number(wanted)) or (isinstance(held, bool) and isinstance(wanted, bool))
+        if not is_plain:
+            raise UnknownError("no recording says how this formula compares such values")
+        return bool(_OPERATORS[sign](held, wanted))
+
+    def passes(row: Row) -> bool:
+        if not clauses or any(field not in fields for field, _, _ in clauses):
+            raise UnknownError("no recording filters by such a formula")
+        return all(holds(value_at(row, field), sign, wanted) for field, sign, wanted in clauses)
+
+    return passes
 
 
 def _matcher(given: Any, *, uncased: bool) -> Callable[[Any], bool]:

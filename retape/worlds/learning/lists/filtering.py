@@ -217,6 +217,9 @@ class FilterSearch:
 
     def _by_value(self, slot: Slot, verdicts: Verdicts) -> list[Test]:
         name, values = last_name(slot.source), [value for value, _ in verdicts.passed]
+        if compared := {field for value in values for field, _, _ in filters.clauses_in(text_of(value))}:
+            formula = Test(filters.FORMULA, tuple(sorted(compared)))
+            return [formula] * (compared <= self._columns.keys() and _fits(formula, verdicts))
         kinds = ["equals", "equals_uncased", "one_of", "all_of", "differs"]
         if all(number_of(value) is not None or seconds_of(value) for value in values):
             kinds += BOUNDS

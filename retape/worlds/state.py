@@ -120,6 +120,16 @@ class State:
         }
         return None if self.knows_all(table, scope) else UNKNOWN
 
+    def next_number(self, table: str, row: Row, first: int, prefix: str) -> int:
+        """For a new record below a parent. Where numbers recur in the table, each parent counts for itself."""
+        within = self.start[table].table.within
+        keys = [key.rpartition("/") for key in {*self.start[table].rows, *self.changed.get(table, ())}]
+        used = [(parent, int(number)) for parent, _, own in keys if (number := own.removeprefix(prefix)).isdecimal()]
+        numbers, parent = [number for _, number in used], key_of([row[name] for name in within])
+        if len(set(numbers)) < len(numbers) and self.knows_all(table, {f"equals {name}": row[name] for name in within}):
+            return max((number for each, number in used if each == parent), default=0) + 1
+        return max(first, max(numbers, default=0) + 1)
+
     def has_key(self, table: str, key: str) -> bool:
         return table in self.start and (key in self.changed.get(table, _NO_ROWS) or bool(self.start[table].row(key)))
 

@@ -224,3 +224,43 @@ def test_keys_in_brackets_and_filters_that_are_formulas(retape, upstream):
         [MISS, where("Kind eq 'Toy' or Price gt 4"), MISS, where("Kind eq 'toy'"), MISS, where("Id gt 2")],
     ]
     compare(retape, upstream, Catalogue(), recorded, new)
+
+
+class Forge(Service):
+    start = {
+        name: [{"number": n + 1, "title": f"{name} {'abcd'[n]}", "open": True} for n in range(count)]
+        for name, count in (("r1", 1), ("r2", 2), ("r3", 3), ("r4", 4))
+    }
+
+    def handle(self, method, path, query, body):
+        issues = self.data[path[1]]
+        if method == "GET":
+            return 200, issues[int(path[3]) - 1] if path[3:] else issues
+        if path[2] == "close_oldest":
+            oldest = next(each for each in issues if each["open"])
+            oldest["open"] = False
+            return 200, oldest
+        issues.append({"number": len(issues) + 1, "title": body["title"], "open": True})
+        return 201, issues[-1]
+
+
+FORGE_READS = [
+    *(f"GET /repos/{name}/issues" for name in Forge.start),
+    "GET /repos/r3/issues/2",
+    "GET /repos/r4/issues/3",
+]
+
+
+def test_each_parent_numbers_its_own_records(retape, upstream):
+    def create(name, title):
+        return f"POST /repos/{name}/issues", {"title": title}
+
+    recorded = [FORGE_READS, [create("r1", "red"), create("r2", "blue"), create("r4", "green"), *FORGE_READS]]
+    new = [[create("r3", "pink"), create("r1", "grey"), create("r1", "teal"), *FORGE_READS]]
+    compare(retape, upstream, Forge(), recorded, new)
+
+
+def test_a_write_that_picks_its_own_record_puts_the_table_in_doubt(retape, upstream):
+    recorded = [FORGE_READS, ["POST /repos/r2/close_oldest", "POST /repos/r4/close_oldest"]]
+    new = [[MISS, "POST /repos/r3/close_oldest", MISS, "GET /repos/r3/issues"]]
+    compare(retape, upstream, Forge(), recorded, new)

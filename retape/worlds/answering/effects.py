@@ -60,6 +60,8 @@ def perform(route: Route, scene: Scene, state: State, given: Row | None = None) 
         _create(route, scene, state, given)
     elif route.does in ("update", "delete"):
         _change_own(route, scene, state, given)
+    elif route.table:
+        state.unsettle(route.table, [EVERY_FIELD, NEW_RECORDS])
     for name, related in route.related.items():
         if (sets := sets_on(related, scene)) != {}:
             _change_related(name, related.table, sets, scene, state)
@@ -190,6 +192,8 @@ def lose_track(route: Route, scene: Scene, state: State) -> None:
     state.writes |= {EVERYTHING}
     if route.does == "create":
         state.unsettle(route.table, [NEW_RECORDS])
+    elif route.does == "write" and route.table:
+        state.unsettle(route.table, [EVERY_FIELD, NEW_RECORDS])
     passed = inputs_of({"body": scene["body"], "query": scene["query"]}).keys()
     accepted = {name for name, rule in route.takes.items() if rule.values != ()}
     own = {OWN: (route.table, route.sets)} if OWN in scene["$keys"] else {}

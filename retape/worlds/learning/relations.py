@@ -115,7 +115,7 @@ def _parents(name: str, layout: Layout) -> Iterator[tuple[str, Related]]:
                 and len(draft.within) < len(variables)
             ):
                 yield (
-                    words.thing(plain_path(template[: found.start()]).rpartition("/")[2]),
+                    words.thing(plain_path(template[: found.start()]).rpartition("/")[2]) or draft.noun,
                     Related(draft.name, tuple(step("path", each) for each in variables[-1 - len(draft.within) :])),
                 )
 

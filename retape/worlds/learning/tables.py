@@ -335,13 +335,8 @@ class Layout:
             if sum(each.reply.status == 201 for each in site.calls) * 2 > len(site.calls) and method == "PUT":
                 return "create"
             return "delete" if self.deletes(name, draft, source) else "update"
-        early = {
-            text_of(record[draft.key])
-            for reader in draft.readers
-            for seen, record in reader.shown
-            if seen in self.before_any_write
-        }
-        return "write" if any(text_of(record[draft.key]) in early for _, record in site.shown) else "create"
+        early = {key for each in draft.readers for seen, key in _keys_in(each, draft) if seen in self.before_any_write}
+        return "write" if any(key in early for _, key in _keys_in(site, draft)) else "create"
 
     @cached_property
     def before_any_write(self) -> set[Seen]:
@@ -448,6 +443,15 @@ class Layout:
         return tuple(sorted(omits)), tuple(sorted(never - omits))
 
 
+def _keys_in(site: Site, draft: Draft) -> list[tuple[Seen, tuple[str, ...]]]:
+    """Each parent may number its own records, so a key includes the parents."""
+    scope = scope_of(site, draft)
+    return [
+        (seen, (*(text_of(seen.inputs[scope[each]]) for each in draft.within), text_of(record[draft.key])))
+        for seen, record in site.shown
+    ]
+
+
 def _at(call: Seen, place: tuple[str | int, ...]) -> object:
     return at({"body": call.reply.body, "headers": call.reply.headers}, *place)
 
@@ -455,7 +459,10 @@ def _at(call: Seen, place: tuple[str | int, ...]) -> object:
 def _hidden_name(route: str, source: str) -> str:
     if not source.startswith("path"):
         return "$" + words.thing(last_name(source))
-    before = outline_of(route)[1].partition("{" + last_name(source) + "}")[0].rstrip("/").rpartition("/")[2]
+    start, _, rest = outline_of(route)[1].partition("{" + last_name(source) + "}")
+    before = start.rstrip("/").rpartition("/")[2]
+    if (before.startswith("{") or rest.startswith("/{")) and not re.fullmatch(r"(\w+_)?id\d*", last_name(source)):
+        return "$" + words.thing(last_name(source))  # as in /{owner}/{repo}, no segment says what it is
     return "$" + (words.thing(before) or last_name(source))
 
 

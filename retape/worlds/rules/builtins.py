@@ -78,6 +78,10 @@ def _now(scene: Scene, like: Any, later: float = 0) -> Any:
 def _serial(scene: Scene, first: int, prefix: str | None = None, digits: int = 0) -> Any:
     """The next number of this field, which no record has."""
     state: State = scene["$state"]
+    name, field = scene["$field"]
+    if name in state.start and state.start[name].table.within and field == state.start[name].table.key:
+        number = state.next_number(name, scene["new"], first, prefix or "")
+        return generated(number if prefix is None else f"{prefix}{number:0{min(digits, 40)}}")
     number = max(first, state.counters.get(scene["$field"], 0) + 1)
     while state.has_key(scene["$field"][0], spelt := f"{prefix or ''}{number:0{min(digits, 40)}}"):
         number += 1

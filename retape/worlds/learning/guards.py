@@ -11,9 +11,9 @@ from retape.worlds.answering.answers import holds
 from retape.worlds.answering.scenes import OWN
 from retape.worlds.file import Input, Route
 from retape.worlds.learning import words, wrappers
-from retape.worlds.learning.candidates import is_amount, support
-from retape.worlds.learning.relations import repeats
-from retape.worlds.learning.sites import names_a_record
+from retape.worlds.learning.layout.relations import repeats
+from retape.worlds.learning.layout.sites import names_a_record
+from retape.worlds.learning.proposing.candidates import is_amount, support
 from retape.worlds.learning.walk import Sample
 from retape.worlds.questions import last_name, split_name, step
 from retape.worlds.rules.expressions import literal, source_of

@@ -9,12 +9,14 @@ from msgspec import structs
 from retape.worlds.checking import Played
 from retape.worlds.episodes import Episode
 from retape.worlds.file import Listing, Route, Service, Table
-from retape.worlds.learning import outcomes, relations, repair, routes, start
-from retape.worlds.learning.changes import with_changes
+from retape.worlds.learning import repair, start
+from retape.worlds.learning.layout import relations, routes
+from retape.worlds.learning.layout.tables import Layout
 from retape.worlds.learning.lists import paging
 from retape.worlds.learning.lists.listing import with_lists
+from retape.worlds.learning.proposing import outcomes
+from retape.worlds.learning.proposing.changes import with_changes
 from retape.worlds.learning.start import Start
-from retape.worlds.learning.tables import Layout
 from retape.worlds.learning.walk import Evidence, walk
 from retape.worlds.rules.builtins import seconds_of
 from retape.worlds.state import StartTable

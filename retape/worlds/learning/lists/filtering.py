@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import combinations, islice
+from itertools import islice
 from typing import Any, NamedTuple
 
 from msgspec import structs
@@ -17,8 +17,9 @@ from retape.worlds.answering import pages
 from retape.worlds.answering.scenes import scope_of
 from retape.worlds.file import Filter, Listing, Route
 from retape.worlds.learning import guards, words, wrappers
-from retape.worlds.learning.changes import evidence_of
 from retape.worlds.learning.lists.recorded import Page
+from retape.worlds.learning.lists.verdicts import Verdicts, fits, fitting_searches, passes
+from retape.worlds.learning.proposing.changes import evidence_of
 from retape.worlds.questions import last_name
 from retape.worlds.rules import filters, ordering
 from retape.worlds.rules.builtins import seconds_of
@@ -35,13 +36,6 @@ class Slot(NamedTuple):
 
     source: str
     value: Any = None
-
-
-class Verdicts(NamedTuple):
-    """Records, each list with the parameter's value for which they passed or failed."""
-
-    passed: list[tuple[Any, list[Row]]]
-    failed: list[tuple[Any, list[Row]]]
 
 
 class FilterSearch:
@@ -186,7 +180,7 @@ class FilterSearch:
                     for slot, value in slots
                 ]
                 for row in self._left_out[id(page)]:
-                    unsure = [slot for slot, each in checks if not all(_passes(check, row) for check in each)]
+                    unsure = [slot for slot, each in checks if not all(passes(check, row) for check in each)]
                     # If every test lets it through, they are all too wide, and those of the request come first.
                     given = [
                         slot
@@ -219,7 +213,7 @@ class FilterSearch:
         name, values = last_name(slot.source), [value for value, _ in verdicts.passed]
         if compared := {field for value in values for field, _, _ in filters.clauses_in(text_of(value))}:
             formula = Test(filters.FORMULA, tuple(sorted(compared)))
-            return [formula] * (compared <= self._columns.keys() and _fits(formula, verdicts))
+            return [formula] * (compared <= self._columns.keys() and fits(formula, verdicts))
         kinds = ["equals", "equals_uncased", "one_of", "all_of", "differs"]
         if all(number_of(value) is not None or seconds_of(value) for value in values):
             kinds += BOUNDS
@@ -227,7 +221,7 @@ class FilterSearch:
         for fields in (named, list(self._columns)):
             if fields is not named and not any(rows for _, rows in verdicts.passed):
                 break
-            found = [test for field in fields for kind in kinds if _fits(test := Test(kind, (field,)), verdicts)]
+            found = [test for field in fields for kind in kinds if fits(test := Test(kind, (field,)), verdicts)]
             found = [test for test in found if test.kind != "differs" or re.search(r"not|ne\b|exclude|except", name)]
             if fields is not named:  # a bound that no record comes near is no evidence
                 found = [test for test in found if test.kind not in BOUNDS or any(rows for _, rows in verdicts.failed)]
@@ -244,11 +238,11 @@ class FilterSearch:
                 )
             ):
                 return exact
-            searches = _searches(texts, verdicts) if all(isinstance(value, str) for value in values) else []
+            searches = fitting_searches(texts, verdicts) if all(isinstance(value, str) for value in values) else []
             found = [test for test in found if test.kind not in ("one_of", "all_of") or not exact]
             if found or searches:
                 return [*found, *searches]
-        return [_NO_TEST] * _fits(_NO_TEST, verdicts)
+        return [_NO_TEST] * fits(_NO_TEST, verdicts)
 
     def _text_fields(self, fields: Iterable[str], *, named: bool) -> list[str]:
         def is_text(field: str) -> bool:
@@ -314,7 +308,7 @@ class FilterSearch:
                         *[Test("outside", (field,), tuple(outside.values()))] * bool(hidden),
                     ]
                 elif hidden:
-                    found += [test for kind in ("set", "unset") if _fits(test := Test(kind, (field,)), verdicts)]
+                    found += [test for kind in ("set", "unset") if fits(test := Test(kind, (field,)), verdicts)]
             if found:
                 return found
         return []
@@ -345,55 +339,3 @@ def _columns(rows: list[Row]) -> dict[str, list[Any]]:
                 if isinstance(held, str | int | float) and re.fullmatch(r"\w+", inner):
                     columns[f"{name}.{inner}"].append(held)
     return dict(columns)
-
-
-def _passes(check: filters.Check, row: Row) -> bool | None:
-    try:
-        return check(row)
-    except UnknownError:
-        return None
-
-
-def _excludes(test: Test, verdicts: Verdicts) -> bool:
-    return not any(
-        _passes(check, row)
-        for value, rows in verdicts.failed
-        if rows
-        for check in [filters.check(test, value)]
-        for row in rows
-    )
-
-
-def _includes(test: Test, verdicts: Verdicts) -> bool:
-    results = (
-        _passes(check, row)
-        for value, rows in verdicts.passed
-        if rows
-        for check in [filters.check(test, value)]
-        for row in rows
-    )
-    decided = False
-    for result in results:
-        if result is False:
-            return False
-        decided |= bool(result)
-    return decided or not any(rows for _, rows in verdicts.passed)
-
-
-def _fits(test: Test, verdicts: Verdicts) -> bool:
-    return _includes(test, verdicts) and _excludes(test, verdicts)
-
-
-def _searches(fields: list[str], verdicts: Verdicts) -> list[Test]:
-    """For each kind, the most fields that it may search and the fewest. If those agree, so does all between."""
-    found = []
-    for kind in SEARCHES:
-        allowed = tuple(field for field in fields if _excludes(Test(kind, (field,)), verdicts))
-        if not allowed or not _includes(Test(kind, allowed), verdicts):
-            continue
-        fewest: list[tuple[str, ...]] = []
-        for subset in (each for size in (1, 2, 3) for each in combinations(allowed, size)):
-            if not any(set(each) <= set(subset) for each in fewest) and _includes(Test(kind, subset), verdicts):
-                fewest.append(subset)
-        found += [Test(kind, each) for each in dict.fromkeys([*fewest, allowed])]
-    return found

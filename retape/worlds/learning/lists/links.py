@@ -7,9 +7,9 @@ from typing import Any
 
 from retape.protocols.wire import bodies
 from retape.worlds.file import Paging
-from retape.worlds.learning import candidates, templates
-from retape.worlds.learning.candidates import Pair, support
-from retape.worlds.learning.templates import Hints
+from retape.worlds.learning.proposing import candidates, templates
+from retape.worlds.learning.proposing.candidates import Pair, support
+from retape.worlds.learning.proposing.templates import Hints
 from retape.worlds.questions import last_name
 from retape.worlds.rules.builtins import link_parameters
 from retape.worlds.rules.expressions import literal, source_of

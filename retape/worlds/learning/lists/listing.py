@@ -10,12 +10,13 @@ from msgspec import structs
 from retape.base.json_values import digest
 from retape.worlds.answering import pages
 from retape.worlds.file import Beginning, Route
-from retape.worlds.learning import outcomes, templates, words
+from retape.worlds.learning import words
 from retape.worlds.learning.lists import paging, sorting
 from retape.worlds.learning.lists.filtering import FilterSearch
 from retape.worlds.learning.lists.links import Links
 from retape.worlds.learning.lists.recorded import Page, page_in
 from retape.worlds.learning.lists.wholeness import with_wholeness
+from retape.worlds.learning.proposing import outcomes, templates
 from retape.worlds.learning.walk import Sample
 from retape.worlds.rules import ordering
 from retape.worlds.state import StartTable

@@ -1,8 +1,7 @@
 """Which routes show the same records, and what each route does to them."""
 
 import re
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from collections import Counter
 from functools import cached_property
 from itertools import islice
 from os.path import commonprefix
@@ -10,110 +9,16 @@ from os.path import commonprefix
 from msgspec import structs
 
 from retape.base.json_paths import leaves
-from retape.base.json_values import at, digest
-from retape.cassettes.order import purpose
+from retape.base.json_values import at
 from retape.worlds.episodes import Episode, Seen
 from retape.worlds.file import Action, Route, Table
 from retape.worlds.learning import words
-from retape.worlds.learning.sites import Site, names_a_record, site_of
+from retape.worlds.learning.layout.drafts import NAMESPACED, Draft, collection_of, is_rest, plain_path
+from retape.worlds.learning.layout.reading import may_only_read, only_reads
+from retape.worlds.learning.layout.scopes import hidden_name, scope_of
+from retape.worlds.learning.layout.sites import Site, names_a_record, site_of
 from retape.worlds.questions import last_name, outline_of
-from retape.worlds.values import ABSENT, Row, same, text_of
-
-_NAMESPACED = re.compile(r"/[A-Za-z]+(\.(?!(json|xml|csv|php|aspx?|html?|do|cgi)$)[A-Za-z]+)+$")  # /chat.delete
-
-
-@dataclass(eq=False)
-class Draft:
-    """A table, while its routes are gathered."""
-
-    name: str
-    key: str
-    sites: list[Site] = field(default_factory=list)
-    readers: list[Site] = field(default_factory=list)
-    records: dict[str, Row] = field(default_factory=dict)  # one sighting of each, by the text of its key
-    within: tuple[str, ...] = ()
-
-    @property
-    def fields(self) -> set[str]:
-        return set().union(*(each.fields for each in self.readers or self.sites))
-
-    @cached_property
-    def paths(self) -> set[str]:
-        """Of its collections, with `{}` for each variable. Ask only once all sites are here."""
-        return {
-            collection_of(each.route)
-            for each in [
-                *(self.readers or self.sites[:1]),
-                *(
-                    each
-                    for each in self.sites
-                    if each.route.rstrip("/").endswith("}") and each.source_of(self.key) == "path.id"
-                ),
-            ]
-        } - {""}
-
-    @cached_property
-    def keys_shown(self) -> dict[Seen, set[str]]:
-        """By each read. Ask only once all sites are here."""
-        shown: dict[Seen, set[str]] = defaultdict(set)
-        for reader in self.readers:
-            for seen, record in reader.shown:
-                shown[seen].add(text_of(record.get(self.key)))
-        return shown
-
-    @property
-    def noun(self) -> str:
-        return words.noun_of(re.sub(r"/\{[^/]*", "", self.name).rpartition("/")[2])
-
-    def add(self, site: Site, *, reads: bool) -> None:
-        self.sites.append(site)
-        self.readers += [site] * reads
-        for _, record in site.shown if self.key else ():
-            self.records.setdefault(text_of(record.get(self.key)), record)
-
-
-def plain_path(template: str) -> str:
-    return re.sub(r"\{\w+\}(\.\w+)?", "{}", template).removesuffix(".json").rstrip("/")
-
-
-def is_rest(route: str) -> bool:
-    method, template, procedure = outline_of(route)
-    parts = words.verb_and_noun(route)[0]
-    is_call = procedure or _NAMESPACED.search(template)
-    return bool(method) and not is_call and not (len(parts) > 1 and words.VERBS & {parts[0], parts[-1]})
-
-
-def collection_of(route: str) -> str:
-    return plain_path(outline_of(route)[1]).removesuffix("/{}") if is_rest(route) else ""
-
-
-def only_reads(route: str, calls: list[Seen]) -> bool:
-    parts = words.verb_and_noun(route)[0]
-    if all(each.question.reads for each in calls):
-        return True
-    named = outline_of(route)[0] in ("", "POST") and not {"and", "or", "in", "out"} & set(parts)
-    return named and (
-        parts[0] in words.READING or (parts[-1] in words.READING and not purpose.is_command("_".join(parts[:-1]), None))
-    )
-
-
-def _may_only_read(route: str, calls: list[Seen], drafts: list[Draft]) -> bool:
-    """Nothing in its name or its answers says that it changes anything."""
-    parts, noun = words.verb_and_noun(route)
-    method, template, _ = outline_of(route)
-    if method not in ("", "POST") or "{" in template or (is_rest(route) and words.is_plural(noun)):
-        return False
-    answers = {(digest(each.inputs), digest(each.reply.body)) for each in calls}
-    steady = len(answers) == len({asked for asked, _ in answers}) and all(each.reply.status == 200 for each in calls)
-    results = [at(each.reply.body, "result") or each.reply.body for each in calls[:20]]
-    if not steady or any(purpose.is_command("_".join(parts), each) for each in results):
-        return False
-    # An unknown verb that is aimed at a record may change it. `order_status` is named after what it gives.
-    passed = {text_of(value) for each in calls for source, value in each.inputs.items() if names_a_record(source)}
-    aimed_at = {each.noun for each in drafts if passed & each.records.keys()}
-    given = {word for place, _ in leaves(results) for name in place for word in words.words(str(name)).split("_")}
-    rest = {words.noun_of(each) for each in parts} - aimed_at
-    return not (aimed_at and rest) or words.is_plural(parts[-1]) or bool(rest & set(map(words.noun_of, given)))
+from retape.worlds.values import ABSENT, same, text_of
 
 
 class Layout:
@@ -136,7 +41,7 @@ class Layout:
         self.reads |= {
             name
             for name, calls in self.succeeded.items()
-            if calls and name not in self.homes and _may_only_read(name, calls, self.drafts)
+            if calls and name not in self.homes and may_only_read(name, calls, self.drafts)
         }
         for draft, site in self.homes.values():
             site.parents = self._parents(site, draft)
@@ -169,7 +74,7 @@ class Layout:
         if draft is None or not self._likeness(site, draft, reads):
             if (
                 not reads
-                and _may_only_read(site.route, site.calls, self.drafts)
+                and may_only_read(site.route, site.calls, self.drafts)
                 and (not site.key or site.source_of(site.key))
             ):
                 self.reads.add(site.route)
@@ -372,7 +277,7 @@ class Layout:
         is_part = (is_rest(name) and not plain_path(outline_of(name)[1]).endswith("{}")) or (
             not is_rest(name)
             and words.noun_of(words.verb_and_noun(name)[1]) not in ("", draft.noun)
-            and not (_NAMESPACED.search(name) and len(words.verb_and_noun(name)[0]) == 2)
+            and not (NAMESPACED.search(name) and len(words.verb_and_noun(name)[0]) == 2)
         )
         return votes[True] > votes[False] if votes[True] != votes[False] else named and not is_part
 
@@ -404,13 +309,13 @@ class Layout:
                 fresh and (words.CREATING & set(parts) or not passed & draft.records.keys() or len(parts) == 2)
             ):
                 variables = [source for source in calls[0].inputs if source.startswith("path")]
-                scope = {_hidden_name(name, source): source for source in variables} if is_rest(name) else {}
+                scope = {hidden_name(name, source): source for source in variables} if is_rest(name) else {}
                 scope = {each: source for each, source in scope.items() if each in draft.within} if draft.within else {}
                 scope = scope or {
                     each: source
                     for each in draft.within
                     for source in calls[0].inputs
-                    if _hidden_name(name, source) == each
+                    if hidden_name(name, source) == each
                 }
                 if len(scope) == len(draft.within):
                     return Route(
@@ -454,65 +359,3 @@ def _keys_in(site: Site, draft: Draft) -> list[tuple[Seen, tuple[str, ...]]]:
 
 def _at(call: Seen, place: tuple[str | int, ...]) -> object:
     return at({"body": call.reply.body, "headers": call.reply.headers}, *place)
-
-
-def _hidden_name(route: str, source: str) -> str:
-    if not source.startswith("path"):
-        return "$" + words.thing(last_name(source))
-    start, _, rest = outline_of(route)[1].partition("{" + last_name(source) + "}")
-    before = start.rstrip("/").rpartition("/")[2]
-    if (before.startswith("{") or rest.startswith("/{")) and not re.fullmatch(r"(\w+_)?id\d*", last_name(source)):
-        return "$" + words.thing(last_name(source))  # as in /{owner}/{repo}, no segment says what it is
-    return "$" + (words.thing(before) or last_name(source))
-
-
-def scope_of(site: Site, draft: Draft) -> dict[str, str]:
-    """The inputs that say whose records these are, by the field that holds each. A hidden one begins with `$`."""
-    own = site.source_of(draft.key) if draft.key and not site.is_list else ""
-    always = [
-        source for source in site.calls[0].inputs if source != own and all(source in each.inputs for each in site.calls)
-    ]
-    if not draft.key:
-        wanted = [last_name(each) for each in draft.sites[0].calls[0].inputs]
-        return {_hidden_name(site.route, source): source for source in always if last_name(source) in wanted}
-    scope = {}
-    for source in always:
-        in_path = source.startswith("path")
-        if not in_path and site in draft.readers and _changes_records(site, draft.key, source):
-            scope[_hidden_name(site.route, source)] = source
-        elif in_path or (
-            not is_rest(site.route)
-            and (names_a_record(source) or source in site.parents)
-            and (site.is_list or _hidden_name(site.route, source) in draft_scopes(draft))
-        ):
-            noun = words.noun_of(_hidden_name(site.route, source)[1:])
-            fields = [
-                name
-                for name in sorted(site.always)
-                if name != draft.key
-                and all(text_of(record[name]) == text_of(seen.inputs[source]) for seen, record in site.shown[:2000])
-            ]
-            named = [
-                name
-                for name in fields
-                if words.noun_of(words.thing(name)) == noun or len({each.inputs[source] for each in site.calls}) > 2
-            ]
-            if not named or in_path:
-                scope[named[0] if named else _hidden_name(site.route, source)] = source
-    return scope
-
-
-def _changes_records(site: Site, key: str, source: str) -> bool:
-    """Whether one key is another record for each value of this input, as a flight is on each date."""
-    versions: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for seen, record in site.shown[:2000]:
-        versions[text_of(record[key])][text_of(seen.inputs[source])].add(repr(record))
-    compared = [each for each in versions.values() if len(each) > 1]
-    differing = [
-        each for each in compared if sum(map(len, each.values())) == len(set().union(*each.values())) == len(each)
-    ]
-    return len(differing) >= 2 and len(differing) * 10 >= len(compared) * 7
-
-
-def draft_scopes(draft: Draft) -> set[str]:
-    return {name for each in draft.readers if each.is_list for name in scope_of(each, draft)}

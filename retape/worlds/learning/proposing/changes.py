@@ -11,9 +11,10 @@ from msgspec import structs
 from retape.base.wording import plural
 from retape.worlds.answering.scenes import OWN
 from retape.worlds.file import Route
-from retape.worlds.learning import candidates, templates, words
-from retape.worlds.learning.candidates import Pair
-from retape.worlds.learning.templates import Hints
+from retape.worlds.learning import words
+from retape.worlds.learning.proposing import candidates, templates
+from retape.worlds.learning.proposing.candidates import Pair
+from retape.worlds.learning.proposing.templates import Hints
 from retape.worlds.learning.walk import Change, Evidence
 from retape.worlds.questions import last_name, split_name, step
 from retape.worlds.rules.expressions import MARK, NOT_KNOWN, evaluate, literal, source_of

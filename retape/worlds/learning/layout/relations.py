@@ -12,8 +12,10 @@ from retape.worlds.answering.copies import COPY_OF
 from retape.worlds.episodes import Seen
 from retape.worlds.file import Related, Route
 from retape.worlds.learning import words
-from retape.worlds.learning.sites import names_a_record
-from retape.worlds.learning.tables import Draft, Layout, is_rest, plain_path, scope_of
+from retape.worlds.learning.layout.drafts import Draft, is_rest, plain_path
+from retape.worlds.learning.layout.scopes import scope_of
+from retape.worlds.learning.layout.sites import names_a_record
+from retape.worlds.learning.layout.tables import Layout
 from retape.worlds.questions import last_name, outline_of, step
 from retape.worlds.values import Row, text_of
 

@@ -6,8 +6,9 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from retape.base.json_values import digest
-from retape.worlds.learning import candidates, words
-from retape.worlds.learning.candidates import Pair, support
+from retape.worlds.learning import words
+from retape.worlds.learning.proposing import candidates
+from retape.worlds.learning.proposing.candidates import Pair, support
 from retape.worlds.questions import last_name, step
 from retape.worlds.rules.expressions import MARK, NOT_KNOWN, evaluate, literal, source_of
 from retape.worlds.values import ABSENT, UnknownError, kind_of, same

@@ -1,0 +1,1 @@
+"""Which routes and tables a service has, and how they relate."""

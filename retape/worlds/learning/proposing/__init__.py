@@ -1,0 +1,1 @@
+"""The rules that fit what was recorded: answers, errors and effects."""

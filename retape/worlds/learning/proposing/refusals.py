@@ -1,0 +1,179 @@
+"""What the calls that got an error have in common, and no call that succeeded has."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from retape.base.json_values import compact
+from retape.worlds.answering.scenes import OWN
+from retape.worlds.file import Route
+from retape.worlds.learning import words, wrappers
+from retape.worlds.learning.proposing import candidates, templates
+from retape.worlds.learning.walk import Sample
+from retape.worlds.questions import last_name
+from retape.worlds.rules.builtins import Scene
+from retape.worlds.rules.expressions import MisfitError, evaluate, literal, source_of
+from retape.worlds.state import StartTable
+from retape.worlds.values import ABSENT, UnknownError, is_number, number_of
+
+_WEAK = 4
+
+
+def _truth(source: str, scene: Scene) -> bool | None:
+    try:
+        return bool(evaluate(source, scene))
+    except MisfitError:
+        return False
+    except UnknownError:
+        return None
+
+
+def condition_of(
+    route: Route, group: list[Sample], good: list[Sample], others: list[Sample], start: Mapping[str, StartTable]
+) -> tuple[str, list[Sample]]:
+    """What is true of these refused calls and of none that succeeded, and the calls that it leaves unexplained."""
+    clauses: list[str] = []
+    left = list(group)
+    said = words.words(compact(group[0].seen.reply.body))
+    while left and len(clauses) < 4:
+        scored = []
+        for rank, predicate in _predicates(route, left, good, start):
+            if any(_truth(predicate, each.scene) for each in good):
+                continue
+            if met := [each for each in left if _truth(predicate, each.scene)]:
+                names = re.findall(r"(?:\.|\[')(\w+)", predicate)
+                mentioned = any(words.thing(name) in said for name in names if len(name) > 2)
+                elsewhere = any(_truth(predicate, each.scene) for each in others)
+                vague = sum(_truth(predicate, each.scene) is None for each in good) * 2 > len(good)
+                scored.append(((-len(met), rank > 0, not mentioned, vague, elsewhere, rank), predicate, met))
+        if not scored:
+            break
+        best = min(score for score, _, _ in scored)
+        chosen = [(predicate, met) for score, predicate, met in scored if score == best]
+        if best[-1] >= _WEAK and best[2] and -best[0] < 3:
+            break  # so few calls have something in common by chance
+        chosen = [(predicate, met) for predicate, met in chosen if met == chosen[0][1]]
+        clauses.append(templates.agreeing(predicate for predicate, _ in chosen))
+        left = [each for each in left if _truth(clauses[-1], each.scene) is False]
+    return " or ".join(clauses), left
+
+
+def _values(source: str, samples: list[Sample]) -> list[Any]:
+    found = {}
+    for each in samples:
+        try:
+            value = evaluate(source, each.scene)
+        except UnknownError:
+            continue
+        found[repr(value)] = value
+    return sorted(found.values(), key=lambda value: source_of(literal(value)))
+
+
+def _only_refused(source: str, bad: list[Sample], good: list[Sample]) -> list[Any]:
+    """The values that it has in a refused call, and in none that succeeded."""
+    left = _values(source, bad)
+    for each in good:
+        if not left:
+            break
+        with suppress(UnknownError):
+            fine = evaluate(source, each.scene)
+            left = [value for value in left if value != fine]
+    return left
+
+
+def _listed(values: list[Any]) -> str:
+    return source_of(literal(values))
+
+
+def _is_field_of(roles: Mapping[str, str], source: str) -> bool:
+    role, _, field = source.partition(".")
+    return role in roles and bool(field) and "." not in wrappers.bare(field)
+
+
+def _predicates(
+    route: Route, bad: list[Sample], good: list[Sample], start: Mapping[str, StartTable]
+) -> Iterator[tuple[int, str]]:
+    """Each with a rank. The lowest is the likeliest reason for a service to refuse a call."""
+    roles = {name: each.table for name, each in route.related.items() if each.at} | (
+        {OWN: route.table} if OWN in bad[0].scene else {}
+    )
+    for role in roles:
+        yield (0, f"missing({role})") if role != OWN or route.does != "create" else (1, f"not missing({role})")
+    if route.listing:
+        yield 1, "page.beyond"
+    sources = list(dict.fromkeys(source for each in (*bad, *good) for source in each.seen.inputs))
+    atoms = {source: value for each in bad[:20] for source, value in candidates.atoms(each.scene).items()}
+    held = [source for source in atoms if _is_field_of(roles, source)]
+    keys = {*route.at, *(source for each in route.related.values() for source in each.at)}
+    changed = set(route.sets or ()) | {name for each in route.related.values() for name in each.sets or ()}
+    for source in sources:
+        fine = _values(f"kind({source})", good)
+        if kinds := [kind for kind in _values(f"kind({source})", bad) if kind not in fine]:
+            yield 1 if fine != ["absent"] else _WEAK, f"kind({source}) in {_listed(kinds)}"
+        accepted, refused = _values(source, good), [each for each in _values(source, bad) if each is not ABSENT]
+        numbers, wrong = (
+            [n for each in values if (n := number_of(each)) is not None] for values in (accepted, refused)
+        )
+        if (
+            numbers
+            and wrong
+            and not source.startswith("path")
+            and not words.ID.fullmatch(words.words(last_name(source)))
+        ):
+            yield (
+                5,
+                f"agree(number({source}) > {max(numbers)}, number({source}) >= {min(wrong)})"
+                if min(wrong) > max(numbers)
+                else f"agree(number({source}) < {min(numbers)}, number({source}) <= {max(wrong)})",
+            )
+        elif (
+            source not in keys
+            and refused
+            and len(accepted) <= 12
+            and (new := [each for each in refused if each not in accepted])
+        ):
+            allowed = accepted if ABSENT in accepted else [*accepted, ABSENT]
+            yield 4, f"agree({source} in {_listed(new)}, {source} not in {_listed(allowed)})"
+        if (
+            route.table
+            and any(last_name(source) in row for row in list(start[route.table].rows.values())[:5])
+            and route.writes
+        ):
+            yield 3, f"taken({route.table!r}, {last_name(source)!r}, {source})"
+        yield from ((3, f"{source} == {other}") for other in sources if other < source)
+        yield from ((3, f"{source} == {other}") for other in held if last_name(other) == last_name(source))
+        amounts = [
+            other
+            for other in held
+            if number_of(atoms[other]) is not None and not words.ID.fullmatch(words.words(last_name(other)))
+        ]
+        for other in amounts if wrong and not words.ID.fullmatch(words.words(last_name(source))) else ():
+            yield from ((3, f"number({source}) {sign} number({other})") for sign in (">", ">=", "<", "<="))
+            yield from (
+                (3, f"number({source}) > {other} - {used}")
+                for used in amounts
+                if used != other and last_name(used) in changed and is_number(atoms[used])
+            )
+    for source in held:
+        name, values = last_name(source), _values(source, bad)
+        is_status = words.STATUS.fullmatch(words.words(name)) or all(isinstance(value, bool) for value in values)
+        if (
+            len(values) <= 6
+            and all(value is None or isinstance(value, str | bool) for value in values)
+            and not words.ID.fullmatch(words.words(name))
+            and (unmet := _only_refused(source, bad, good))
+        ):
+            yield 2 if is_status or name in changed else _WEAK + 1, f"{source} in {_listed(unmet)}"
+        if kinds := _only_refused(f"kind({source})", bad, good):
+            yield 2 if name in changed else _WEAK, f"kind({source}) in {_listed(kinds)}"
+        for other in held if number_of(atoms[source]) is not None and name in changed else ():
+            if (
+                other != source
+                and number_of(atoms[other]) is not None
+                and not words.ID.fullmatch(words.words(last_name(other)))
+            ):
+                yield from ((_WEAK, f"number({source}) {sign} number({other})") for sign in (">", ">=", "<", "<="))
+    for table, each in start.items() if OWN in roles else ():
+        for field in (field for field, target in each.table.refers.items() if target == route.table):
+            yield 3, f"taken({table!r}, {field!r}, old.{start[route.table].table.key})"

@@ -119,6 +119,11 @@ def _case(route: Route, inputs: Mapping[str, Any], scene: Scene, unknown: Unknow
     is_missing = chosen.when.startswith("missing(")
     if met[1:] or (doubt and not is_missing):
         raise UnknownError("no recording says which of two errors comes first")
+    if "missing(" not in chosen.when and (
+        (OWN in scene and route.does != "create" and route.at and not isinstance(scene[OWN], dict))
+        or not all(holds(each, scene) for each in route.only_if if each.startswith("not missing("))
+    ):
+        raise UnknownError("a record that it names may not exist, and no recording says which error comes first")
     # Another flaw in the request may be found before this one, or beside it.
     others = {name: rule for name, rule in route.takes.items() if name not in chosen.when}
     if objection := _objection_to_inputs(others, inputs):

@@ -12,7 +12,7 @@ from retape.worlds.learning import words, wrappers
 from retape.worlds.learning.proposing import candidates, templates
 from retape.worlds.learning.walk import Sample
 from retape.worlds.questions import last_name
-from retape.worlds.rules.builtins import Scene
+from retape.worlds.rules.builtins import Scene, seconds_of
 from retape.worlds.rules.expressions import MisfitError, evaluate, literal, source_of
 from retape.worlds.state import StartTable
 from retape.worlds.values import ABSENT, UnknownError, is_number, number_of
@@ -141,12 +141,16 @@ def _predicates(
             and route.writes
         ):
             yield 3, f"taken({route.table!r}, {last_name(source)!r}, {source})"
+        if all(value is ABSENT for value in accepted) and good:
+            continue  # any comparison would fit, since no call that succeeded passes it
         yield from ((3, f"{source} == {other}") for other in sources if other < source)
         yield from ((3, f"{source} == {other}") for other in held if last_name(other) == last_name(source))
         amounts = [
             other
             for other in held
-            if number_of(atoms[other]) is not None and not words.ID.fullmatch(words.words(last_name(other)))
+            if number_of(atoms[other]) is not None
+            and seconds_of(atoms[other]) is None
+            and not words.ID.fullmatch(words.words(last_name(other)))
         ]
         for other in amounts if wrong and not words.ID.fullmatch(words.words(last_name(source))) else ():
             yield from ((3, f"number({source}) {sign} number({other})") for sign in (">", ">=", "<", "<="))

@@ -264,3 +264,20 @@ def test_a_write_that_picks_its_own_record_puts_the_table_in_doubt(retape, upstr
     recorded = [FORGE_READS, ["POST /repos/r2/close_oldest", "POST /repos/r4/close_oldest"]]
     new = [[MISS, "POST /repos/r3/close_oldest", MISS, "GET /repos/r3/issues"]]
     compare(retape, upstream, Forge(), recorded, new)
+
+
+class Projects(Forge):
+    start = {"api": Forge.start["r3"], "web": Forge.start["r4"]}
+
+    def handle(self, method, path, query, body):
+        if path[2:]:
+            return super().handle(method, path, query, body)
+        shown = {name: {"id": n + 7, "name": name, "issues": len(self.data[name])} for n, name in enumerate(self.data)}
+        return 200, shown[path[1]] if path[1:] else list(shown.values())
+
+
+def test_a_write_below_a_fixed_name_may_change_that_record_in_a_list(retape, upstream):
+    reads = [f"GET /repos/{name}{rest}" for name in Projects.start for rest in ("", *(f"/issues/{n}" for n in "123"))]
+    recorded = [["GET /repos", *reads], [("POST /repos/api/issues", {"title": each}) for each in ("red", "blue")]]
+    new = [["GET /repos", ("POST /repos/api/issues", {"title": "pink"}), MISS, "GET /repos"]]
+    compare(retape, upstream, Projects(), recorded, new)

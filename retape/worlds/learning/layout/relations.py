@@ -16,7 +16,9 @@ from retape.worlds.learning.layout.drafts import Draft, is_rest, plain_path
 from retape.worlds.learning.layout.scopes import scope_of
 from retape.worlds.learning.layout.sites import names_a_record
 from retape.worlds.learning.layout.tables import Layout
+from retape.worlds.learning.proposing.candidates import is_amount
 from retape.worlds.questions import last_name, outline_of, step
+from retape.worlds.rules.builtins import seconds_of
 from retape.worlds.values import Row, text_of
 
 _PARTY = re.compile(r"from|to|source|target|destination|src|dst|sender|recipient|parent|owner|assignee|payer|payee")
@@ -194,6 +196,22 @@ def _keyless(calls: list[Seen], layout: Layout, sources: list[str]) -> Iterator[
                     yield label, Related(draft.name, (source,))
 
 
+def _spelt_out(name: str, drafts: list[Draft]) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """The counts and times of a listed record that the path passes through by a fixed name, as in /repos/web/issues."""
+    path = f"{outline_of(name)[1]}/"
+    for single in (each for each in drafts if not (each.key or each.within) and path.startswith(f"{each.name}/")):
+        record = single.sites[0].shown[0][1]
+        for draft in (each for each in drafts if each.key and not each.within):
+            is_alike = len(draft.fields & single.fields) * 4 >= len(draft.fields) * 3
+            moving = [
+                field
+                for field in sorted(draft.fields & record.keys() - {draft.key})
+                if is_amount(field, record[field]) or (seconds_of(record[field]) and "creat" not in field.lower())
+            ]
+            if is_alike and moving and text_of(record.get(draft.key)) in draft.records:
+                yield draft.name, tuple(moving)
+
+
 def _other_views(draft: Draft, drafts: list[Draft]) -> Iterator[Draft]:
     """Tables that seem to show the same things in another shape. A write to one may change the other."""
     for other in drafts:
@@ -241,6 +259,7 @@ def with_relations(name: str, route: Route, layout: Layout, refers: dict[str, di
         found += [
             each for each in _keyless(calls, layout, sources) if (each[1].table, each[1].at) != (route.table, route.at)
         ]
+        route = structs.replace(route, unsettles=route.unsettles | dict(_spelt_out(name, layout.drafts)))
         touched = [each for _, each in found if each.at] + [Related(route.table, route.at)] * bool(route.at)
         for each in touched:
             for other in _other_views(drafts[each.table], layout.drafts):

@@ -52,6 +52,17 @@ def test_a_50_mb_upload_and_download_record_and_replay(retape, upstream):
     assert [got.body == up for got in service.received] == [True]
 
 
+def test_binary_data_that_spells_a_label_by_chance_is_kept_and_text_inside_it_is_still_scrubbed(retape, upstream):
+    noise = b"\xd1\xbeF\x1bPW:nh@i5\xbc\x00\xae\x07 \x9cpwd=x7Qz\x01\xfe"
+    service = upstream(lambda h: h.reply(noise + b"\x12the password is: Tr0ub4dor-3x\n\x00" * ("note" in h.got.target)))
+    with retape.record(service) as server:
+        server.send("/api/image"), server.send("/api/note")
+    with retape.serve() as server:
+        assert server.send("/api/image").body == noise
+        note = server.send("/api/note").body
+        assert note.startswith(noise) and b"Tr0ub4dor" not in note
+
+
 def test_bulk_json_is_stored_as_text_and_still_scrubbed_and_matched_as_json(retape, upstream):
     rows = [{"id": number, "ok": True} for number in range(34_000)]
     retape.write("retape.yaml", "redact: {fields: [$.pin]}")

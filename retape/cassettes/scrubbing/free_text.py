@@ -4,6 +4,7 @@ It reads what the first pass leaves, with placeholders in place. So it reads the
 passes on a replayed answer, and in a cassette that only the first pass has scrubbed.
 """
 
+import re
 from bisect import bisect_right
 from collections.abc import Container, Iterator
 from itertools import accumulate
@@ -14,6 +15,9 @@ from retape.cassettes.scrubbing.detection.values import Look
 from retape.cassettes.scrubbing.known import KnownSecrets
 from retape.protocols.text import edits, encodings, rewriting
 from retape.protocols.text.edits import Edit, Finder
+
+_NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1f\udc80-\udcff]")
+_SHORTEST_TEXT = 16  # among binary data. Compressed bytes spell shorter ones, such as `PW:nh`, by chance.
 
 
 def after(text: str, first: list[Edit], find: Finder) -> list[Edit]:
@@ -37,7 +41,7 @@ def find(text: str, known: KnownSecrets, kept: Container[str], inside: Finder, *
     def in_unescaped(view: str) -> Iterator[Edit]:
         runs = encodings.long_runs(view)
         for secret in rules.secrets(view, runs):
-            if secret.label.lower() not in kept:
+            if secret.label.lower() not in kept and not _is_chance(view, secret.start):
                 value = view[secret.start : secret.end]
                 yield Edit(secret.start, secret.end, known.learn_from_text(value, hunt=_is_distinctive(value)))
         for encoded in encodings.base64_in(view, runs):
@@ -49,6 +53,13 @@ def find(text: str, known: KnownSecrets, kept: Container[str], inside: Finder, *
         for start, part in screening.revealing_parts(text)
         for edit in edits.shifted(edits.through_escapes(part, in_unescaped), start)
     ]
+
+
+def _is_chance(text: str, at: int) -> bool:
+    """Whether the place is in a few printable bytes amid binary data."""
+    before = _NOT_TEXT.split(text[max(0, at - _SHORTEST_TEXT) : at])
+    behind = _NOT_TEXT.split(text[at : at + _SHORTEST_TEXT])
+    return len(before) > 1 and len(behind) > 1 and len(before[-1] + behind[0]) < _SHORTEST_TEXT
 
 
 def _is_distinctive(value: str) -> bool:

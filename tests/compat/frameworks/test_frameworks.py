@@ -94,7 +94,8 @@ def test_an_agent_replays_on_other_days_with_the_suggested_config_and_misses_on_
         report, counts = replay(agent.ask, day, order[0])
         assert report.get("answer") == answer(day, report), report
         assert report["finished"] == order
-        assert {name: count for name, count in counts.items() if count} == {"replayed": 4}
+        # These days are made up, so only `date` covers them, and the model's answers are marked.
+        assert {name: count for name, count in counts.items() if count} == {"replayed": 1, "simulated": 3}
 
     with retape.serve() as server:
         report = agent.ask(server.url, REPLAYED_ON[-1], manner="chatty")

@@ -143,7 +143,11 @@ def test_every_kind_of_tool_tells_the_model_the_same_in_replay(agent, retape, su
 
 
 def in_order(request):
-    """Some frameworks list the results of parallel tools as they finish."""
+    """Some frameworks list the results of parallel tools as they finish.
+
+    The prompt's time of day is left out: a live model may take longer than it did, and the clock then shows that.
+    """
+    request = json.loads(re.sub(r"(and it is [\d-]+)T[\d:.]+", r"\1", json.dumps(request)))
     groups = groupby(request.get("messages", ()), lambda message: message["role"] == "tool")
     return {**request, "messages": [sorted(group, key=json.dumps) if tools else list(group) for tools, group in groups]}
 

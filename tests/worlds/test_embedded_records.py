@@ -50,7 +50,9 @@ def close(id):
 
 def test_an_embedded_record_follows_a_write_to_another_that_holds_it(retape, upstream):
     recorded = [["GET /sprints", "GET /cards", "GET /cards/4"], [close(1), close(3), "GET /cards/2"], [close(2)]]
-    compare(retape, upstream, Tracker(), recorded, [[close(5), "GET /cards/7", close(4), "GET /sprints", "GET /cards/6"]])
+    compare(
+        retape, upstream, Tracker(), recorded, [[close(5), "GET /cards/7", close(4), "GET /sprints", "GET /cards/6"]]
+    )
 
 
 def test_a_count_shows_that_a_list_which_was_never_recorded_is_empty(retape, upstream):

@@ -53,12 +53,15 @@ def play(
         if repeats and (earlier := repeats.get(name)) and earlier.seen.reply == seen.reply:
             yield earlier._replace(seen=seen, state=state)
             continue
-        scene, after = scene_of(route, seen.question, state), None
+        after = None
         if not seen.lost:
-            played, after = _played(seen, route, scene, state, writes)
+            played, after = _played(seen, route, state, writes)
             if repeats is not None and is_repeatable and not (played.miss or played.wrong):
                 repeats[name] = played
             yield played
+            if not (route.writes or played.miss or played.wrong or (route.listing and route.listing.paging.cursor)):
+                continue
+        scene = scene_of(route, seen.question, state)
         if route.writes and not seen.question.reads and (seen.lost or (played.miss and not informed)):
             effects.lose_track(route, scene, state := state.copy())
             writes += (seen.route,)
@@ -74,13 +77,13 @@ def play(
                 effects.observe(route, seen.reply, scene, state := state.copy())
 
 
-def _played(
-    seen: Seen, route: Route, scene: dict[str, Any], state: State, writes: tuple[str, ...]
-) -> tuple[Played, State | None]:
+def _played(seen: Seen, route: Route, state: State, writes: tuple[str, ...]) -> tuple[Played, State | None]:
     """With the state that the world's answer leaves."""
     real = seen.reply
     made = (
-        next(effects.records_in(route, real, scene), None) if route.writes and route.table and not seen.failed else None
+        next(effects.records_in(route, real, scene_of(route, seen.question, state)), None)
+        if route.writes and route.table and not seen.failed
+        else None
     )
     state.now = max(state.now, seen.at - 2) if abs(state.now - seen.at) < 86400 else state.now
     try:

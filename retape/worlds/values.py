@@ -68,6 +68,8 @@ def text_of(value: Any) -> str:
     """As a URL would spell it."""
     if isinstance(value, str):
         return value
+    if value is None:
+        return "null"
     if isinstance(value, int):
         return "true" if value is True else "false" if value is False else int.__repr__(value)
     return "" if isinstance(value, Mark) else compact(value)

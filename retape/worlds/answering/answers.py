@@ -124,6 +124,9 @@ def _case(route: Route, inputs: Mapping[str, Any], scene: Scene, unknown: Unknow
         or not all(holds(each, scene) for each in route.only_if if each.startswith("not missing("))
     ):
         raise UnknownError("a record that it names may not exist, and no recording says which error comes first")
+    statuses = [each for each in route.only_if if each.startswith(("old.status ", "old.state "))]
+    if not is_missing and "old." not in chosen.when and not all(holds(each, scene) for each in statuses):
+        raise UnknownError("its record's status may be refused, and no recording says which error comes first")
     # Another flaw in the request may be found before this one, or beside it.
     others = {name: rule for name, rule in route.takes.items() if name not in chosen.when}
     if objection := _objection_to_inputs(others, inputs):

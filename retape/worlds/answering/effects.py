@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -18,13 +19,17 @@ from retape.worlds.rules.expressions import fill
 from retape.worlds.state import UNSURE, State, blurred, key_in
 from retape.worlds.values import ABSENT, UNKNOWN, Generated, Row, UnknownError, is_number, text_of
 
-_NAMES_NEW = re.compile(r"\bnew[._\[]")
 EVERYTHING = "a write that the world does not know"
 
 
 def kind_of_write(name: str, question: Question) -> str:
     """A PATCH of one field may change what a PATCH of another does not."""
     return " ".join([name, *sorted(source for source in inputs_of(question.parts) if source.startswith("body"))])
+
+
+@lru_cache(maxsize=4096)
+def _names_new(rule: str) -> bool:
+    return bool(re.search(r"\bnew[._\[]", rule))
 
 
 def written(before: Row, sets: Mapping[str, Any] | None, table: str, scene: Scene, given: Row | None = None) -> Row:
@@ -37,7 +42,7 @@ def written(before: Row, sets: Mapping[str, Any] | None, table: str, scene: Scen
         return {name: value if name == kept or name[:1] == "$" else UNKNOWN for name, value in before.items()}
     row = before | dict.fromkeys(sets, UNKNOWN)
     inner = {"new": row} | scene
-    for name in sorted(sets, key=lambda name: bool(_NAMES_NEW.search(str(sets[name])))):
+    for name in sorted(sets, key=lambda name: _names_new(str(sets[name]))):
         with suppress(UnknownError):
             value = fill(sets[name], inner | {"$field": (table, name)})
             if (

@@ -143,6 +143,8 @@ def conditions(route: Route, good: list[Sample], start: Mapping[str, StartTable]
             found.append(f"{one.at[-1]} != {other.at[-1]}")
     if route.does in ("update", "delete") and route.at:
         found += (f"str({each}) == str({route.at[-1]})" for each in repeats(route, [each.seen for each in good]))
+    if route.does == "update":
+        found += _same_lengths(good)
     if route.does in ("create", "update"):
         found += _unique(route, good, start[route.table])
     return tuple(found)
@@ -210,6 +212,19 @@ def _amounts(role: str, sets: Mapping[str, Any], table: StartTable, good: list[S
                 and support(fits, [(each.scene, True) for each in good]) > 0
             ):
                 yield fits
+
+
+def _same_lengths(good: list[Sample]) -> Iterator[str]:
+    """A list of objects that was only ever replaced by one as long may have to be."""
+    for source, value in good[0].seen.inputs.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            condition = f"len({source}) == len({step(OWN, last_name(source))})"
+            if all(holds(condition, each.scene) for each in good if _is_known(each, last_name(source))):
+                yield from [condition] * any(_is_known(each, last_name(source)) for each in good)
+
+
+def _is_known(sample: Sample, field: str) -> bool:
+    return isinstance(row := sample.scene[OWN], dict) and isinstance(row.get(field), list)
 
 
 def _unique(route: Route, good: list[Sample], table: StartTable) -> Iterator[str]:

@@ -22,7 +22,7 @@ from retape.worlds.rules.builtins import seconds_of
 from retape.worlds.state import StartTable
 
 _ROUNDS = 2
-_MOST_CALLS, _CALLS_OF_A_ROUTE = 2000, 30
+_MOST_CALLS, _CALLS_OF_A_ROUTE = 2000, 15
 
 
 class Learned(NamedTuple):

@@ -187,6 +187,11 @@ def _search(kind: str, fields: tuple[str, ...], text: str) -> Check:
 
 def agreed(tests: tuple[str, ...], given: Any, name: str) -> Check:
     """Raises UnknownError for a record about which the tests disagree."""
+    return _agreed.__wrapped__(tests, given, name) if isinstance(given, list | dict) else _agreed(tests, given, name)
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _agreed(tests: tuple[str, ...], given: Any, name: str) -> Check:
     first, *others = (check(parsed(test), given) for test in tests)
     if not others:
         return first

@@ -129,7 +129,7 @@ def _named(name: str, calls: list[Seen], layout: Layout) -> Iterator[tuple[str, 
     for source in dict.fromkeys(
         source for each in calls for source in each.inputs if not source.startswith(("path", "header"))
     ):
-        values = [each.inputs[source] for each in calls if source in each.inputs]
+        values = [each.inputs[source] for each in calls if source in each.inputs][:500]
         items = [item for value in values if isinstance(value, list) for item in value if isinstance(item, dict)]
         for field in dict.fromkeys(field for item in items for field in item):
             for draft in _targets(
@@ -137,7 +137,7 @@ def _named(name: str, calls: list[Seen], layout: Layout) -> Iterator[tuple[str, 
             ):
                 yield words.plural(words.thing(field)), Related(draft.name, (f"each({source}, {field!r})",))
         field = _reference(source)
-        types = {words.noun_of(text_of(each.inputs.get(source.removesuffix("id") + "type"))) for each in calls}
+        types = {words.noun_of(text_of(each.inputs.get(source.removesuffix("id") + "type"))) for each in calls[:500]}
         targets = _targets(field, values, layout.drafts, noun)
         for draft in [each for each in targets if each.noun in types] or targets:
             yield words.thing(field if field != "id" else draft.name), Related(draft.name, (source,))

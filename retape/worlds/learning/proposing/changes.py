@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import structs
 
+from retape.base.json_paths import leaves
 from retape.base.wording import plural
 from retape.worlds.answering.scenes import OWN
 from retape.worlds.file import Route
@@ -15,7 +16,7 @@ from retape.worlds.learning import words
 from retape.worlds.learning.proposing import candidates, templates
 from retape.worlds.learning.proposing.candidates import Pair
 from retape.worlds.learning.proposing.templates import Hints
-from retape.worlds.learning.walk import Change, Evidence
+from retape.worlds.learning.walk import Change, Evidence, Sample
 from retape.worlds.questions import last_name, split_name, step
 from retape.worlds.rules.expressions import MARK, NOT_KNOWN, evaluate, literal, source_of
 from retape.worlds.state import StartTable
@@ -38,6 +39,8 @@ def with_changes(name: str, route: Route, evidence: Evidence, start: Mapping[str
     for role, each in route.related.items():
         changes = [change for change in evidence.changes[name, role] if _was_known(change, role, start[each.table])]
         learned = _sets(changes, role, start[each.table], route)
+        if learned is not None:
+            learned = dict.fromkeys(_named_entries(role, evidence.samples[name]), NOT_KNOWN) | learned
         passed = {source for change in changes for source in change.seen.inputs if source.startswith("body")}
         every = {
             source
@@ -57,6 +60,19 @@ def with_changes(name: str, route: Route, evidence: Evidence, start: Mapping[str
     afterwards = (value for role in related for each in evidence.changes[name, role] for value in each.after.values())
     negative = any(is_number(value) and value < 0 for value in afterwards)
     return structs.replace(route, sets=sets, related=related, goes_negative=negative)
+
+
+def _named_entries(role: str, samples: list[Sample]) -> list[str]:
+    """Fields that hold entries by key, one of which a call names. What happens to it may depend on its kind."""
+    found = set()
+    for each in samples[:_MOST_CHANGES]:
+        row = each.scene[role]
+        for name, held in row.items() if isinstance(row, dict) else ():
+            if isinstance(held, dict) and any(
+                isinstance(held.get(leaf), dict) for _, leaf in leaves(each.seen.inputs) if isinstance(leaf, str)
+            ):
+                found.add(name)
+    return sorted(found)
 
 
 def _sets(changes: list[Change], role: str, table: StartTable, route: Route) -> dict[str, Any] | None:

@@ -144,20 +144,30 @@ class ListTrials:
         tests = [*rule.tests, *rule.absent, *(test for each in rule.switches.values() for test in each)]
         tested = [field for test in tests for field in filters.parsed(test).fields]
         named = [each for each in self._known.fields(self._route.table) if words.are_alike(last_name(source), each)]
-        return list(dict.fromkeys(tested or named))
+        passed = {text_of(each).lower() for each in self._known.passed(self._name, source)}
+        fields = list(dict.fromkeys(tested if rule.tests else [*named, *tested]))
+        holding = [
+            field
+            for field in fields
+            if not passed.isdisjoint(text_of(each).lower() for each in self._known.column(self._route.table, field))
+        ]
+        return holding or fields[:3]
 
     def _categories(self, source: str, rule: Filter) -> list[Any]:
         held = [each for field in self._fields(source, rule) for each in self._known.column(self._route.table, field)]
         found = values.distinct([*self._known.passed(self._name, source), *(guards.categories(held) or ())])
         return found if len(found) <= _FEW else []
 
+    def _is_category(self, field: str) -> bool:
+        return "." in field and bool(guards.categories(self._known.column(self._route.table, field)))
+
     def _filter_values(self, source: str) -> Iterator[Any]:
         known, table, rule = self._known, self._route.table, self._listing.filters.get(source, Filter())
         passed, fields = known.passed(self._name, source), self._fields(source, rule)
         kinds = {filters.parsed(test).kind for test in rule.tests}
         held = [values.spread(known.column(table, field), _FEW) for field in fields]
-        is_search = bool(kinds & set(filters.SEARCHES)) or (
-            not fields and re.fullmatch(r"q|query|search|text|terms?|keywords?", words.words(last_name(source)))
+        is_search = (kinds & set(filters.SEARCHES) and not any(map(self._is_category, fields))) or (
+            not kinds and re.fullmatch(r"q|query|search|text|terms?|keywords?", words.words(last_name(source)))
         )
         if is_search:
             columns = {field: known.column(table, field) for field in dict.fromkeys([*fields, *known.fields(table)])}

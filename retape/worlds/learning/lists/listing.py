@@ -7,6 +7,7 @@ from functools import cached_property
 
 from msgspec import structs
 
+from retape.base.json_paths import leaves
 from retape.base.json_values import digest
 from retape.worlds.answering import pages
 from retape.worlds.file import Beginning, Route
@@ -75,6 +76,28 @@ class _List:
         listing = sorting.with_orders(self.route, listing, self._chosen, table)
         search = FilterSearch(self.route, listing, self._chosen, table, self._start)
         self._listing, self._is_explained = search.listing(), search.explains_plain_lists
+        if len(usual := self._without_made_up_values()) < len(self.recorded):
+            self.recorded = usual
+            del self._chosen
+            search = FilterSearch(self.route, listing, self._chosen, table, self._start)
+            self._listing, self._is_explained = search.listing(), search.explains_plain_lists
+
+    def _without_made_up_values(self) -> list[Page]:
+        """A probe also passes values that no record has. If a filter ignores those, no test fits all its pages.
+
+        The filter may then hold for the known values alone. Like any rule, it is taken back if it answers wrongly.
+        """
+        unexplained = [source for source, rule in self._listing.filters.items() if not rule.tests]
+        probed = [page for page in self.recorded if page.sample.seen.by_probe]
+        if not any(source in page.inputs for page in probed for source in unexplained):
+            return self.recorded
+        known = {text_of(leaf) for row in self._start[self.route.table].rows.values() for _, leaf in leaves(row)}
+        known |= {text_of(v) for page in self.recorded if not page.sample.seen.by_probe for v in page.inputs.values()}
+        return [
+            page
+            for page in self.recorded
+            if all(text_of(page.inputs[source]) in known for source in unexplained if source in page.inputs)
+        ]
 
     def known_parts(self) -> Iterator[dict[str, str]]:
         """The conditions under which a page's total is the number of known records that meet them."""

@@ -10,7 +10,7 @@ from msgspec import structs
 from retape.base.json_paths import leaves
 from retape.base.json_values import compact, with_value
 from retape.worlds import forms
-from retape.worlds.answering import answers
+from retape.worlds.answering import answers, pages
 from retape.worlds.answering.scenes import OWN
 from retape.worlds.file import Answer, Case, Route
 from retape.worlds.learning import guards, words
@@ -98,6 +98,8 @@ def _is_whole(answer: Answer) -> bool:
 def _is_turned_away(route: Route, sample: Sample) -> bool:
     """Whether a call like this one would be a miss anyway, since none like it ever succeeded."""
     try:
+        if route.listing:  # raises at a value that its filter does not have
+            list(pages.conditions(route, route.listing, sample.seen.inputs, sample.scene))
         return bool(sample.seen.inputs.keys() - route.takes.keys()) or bool(
             answers.objection_to(route, sample.seen.inputs, sample.scene)
         )

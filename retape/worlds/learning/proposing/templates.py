@@ -14,6 +14,7 @@ from retape.worlds.rules.expressions import MARK, NOT_KNOWN, evaluate, literal, 
 from retape.worlds.values import ABSENT, UnknownError, kind_of, same
 
 _MOST_SAMPLES, _MOST_ALTERNATIVES, _MOST_BRANCHES = 120, 5, 8
+_LEADS_ON = re.compile(r"next|prev|first|last|more|cursor|link", re.IGNORECASE)  # these depend on the page alone
 
 
 class Slot(NamedTuple):
@@ -198,7 +199,8 @@ def _by_parts(samples: list[Pair], values: list[Any], hints: Hints) -> Any:
 def _by_cases(samples: list[Pair], hints: Hints) -> str:
     """One rule for each value of some expression. A value that was never seen has none."""
     by_page: list[str] = []
-    for split in hints.splits:
+    of_page = [each for each in hints.splits if each.startswith("page.")]
+    for split in of_page if of_page and _LEADS_ON.search(hints.name) else hints.splits:
         groups: dict[str, list[Pair]] = defaultdict(list)
         for scene, value in samples:
             try:

@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import signal
 import ssl
 import subprocess
 
@@ -12,6 +13,7 @@ from tests.support.servers import Upstream, echo
 
 
 def pytest_configure():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would its children
     gc.set_threshold(100_000)  # with every SDK loaded, each full collection is slow
     # SDKs that run inside the test process must reach loopback directly, and nothing else.
     for name in list(os.environ):

@@ -69,6 +69,8 @@ def test_init_writes_a_config_whose_every_example_is_valid(retape):
     assert "exists already" in retape.run("init").stderr
     body = (retape.folder / "retape.yaml").read_text().partition("\n\n")[2]
     enabled = retape.write("retape.yaml", re.sub(r"(?m)^# ", "", body))
+    retape.write("world.yaml", "{format: 1, upstreams: {shop: {}}}")
+    retape.write("handlers.py", "def refund(request, tables): return {}")
     retape.serve().stop()
     schema = json.loads(retape.ok("schema").stdout)
     jsonschema.validate(yaml.safe_load(enabled.read_text()), schema)

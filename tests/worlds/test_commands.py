@@ -117,3 +117,19 @@ def test_the_file_in_the_manual_works(retape):
         assert server.send("/shop/orders/1/cancel", "POST").json == {"id": 1, "status": "cancelled"}
         assert server.send("/shop/orders/2/cancel", "POST").json == {"error": "Order 2 has left"}
         assert server.send("/shop/orders/1/cancel", "POST").miss
+
+
+def test_a_service_that_takes_empty_text_for_none_is_learned(retape, upstream):
+    live = desk.Desk()
+
+    def lenient(handler):
+        if handler.got.method == "PATCH" and not handler.got.json["title"]:
+            handler.got.body = b"{}"
+        live(handler)
+
+    lenient.reset = live.reset
+    desk.record(retape, upstream(lenient), [*desk.RUNS, ["PATCH /tickets/4 ", "GET /tickets/4"]], "recorded")
+    retape.ok("world", "learn", "recorded", "-o", "world.yaml")
+    with retape.serve("--world", "world.yaml") as server:
+        assert ask(server.url + "/desk", "PATCH /tickets/7 ").json == desk.TICKETS[7]
+        assert ask(server.url + "/desk", "PATCH /tickets/7 Floor lamp").json["title"] == "Floor lamp"

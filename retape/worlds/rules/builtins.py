@@ -238,6 +238,7 @@ def _encoded(encode: Callable[[bytes], bytes], padded: bool) -> Callable[..., An
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: _passing_through(convert) for name, convert in CONVERSIONS.items()},
     "round": lambda _, value, digits=2: round(value, digits),
+    "filled": lambda _, value: ABSENT if value == "" else value,
     "kind": lambda _, value: kind_of(value),
     "missing": lambda _, record: record is None or (isinstance(record, list) and None in record),
     "joined": lambda _, items, more: more if more is ABSENT else items + [each for each in more if each not in items],

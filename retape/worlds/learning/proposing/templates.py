@@ -148,8 +148,11 @@ def _from_request(samples: list[Pair], hints: Hints) -> tuple[list[str], list[st
     """What the request passes, perhaps converted, with a default where it passes nothing. First those named alike."""
     named, others = list[str](), list[str]()
     for source in candidates.passed(samples):
-        given = [(scene, value) for scene, value in samples if candidates.value_of(source, scene) is not ABSENT]
         is_named = words.sets_field(last_name(source), hints.name)
+        skips_empty = is_named and any(value and candidates.value_of(source, scene) == "" for scene, value in samples)
+        nothing = (ABSENT, "") if skips_empty else (ABSENT,)
+        if not (given := [pair for pair in samples if candidates.value_of(source, pair[0]) not in nothing]):
+            continue
         if not (
             fitting := candidates.converted(source, given)
             or (is_named and candidates.looked_up(source, given, hints.table, hints.name, hints.own))
@@ -158,7 +161,8 @@ def _from_request(samples: list[Pair], hints: Hints) -> tuple[list[str], list[st
         if len(given) == len(samples):
             (named if is_named else others).extend(fitting)
         elif is_named or (len({repr(value) for _, value in given}) > 1 and not hints.name.startswith("$")):
-            without = [(scene, value) for scene, value in samples if candidates.value_of(source, scene) is ABSENT]
+            without = [pair for pair in samples if candidates.value_of(source, pair[0]) in nothing]
+            fitting = [each.replace(source, f"filled({source})") for each in fitting] if skips_empty else fitting
             default = learn(
                 without,
                 hints._replace(

@@ -17,10 +17,9 @@ from retape.cassettes.matching.suggestions import Rule, with_rules
 from retape.cassettes.playback import Playback
 from retape.cassettes.storage.index import Entry
 from retape.config import Hosts
-from retape.errors import RetapeError
 from retape.protocols.exchange import Request
 from retape.proxy.doors.http.gateway import Gateway, listen
-from retape.proxy.process import launch
+from retape.proxy.process import launch, starting
 from retape.proxy.runs import Runs
 from retape.sandbox.call import Call, Served
 from retape.sandbox.run import Run
@@ -115,16 +114,8 @@ class Agent(NamedTuple):
                 pipeline = await runs.start(replace(self.settings, config=config), default=True)
                 run = pipeline.run
                 run.replace_source(run.world or run.recordings, lenient := _Lenient(run))
-                environ = pipeline.environment.for_command(gateway.url)
                 with command.receiving_signals():
-                    try:
-                        if self.isolate:
-                            await gateway.accept(command.start_isolated(environ, listener.getsockname()[1]))
-                        else:
-                            command.start(environ)
-                    except RetapeError:
-                        await runs.end(pipeline, succeeded=False)
-                        raise
+                    await starting.start(command, pipeline, runs, gateway, listener, isolate=self.isolate)
                     if (status := await command.wait()) is None:
                         run.budget.out_of_time()
             outcome = await runs.end(pipeline, succeeded=status == 0, expects_traffic=status is not None)

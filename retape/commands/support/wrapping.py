@@ -10,9 +10,8 @@ from retape.base import files
 from retape.cassettes.storage.recovery import unsaved_advice
 from retape.commands.support import options
 from retape.commands.support.terminal import say
-from retape.errors import RetapeError
 from retape.proxy.doors.http.gateway import Gateway, listen
-from retape.proxy.process import launch, tuning
+from retape.proxy.process import launch, starting, tuning
 from retape.proxy.runs import Runs
 from retape.sandbox.modes import Mode
 from retape.sandbox.run import Run
@@ -33,15 +32,7 @@ async def wrap(arguments: tuple[str, ...], mode: Mode, given: dict[str, Any]) ->
             if settings.modes.some.replaces and (left := unsaved_advice(settings.cassette)):
                 say(f"warning: if this recording succeeds, it supersedes an earlier one. {left}")
             stack.enter_context(command.receiving_signals())
-            environ = pipeline.environment.for_command(gateway.url)
-            try:
-                if given["isolate"]:
-                    await gateway.accept(command.start_isolated(environ, listener.getsockname()[1]))
-                else:
-                    command.start(environ)
-            except RetapeError:
-                await runs.end(pipeline, succeeded=False)
-                raise
+            await starting.start(command, pipeline, runs, gateway, listener, isolate=given["isolate"])
             tuning.for_serving()
             if (status := await command.wait()) is None:
                 pipeline.run.budget.out_of_time()

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from retape.fault_profiles.profiles import Profile
 from retape.sandbox.sources import checks
 from retape.suites import finding
 from retape.suites.expectations.observed import listed
+from retape.suites.expectations.state import names_table
 from retape.suites.scenario import Scenario, Task, scenario_type
 
 _RUBRICS = Path(__file__).with_name("rubrics")
@@ -74,7 +74,7 @@ def _check_table(upstream: str, path: str, world: Path | None) -> None:
         if world is None:
             raise ValueError("no such collection is declared under `state`")
         tables = _tables_in(world, upstream)
-        if not any(fnmatchcase(path, re.sub(r"\{\w*\}", "*", name)) for name in tables):
+        if not any(names_table(path, name) for name in tables):
             raise ValueError(f"no such collection is declared under `state`, or is in {world}. {suggest(path, tables)}")
 
 

@@ -28,11 +28,7 @@ def expected_state(
         for path, records in collections.items():
             held = seen.state.get(upstream, {}).get(path, [])
             partial = next(
-                (
-                    each
-                    for name, each in seen.partial_state.get(upstream, {}).items()
-                    if fnmatchcase(path, re.sub(r"\{\w*\}", "*", name))
-                ),
+                (each for name, each in seen.partial_state.get(upstream, {}).items() if names_table(path, name)),
                 None,
             )
             certain = [each for each in held if not _may_fit(records, each)]
@@ -53,6 +49,11 @@ def expected_state(
                 if said
                 else None
             )
+
+
+def names_table(path: str, table: str) -> bool:
+    """`/repos/7/issues` names a world's table `/repos/{id}/issues`."""
+    return fnmatchcase(path, re.sub(r"\{\w*\}", "*", table))
 
 
 def _may_fit(wanted: Tally | list[dict[str, Any]], record: Any) -> bool:

@@ -4,6 +4,7 @@ Each place in the agent's code has its own sequence of values. Replay hands out 
 from each reading that is handed out, so it never stands still.
 """
 
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -17,9 +18,10 @@ from retape.cassettes.storage.index import Entry
 from retape.protocols.exchange import Request
 from retape.protocols.text import rewriting
 
-_MOST_READINGS, _MOST_IDS = 20, 1000  # from one place
+_MOST_READINGS, MOST_IDS = 20, 1000  # from one place
 _MOST_UNSEEN_IDS = 20  # from one place in the agent's own code, that no request visibly holds
 _TELLING = 6  # hex digits that do not turn up by chance
+_DIGITS = re.compile(rf"[0-9a-f]{{{_TELLING},}}")
 _LAG = 500_000  # microseconds by which a recorded reading may be behind, when the run really waits
 
 
@@ -30,11 +32,6 @@ class Rules(NamedTuple):
     waits: bool  # the run may take longer than the recording did, and the agent must be able to tell
     real_clock: bool
     scenario: str
-
-
-class _Id(NamedTuple):
-    value: UUID
-    own: bool  # drawn by the agent's own code
 
 
 class Draws:
@@ -55,8 +52,9 @@ class Draws:
         self._counts: Counter[str] = Counter()
         self._read_before = False
         self._new_readings: dict[str, str] = {}
-        self._new_ids: dict[str, _Id] = {}
-        self._noted: set[str] = set()
+        self._new_ids: dict[str, UUID] = {}  # that no request has held yet
+        self._by_part: dict[str, list[str]] = {}  # their keys, by their first and last digits
+        self._own_ids: dict[str, str] = {}  # noted with the next request, whether or not it holds them
 
     def _learn(self, key: str, value: str) -> None:
         plain, _, scenario = key.partition(" @")
@@ -89,7 +87,7 @@ class Draws:
         return key + self._suffix, self._values.get(key + self._suffix) or self._values.get(f"{key} @")
 
     def is_spent(self, site: str) -> bool:
-        return self._counts[site] >= (_MOST_IDS if drawn.is_id(site) else _MOST_READINGS)
+        return self._counts[site] >= (MOST_IDS if drawn.is_id(site) else _MOST_READINGS)
 
     def read_clock(self, site: str, real: int) -> None:
         """Set `offset` for this reading."""
@@ -107,7 +105,11 @@ class Draws:
         value = drawn.read_id(recorded) if recorded else UUID(bytes=random, version=4)
         self.ids |= {str(value), value.hex}
         if self._rules.records:
-            self._new_ids[key] = _Id(value, own and self._counts[site] <= _MOST_UNSEEN_IDS)
+            self._new_ids[key] = value
+            for part in (value.hex[:_TELLING], value.hex[-_TELLING:]):
+                self._by_part.setdefault(part, []).append(key)
+            if own and self._counts[site] <= _MOST_UNSEEN_IDS:
+                self._own_ids[key] = str(value)
         return value
 
     def stretch(self) -> Stretch | None:
@@ -119,15 +121,15 @@ class Draws:
     def notes(self, clean: Request, as_recorded: Callable[[str], str]) -> dict[str, str]:
         """What to store with this request. Most ids that a framework draws reach no request, and are left out."""
         notes, self._new_readings = self._new_readings, {}
+        notes |= self._own_ids
+        self._own_ids = {}
         text = rewriting.readable_text(clean.but(headers=())).lower() if self._new_ids else ""
-        for key, (value, own) in list(self._new_ids.items()):
+        parts = {run[at : at + _TELLING] for run in _DIGITS.findall(text) for at in range(len(run) - _TELLING + 1)}
+        shown = {key for part in parts for key in self._by_part.pop(part, ())}
+        for key in [key for key in self._new_ids if key in shown] if shown else ():
+            value = self._new_ids.pop(key)
             whole = str(value) in text or value.hex in text
-            if whole or value.hex[:_TELLING] in text or value.hex[-_TELLING:] in text:
-                notes[key] = as_recorded(str(value)) if whole else f"{value}{IN_PART}"
-                del self._new_ids[key]
-            elif own and key not in self._noted:
-                notes[key] = str(value)
-                self._noted.add(key)
+            notes[key] = as_recorded(str(value)) if whole else f"{value}{IN_PART}"
         return notes
 
 

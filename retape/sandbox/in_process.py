@@ -5,7 +5,7 @@ from typing import Any
 
 from retape.cassettes.cassette import Cassette
 from retape.cassettes.format.drawn import Clock
-from retape.cassettes.matching.draws import Draws, Rules
+from retape.cassettes.matching.draws import MOST_IDS, Draws, Rules
 from retape.protocols import functions
 from retape.sandbox.settings import Settings
 from retape.traces.events import (
@@ -44,6 +44,7 @@ class InProcess:
             case {"hello": int(now), "zone": int(offset), "zone_name": str(name)}:
                 zone, settings = draws.begin(Clock(now, offset, name)), self._settings
                 told = {"offset": draws.offset, "zone": zone, "sites": draws.sites}
+                told["ids_to_report"] = 0 if settings.modes.some.replays else MOST_IDS
                 return {**told, "recording": settings.modes.some.stores, "run": settings.config.in_process.run}
             case {"draw": str(site), "time": int(real)}:
                 draws.read_clock(site, real)

@@ -1,4 +1,4 @@
-"""The line to a run: JSON messages, one to a line, on the gateway's port. `proxy/doors/functions.py` is its other end.
+"""The line to a run: JSON messages, one to a line, on the gateway's port. `proxy/doors/line.py` is its other end.
 
 RETAPE_IN_PROCESS holds retape's HOST:PORT, a comma, and the run's id if it needs one.
 """
@@ -9,6 +9,7 @@ import _socket
 import os
 import sys
 import time
+from contextlib import suppress
 from contextvars import ContextVar
 from json import dumps, loads
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 OPENING = b"RETAPE/1 "
+_PROMPT_SECONDS = 0.001  # most answers come sooner, and it costs more to wait for those on the agent's event loop
 real_time_ns, real_localtime = time.time_ns, time.localtime
 chosen: ContextVar[Link | None] = ContextVar("retape_run", default=None)
 _entered: list[Link] = []
@@ -55,9 +57,13 @@ class Line:
             loop = sys.modules["asyncio"].get_running_loop()
         except (KeyError, RuntimeError):  # another kind of event loop, which has to wait
             return self.receive()
+        await sys.modules["asyncio"].sleep(0)  # the agent's other tasks get their turn, however soon the answer comes
         chunks: list[bytes] = []
-        self._socket.setblocking(False)
         try:
+            self._socket.settimeout(_PROMPT_SECONDS)
+            with suppress(_socket.timeout):
+                chunks.append(self._socket.recv(65536))
+            self._socket.setblocking(False)
             while not chunks or (chunks[-1] and not chunks[-1].endswith(b"\n")):
                 chunks.append(await loop.sock_recv(self._socket, 65536))
         finally:
@@ -90,6 +96,9 @@ class Link:
         self.recording: bool = told["recording"]  # every draw is wanted
         self.sites: set[str] = set(told["sites"])  # the places whose draws were recorded
         self.spent: set[str] = set()  # those of which retape wants to hear no more
+        # While nothing is replayed, a fresh id needs no answer. This many from each place are only reported.
+        self.ids_to_report: int = told.get("ids_to_report", 0)
+        self._reported: dict[str, int] = {}
         self.still_run: list[str] = told["run"]
 
     def take(self) -> Line:
@@ -108,7 +117,7 @@ class Link:
         line = self.take()
         try:
             line.send(message)
-            answer = line.receive()
+            answer = {} if "unanswered" in message else line.receive()
         except BaseException:
             line.close()
             raise
@@ -122,6 +131,10 @@ class Link:
             return {}
         if threading and hasattr(threading.current_thread(), "_retape_exempt"):
             return {}  # it would wait for itself
+        if self.ids_to_report and "id" in what:
+            what["unanswered"], self._reported[site] = True, self._reported.get(site, 0) + 1
+            if self._reported[site] >= self.ids_to_report:
+                self.spent.add(site)
         try:
             told = self.ask({"draw": site, **what})
         except OSError:

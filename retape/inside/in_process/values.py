@@ -41,6 +41,8 @@ def dump(value: Any, other: Callable[[Any], Any] | None = None, depth: int = 0) 
         if other:
             return "…", None
         raise UnstorableError("a value that holds itself, or is nested too deeply")
+    if kind is dict:
+        return _dump_fields(value, {"type": "dict"}, other, depth + 1)
     name = classes.name_of(kind)
     if scalar := _scalar(value, name):
         return scalar

@@ -1,21 +1,20 @@
-"""The door for calls of functions inside the agent. `inside/in_process/link.py` is its other end.
+"""The door for calls of functions inside the agent.
 
 The real answer comes from the agent itself: it is told to run the function, and sends back the outcome.
 """
 
-import asyncio
 import json
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 from retape.base.json_values import at, parse_json
-from retape.inside.in_process.link import OPENING
 from retape.inside.in_process.outcomes import TEXT
 from retape.protocols import functions
 from retape.protocols.addresses import OwnAddress, Route
 from retape.protocols.exchange import Headers, Request, Response
 from retape.proxy.client import Client
+from retape.proxy.doors.line import Line
 from retape.proxy.fetch.fetcher import Arriving, Fetcher, FetchError, UnrecordableError
 from retape.proxy.pipeline import Pipeline
 from retape.proxy.runs import Runs
@@ -29,28 +28,25 @@ _WAY_OUT = (
 )
 
 
-async def handle(runs: Runs, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    line = _Line(reader, writer)
+async def handle(runs: Runs, line: Line, run: str | None) -> None:
     try:
-        run = (await reader.readline()).removeprefix(OPENING).strip().decode(errors="replace") or None
-        listening = asyncio.create_task(line.listen())
-        try:
-            while (message := await line.messages.get()) and (pipeline := runs.select(run)):
-                line.send(await _answer(message, pipeline, line, f"{runs.url}/_run/{run}" if run else runs.url))
-        finally:
-            listening.cancel()
+        door = Door(OwnAddress(f"{runs.url}/_run/{run}" if run else runs.url))
+        while (message := await line.receive()) and (pipeline := runs.select(run)):
+            answer = await _answer(message, pipeline, line, door)
+            if "unanswered" not in message:
+                line.send(answer)
     except (OSError, ValueError):
         pass  # the agent may leave at any time
     finally:
-        writer.close()
+        line.close()
 
 
-async def _answer(message: Message, pipeline: Pipeline, line: "_Line", url: str) -> Message:
+async def _answer(message: Message, pipeline: Pipeline, line: Line, door: Door) -> Message:
     if (in_process := pipeline.run.in_process) is None:
         return _NOT_IN_PROCESS
     match message:
         case {"call": str(name), "arguments": str(arguments)}:
-            return await _FunctionCall(pipeline, line).perform(functions.request_for(name, arguments), url)
+            return await _FunctionCall(pipeline, line).perform(functions.request_for(name, arguments), door)
         case {"port": int(port), "within": bool(within)}:
             (pipeline.within.ports.add if within else pipeline.within.ports.discard)(port)
         case {"child": True}:
@@ -60,42 +56,18 @@ async def _answer(message: Message, pipeline: Pipeline, line: "_Line", url: str)
     return {}
 
 
-class _Line:
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader, self._writer = reader, writer
-        self.messages: asyncio.Queue[Message | None] = asyncio.Queue()  # None: there will be no more
-        self.left: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self.body_is_running = False
-
-    async def listen(self) -> None:
-        cancelled = False
-        with suppress(OSError, ValueError):
-            while isinstance(message := json.loads(await self._reader.readline()), dict):
-                if cancelled := "cancelled" in message:
-                    break
-                self.messages.put_nowait(message)
-        # A call that the agent cancels is recorded as one that never ends. One during which it dies is not recorded.
-        if cancelled or not self.body_is_running:
-            self.left.set_result(None)
-        self.messages.put_nowait(None)
-
-    def send(self, message: Message) -> None:
-        if not self._writer.is_closing():
-            self._writer.write(json.dumps(message).encode() + b"\n")
-
-
 class _FunctionCall(Client, Fetcher):
-    def __init__(self, pipeline: Pipeline, line: _Line) -> None:
+    def __init__(self, pipeline: Pipeline, line: Line) -> None:
         self._pipeline, self._line, self.left = pipeline, line, line.left
         self._response, self._body = Response(status=0), bytearray()
         self._outcome: Response | None = None  # what the function itself gave
         self._unstorable = False
 
-    async def perform(self, request: Request, url: str) -> Message:
+    async def perform(self, request: Request, door: Door) -> Message:
         pipeline, started = self._pipeline, time.monotonic()
         route = Route(functions.UPSTREAM, request.path, functions.URL, functions.URL + request.path)
         try:
-            await pipeline.handle(request, route, Door(OwnAddress(url)), self, self)
+            await pipeline.handle(request, route, door, self, self)
         except Exception as error:  # the run must fail, even if the agent shrugs it off
             await pipeline.worker.do(pipeline.run.tracer.failed, request.bodiless, error)
             return {"refused": f"retape: {error}"}
@@ -128,7 +100,7 @@ class _FunctionCall(Client, Fetcher):
         line.send({"run": True})
         line.body_is_running, within.running = True, within.running + 1
         try:
-            told = await line.messages.get()
+            told = await line.receive()
         finally:
             line.body_is_running, within.running = False, within.running - 1
         match told:
@@ -140,7 +112,6 @@ class _FunctionCall(Client, Fetcher):
                 if self._pipeline.run.settings.modes.of(functions.UPSTREAM).stores:
                     raise UnrecordableError(f"returned {what}, which cannot be stored.", _WAY_OUT)
                 return Response(status=200, headers=(("Content-Type", TEXT),), body=f"({what})".encode())
-        line.messages.put_nowait(None)
         raise FetchError("the agent stopped while the function ran", reached=True)
 
     async def respond(self, status: int, headers: Headers, body: bytes) -> None:

@@ -26,6 +26,7 @@ from retape.proxy.doors.http import browsers, heads
 from retape.proxy.doors.http.connection import Connection, Destination, Doorway
 from retape.proxy.doors.http.heads import Head, RefusedError
 from retape.proxy.doors.http.responder import HttpRequest, HttpResponder
+from retape.proxy.doors.line import Line
 from retape.proxy.doors.stdio import rendezvous
 from retape.proxy.fetch.over_http import HttpFetcher
 from retape.proxy.pipeline import Pipeline
@@ -94,7 +95,7 @@ class Gateway(web.Server):
         if first.startswith(b"CONNECT "):
             return asyncio.StreamReaderProtocol(asyncio.StreamReader(), self._tunnel)
         if first.startswith(OPENING):
-            return asyncio.StreamReaderProtocol(asyncio.StreamReader(limit=codings.MAX_BODY), self._functions)
+            return Line(lambda line, run: self._hold(functions.handle(self.runs, line, run)))
         return Connection(self, lambda: self._block(unsupported.UNREADABLE))
 
     def _connection_to(self, destination: Destination) -> Connection:
@@ -102,9 +103,6 @@ class Gateway(web.Server):
 
     def _tunnel(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._hold(connect.handle(self.runs, self._connection_to, reader, writer))
-
-    def _functions(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._hold(functions.handle(self.runs, reader, writer))
 
     def _hold(self, conversation: Coroutine[Any, Any, None]) -> None:
         self._tunnels.add(task := asyncio.create_task(conversation))

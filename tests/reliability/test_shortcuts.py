@@ -143,3 +143,11 @@ def test_counting_brackets_lets_no_json_through_that_is_too_deep(kinds, depth):
     for level in range(depth):
         text = f"[{text}]" if kinds[level % len(kinds)] == "[" else f'{{"a":{text}}}'
     assert [parse_json(data) is None for data in (text, text.encode())] == [depth > MAX_JSON_DEPTH] * 2
+
+
+def test_a_message_that_was_harmless_is_scrubbed_again_once_its_secret_is_known():
+    scrubber, secret = Scrubber(Config(), {}), "correct-horse-battery"
+    said = Response(status=200, body=f"welcome, {secret}".encode())
+    assert scrubber.scrub(said) is said
+    scrubber.scrub(Request(upstream="shop", method="GET", path="/", headers=(("X-Api-Key", secret),)))
+    assert secret.encode() not in scrubber.scrub(said).body

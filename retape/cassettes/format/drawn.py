@@ -6,6 +6,7 @@ in a suite. Its value is a time, or a UUID. `in part` after a UUID says that a r
 
 import re
 from datetime import UTC, datetime, timedelta, timezone
+from functools import lru_cache
 from typing import NamedTuple
 from uuid import UUID
 
@@ -42,6 +43,7 @@ def read_time(text: str) -> int:
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MICROSECOND
 
 
+@lru_cache(maxsize=16)  # every exchange of a run notes its start
 def written_time(at: int, offset: int = 0) -> str:
     return (
         (_EPOCH + at * _MICROSECOND).astimezone(timezone(timedelta(seconds=offset))).isoformat(timespec="microseconds")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from retape.base.json_values import dropping
@@ -45,6 +45,7 @@ TIMES = PER_REQUEST - {NONCE}
 VERSIONS = frozenset({("json", "model"), ("query", "api-version"), ("query", "version")})
 _OAUTH_NONCES = frozenset({"state", "nonce", "code_challenge", "jti"})
 _LEAST_BLOB = 4096
+_LONGEST_NAME, _MOST_NAMES = 64, 1024
 _BLOB = re.compile(rf"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{{{_LEAST_BLOB},}}")
 CONTENT = ("path", "query", "headers", "json", "form", "multipart", "text")
 
@@ -71,6 +72,7 @@ class Volatile:
         named = tuple(kinds)
         self.only_now = tuple(kind for kind in _NOW_KINDS if NOW in named and kind not in named)
         self.kinds = (*(kind for kind in named if kind not in (NOW, *FOLDERS)), *self.only_now)
+        self._holds_value = lru_cache(_MOST_NAMES)(lambda text: any(self.spans(text)))  # keys and roles come again
 
     @cached_property
     def _patterns(self) -> list[tuple[str, re.Pattern[str]]]:
@@ -119,7 +121,7 @@ class Volatile:
         if isinstance(value, list):
             return [self.blank(item, values) for item in value]
         if isinstance(value, dict):
-            if any(next(self.spans(key), None) for key in value):  # keyed by ids, which sort anew on each run
+            if any(map(self._holds_value, value)):  # keyed by ids, which sort anew on each run
                 pairs = sorted(value.items(), key=lambda pair: self._blank_text(pair[0], []))
                 return {blank("entries"): [self.blank(list(pair), values) for pair in pairs]}
             return {key: self.blank(value[key], values) for key in sorted(value)}
@@ -140,4 +142,6 @@ class Volatile:
 
         # Escapes remain in JSON that a string holds, and in a path's %2F. A Windows path only looks escaped.
         plain = ":\\Users\\" in text or not ("\\" in text or "%" in text)
+        if plain and len(text) <= _LONGEST_NAME and not self._holds_value(text):
+            return text
         return edits.apply(text, marks(text) if plain else edits.through_escapes(text, marks))

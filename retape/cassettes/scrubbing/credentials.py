@@ -129,7 +129,8 @@ _TEMPLATE = re.compile(r"<.*>|\$?\{.*|\$[A-Z_]+|%\(?\w*\)?s|\*+|\.\.\.|string|YO
 
 def fields(text: str, declared: Container[str] = ()) -> Iterator[Field]:
     """The key-like fields in `text`, also where a string holds them, escaped. `declared` names are such too."""
-    return (field for field in _named(text, declared) if field.value and not _TEMPLATE.fullmatch(field.value))
+    named = _named(text, declared) if text else ()
+    return (field for field in named if field.value and not _TEMPLATE.fullmatch(field.value))
 
 
 def suspect(text: str) -> bool:

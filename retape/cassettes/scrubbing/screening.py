@@ -21,9 +21,14 @@ _clear: set[int] = set()
 _unrevealing: set[int] = set()  # these may hold a credential, but nothing for the second pass
 
 
+def was_clear(text: str) -> bool:
+    """Whether `is_clear` has said so before."""
+    return hash(text) in _clear
+
+
 def is_clear(text: str) -> bool:
     """True only if nothing in `text` gives a credential away, and it has no encoded text that could hide one."""
-    if hash(text) in _clear:
+    if was_clear(text):
         return True
     if len(text) > _LONGEST or "grant_type" in text or "form-data" in text:
         return False

@@ -73,6 +73,7 @@ class Scrubber:
         self._heads: dict[object, dict[str, object]] = {}
         self._seen_headers: dict[object, tuple[str, str]] = {}
         self._harmless: set[object] = set()
+        self._last_harmless: dict[bool, tuple[int, object]] = {}  # a request and a response, with `known.changes`
         self._last_asker: tuple[object, str] = (None, "")
         for name in self._rules.env:
             if value := environ.get(name, "").strip():
@@ -91,6 +92,15 @@ class Scrubber:
         self._in_request = isinstance(message, Request)
         if isinstance(message, Request):
             self._request, self._is_own = message, None
+        changes, last = self._last_harmless.get(self._in_request, (0, None))
+        if last is message and changes == self.known.changes:
+            return message
+        changes, clean = self.known.changes, self._scrubbed(message)
+        if clean is message and len(message.body) < _LONGEST_HARMLESS and not self._rules.pii:
+            self._last_harmless[self._in_request] = changes, message
+        return clean
+
+    def _scrubbed(self, message: M) -> M:
         clean = rewriting.changed(message, headers=self._headers(message.headers))
         while True:
             # A secret that the body gives away may also be in a header, or earlier in the body.
@@ -172,9 +182,9 @@ class Scrubber:
 
     def asker(self, request: Request) -> str:
         """A tag of the credentials in the request, which reads the same for a token and its placeholder."""
-        if "messages" not in request.fields:
-            return self._asker(request)
-        presented = [pair for pair in request.headers if credentials.header_name(pair[0]) is Name.CREDENTIAL]
+        presented: object = (request.headers, request.query, hash(request.body))
+        if "messages" in request.fields:
+            presented = [pair for pair in request.headers if credentials.header_name(pair[0]) is Name.CREDENTIAL]
         if self._last_asker[0] != (asked := (self.known.changes, presented)):
             self._last_asker = asked, self._asker(request)
         return self._last_asker[1]
@@ -189,7 +199,8 @@ class Scrubber:
             if credentials.header_name(name) is Name.CREDENTIAL and not _SIGNED.match(value)
         ]
         if "messages" not in request.fields:
-            fields = (*credentials.fields(request.query), *credentials.fields(bodies.legible(request.body)))
+            body = "" if screening.was_clear(text := bodies.legible(request.body)) else text
+            fields = (*credentials.fields(request.query), *credentials.fields(body))
             values += [field.value for field in fields if field.name is Name.CREDENTIAL and not field.quoted]
         issued = {value: tag for value in values if placeholders.TAGGED.fullmatch(tag := self._mask(value, ""))}
         return "\n".join(sorted(issued.get(value, value) for value in values))
@@ -206,7 +217,7 @@ class Scrubber:
         """A throwaway copy that knows `values` too."""
         trial = copy(self)
         trial.known, trial._heads, trial._seen_headers = self.known.copy(), {}, {}
-        trial._harmless = set()
+        trial._harmless, trial._last_harmless = set(), {}
         for value, placeholder in values.items():
             trial.known.assume(value, placeholder)
         return trial

@@ -22,7 +22,7 @@ _CLIENT_DETAILS = ("x-stainless-", "amz-sdk-", "sec-", "x-goog-api-client", "acc
 
 def without_client_details(request: Request, counted: Collection[str] = ()) -> Request:
     noise = {name.lower() for name, _ in request.headers if name.lower().startswith(_CLIENT_DETAILS)}
-    return request.but(headers=without(request.headers, noise.difference(counted)))
+    return request.but(headers=without(request.headers, noise.difference(counted))) if noise else request
 
 
 def recovery_command(cassette: Path) -> str:

@@ -47,7 +47,7 @@ def disjoint(edits: Iterable[Edit]) -> Iterator[Edit]:
 
 def apply(text: str, edits: Iterable[Edit]) -> str:
     parts, position = [], 0
-    for edit in disjoint(edits):
+    for edit in disjoint(edits) if edits else ():
         parts += [text[position : edit.start], edit.text]
         position = edit.end
     return "".join([*parts, text[position:]]) if parts else text

@@ -10,7 +10,7 @@ from statistics import median
 from retape import Run
 
 STARTS, CALLS, ROUNDS = 15, 200, 5
-# How an agent imports each framework, and how to make `call(n)` call `double` as its tool, if that is measured.
+# How an agent imports each framework, and how to make `call(n)` call `double` as its tool.
 FRAMEWORKS = {
     "None": ("", "call = lambda n: sys._retape_inside.tool_calls('').Call('double', {'n': n}).run(lambda: double(n))"),
     "LangChain": (
@@ -36,11 +36,36 @@ FRAMEWORKS = {
         "from llama_index.core.agent.workflow import FunctionAgent; from llama_index.core.tools import FunctionTool",
         "made = FunctionTool.from_defaults(double); call = lambda n: made.call(n=n)",
     ),
-    "CrewAI": ("from crewai import Agent; from crewai.tools import tool", ""),
-    "Google ADK": ("from google.adk.agents import Agent; from google.adk.runners import Runner", ""),
-    "Strands": ("from strands import Agent, tool", ""),
-    "AutoGen": ("from autogen_agentchat.agents import AssistantAgent", ""),
-    "Agno": ("from agno.agent import Agent", ""),
+    "CrewAI": (
+        "from crewai import Agent; from crewai.tools import tool",
+        "made = tool(double).to_structured_tool(); call = lambda n: made.invoke({'n': n})",
+    ),
+    "Google ADK": (
+        "from google.adk.agents import Agent, InvocationContext; from google.adk.runners import Runner",
+        "from google.adk.sessions import InMemorySessionService\n"
+        "from google.adk.tools import FunctionTool, ToolContext\n"
+        "made, service = FunctionTool(double), InMemorySessionService()\n"
+        "session = wait(service.create_session(app_name='a', user_id='u'))\n"
+        "ctx = InvocationContext(session_service=service, invocation_id='1', agent=Agent(name='a'), session=session)\n"
+        "call = lambda n: wait(made.run_async(args={'n': n}, tool_context=ToolContext(ctx)))",
+    ),
+    "Strands": (
+        "from strands import Agent, tool",
+        "made = tool(double)\n"
+        "async def events(n): return [each async for each in made.stream({'toolUseId': '1', 'input': {'n': n}}, {})]\n"
+        "call = lambda n: wait(events(n))",
+    ),
+    "AutoGen": (
+        "from autogen_agentchat.agents import AssistantAgent",
+        "from autogen_core import CancellationToken; from autogen_core.tools import FunctionTool\n"
+        "made = FunctionTool(double, 'Double it.')\n"
+        "call = lambda n: wait(made.run_json({'n': n}, CancellationToken()))",
+    ),
+    "Agno": (
+        "from agno.agent import Agent; from agno.tools.function import Function, FunctionCall",
+        "made = Function.from_callable(double)\n"
+        "call = lambda n: FunctionCall(function=made, arguments={'n': n}).execute().result",
+    ),
 }
 # It imports the framework with no hooks. For each line in, a forked child joins a run and reports its CPU time.
 AGENT = '''
@@ -105,7 +130,7 @@ def added_to_calls(agent: subprocess.Popen[str]) -> list[str]:
             with Run(mode=mode, in_process=True) as run:
                 added[mode].append(milliseconds(agent, CALLS, run.env) - plain)
             assert run.trace["counts"][f"{mode}ed"] == CALLS + 1
-    return [f"{median(each):.1f} ms" for each in added.values()]
+    return [f"{median(each):.2f} ms" for each in added.values()]
 
 
 def main() -> None:
@@ -119,7 +144,7 @@ def main() -> None:
             python = venvs / ("agents-crewai" if name == "CrewAI" else "agents-shared") / "bin" / "python"
             Path("agent.py").write_text(AGENT.format(imports=imports, setup=setup))
             with subprocess.Popen([python, "agent.py"], env=env | {"HOME": folder}, text=True, **pipes) as agent:
-                figures = [added_to_start(agent), *(added_to_calls(agent) if setup else ["", ""])]
+                figures = [added_to_start(agent), *added_to_calls(agent)]
             print("|", " | ".join([name, *figures]), "|", flush=True)
 
 

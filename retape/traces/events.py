@@ -40,7 +40,7 @@ class Refusal(Struct, frozen=True):
         """Refusals with one cause share this. An example is every turn after a tool's description was reworded."""
         if self.rules:
             return (self.kind, *sorted(map(str, self.rules)))
-        return (self.kind, *(self.changes or (self.cause, self.subject)))
+        return (self.kind, self.unrecorded, *(self.changes or (self.cause, self.subject)))
 
 
 class LimitPassed(Struct, frozen=True):

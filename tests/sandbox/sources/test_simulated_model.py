@@ -201,3 +201,16 @@ def test_a_use_that_makes_no_sense_is_refused(retape, upstream):
     retape.write("s.yaml", "{id: a, input: x, max_steps: 1}")
     refused = retape.run("test", "s.yaml", "--mode", "judge=simulate", "--", "true")
     assert (refused.returncode, "edited rubric" in refused.stderr) == (2, True)
+
+
+def test_one_change_that_misses_at_two_upstreams_is_reported_for_each(retape, upstream):
+    paths, model = (CHAT, "/ollama/api/chat"), upstream(lambda h: h.reply({}))
+    with retape.serve("--mode", "record", f"-uopenai={model.url}", f"-uollama={model.url}") as server:
+        for path in paths:
+            server.send(path, json=chat("Be brief."))
+    with retape.serve() as server:
+        run = server.open()
+        for path in paths:
+            send(run["url"] + path, json=chat("Be kind."))
+        outcome = str(server.close(run)["outcome"])
+    assert "--mode openai=simulate would" in outcome and "--mode ollama=simulate would" in outcome

@@ -173,3 +173,8 @@ def test_a_skeleton_runs_as_it_is_printed(retape, staging):
     retape.write("handlers.py", "\n".join(code for _, code in skeletons))
     one, listed, made, other = (each.json for each in answers()[0])
     assert (one, listed, made["id"], other) == (desk.TICKETS[4], list(desk.TICKETS.values()), 8, {})
+
+
+def test_simulate_is_refused_for_a_worlds_tool(retape, staging):
+    refused = retape.run("replay", "--world", "world.yaml", "--mode", "desk=simulate", *python("pass"))
+    assert refused.returncode == 2 and "`desk` is not a model" in refused.stderr

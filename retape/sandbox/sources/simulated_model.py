@@ -25,7 +25,7 @@ class SimulatedModel(Source):
             if mode.simulates and self._is_tool(name, settings):
                 raise NoModelError(
                     f"{settings.caller.mode_option} {name}=simulate: `{name}` is not a model. "
-                    "To answer a tool's unrecorded requests, use --world, or a mock."
+                    "To answer a tool's unrecorded requests, use --world or a mock, in the mode `replay`."
                 )
 
     def _is_tool(self, name: str, settings: Settings) -> bool:
@@ -34,7 +34,8 @@ class SimulatedModel(Source):
             return False
         if entries := self._playback.cassette.by_upstream.get(name):
             return not any(recognise(entry.request()).model_call for entry in entries)
-        return name == functions.UPSTREAM or name in settings.config.state
+        in_world = settings.loaded_world is not None and name in settings.loaded_world.file.upstreams
+        return name == functions.UPSTREAM or name in settings.config.state or in_world
 
     def _prompts(self, upstream: str) -> EditedPrompts:
         if upstream not in self._by_upstream:

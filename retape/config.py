@@ -19,6 +19,7 @@ DEFAULT_FILE = Path("retape.yaml")
 FILE_NAMES = (DEFAULT_FILE.name, "retape.yml")
 _MISNAMED = re.compile(r"\.?retape(\.config)?((\.ya?ml)+(\.txt)?|\.toml|\.json)", re.IGNORECASE)
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
+_HANDLER = r"\.py:\w+$"
 _NOT_A_SWITCH = "The option `--in-process` turns it on. This section only holds its settings, `run` and `clock`."
 Count = Annotated[int, Meta(ge=0)]
 Repeats = Literal["sequence", "strict", "reuse"]
@@ -215,7 +216,7 @@ class Config(Strict, frozen=True):
     ] = {}
     world: Annotated[str | None, Meta(description="The world that answers unrecorded tool calls.")] = None
     handlers: Annotated[
-        dict[str, dict[str, Annotated[str, Meta(pattern=r"\.py:\w+$")]]],
+        dict[str, dict[str, Annotated[str, Meta(extra_json_schema={"pattern": _HANDLER})]]],
         Meta(description="Python for a world's routes: FILE.py:FUNCTION, by upstream and route."),
     ] = {}
 
@@ -276,6 +277,10 @@ def check(config: Config) -> None:
         for path in config.state.get(name, {}):
             if not re.fullmatch(r"(/[^/?#]+)+", path):
                 raise documents.InvalidError(("state", name, path), "write a collection's path like /tickets")
+    for name, handlers in config.handlers.items():
+        for route, handler in handlers.items():
+            with documents.invalid_at("handlers", name, route):
+                _check_handler(route, handler)
     checks: dict[tuple[str, str], Callable[[str], object]] = {
         ("match", "ignore"): json_paths.compiled,
         ("match", "volatile"): partial(_check_pattern, VOLATILE_NAMES),
@@ -289,6 +294,15 @@ def check(config: Config) -> None:
         for index, item in enumerate(getattr(getattr(config, section), key)):
             with documents.invalid_at(section, key.rstrip("_"), index):
                 check_item(item)
+
+
+def _check_handler(route: str, handler: str) -> None:
+    """A handler whose route can fit no request would leave its calls to the learned rules, unnoticed."""
+    is_http = re.match(r"/|\S+\s.*/", route)
+    if is_http and (not re.fullmatch(r"[A-Z]+ /[^\s?]*( \S.*)?", route) or re.search(r"/(:\w|<|\*|\{\})", route)):
+        raise ValueError("write a route like POST /orders/{id}/refund, with no host or query, or a tool's name")
+    if not re.search(_HANDLER, handler):
+        raise ValueError("name a handler as FILE.py:FUNCTION, such as handlers.py:refund")
 
 
 def _check_host(pattern: str) -> None:

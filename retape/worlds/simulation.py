@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from retape.base.dice import Dice
@@ -9,11 +10,12 @@ from retape.config import Config
 from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import json_response
 from retape.protocols.protocol import Protocol
-from retape.worlds import episodes, forms, handlers
+from retape.worlds import episodes, forms
 from retape.worlds.answering import answers, effects, pages
 from retape.worlds.answering.scenes import scene_of
 from retape.worlds.file import Route
-from retape.worlds.handlers import Handler
+from retape.worlds.handlers import calling, skeletons
+from retape.worlds.handlers.calling import Handler
 from retape.worlds.learning import words
 from retape.worlds.loading import World
 from retape.worlds.questions import Question, Routes, inputs_of, route_name
@@ -57,15 +59,17 @@ class Simulation:
         template = re.sub(r"(?<=/)(?!v\d+/)[^/]*\d[^/]*", lambda _: f"{{{next(ids, 'id')}}}", question.path)
         return Asking(upstream, route_name(question.method, template, question.procedure), None, question)
 
+    def _handler_of(self, request: Request, protocol: Protocol) -> tuple[str, Question] | None:
+        routes = self._handled.get(request.upstream)
+        return routes.find(episodes.asked(request, protocol, self._config)) if routes else None
+
     def answer(self, asking: Asking, request: Request, protocol: Protocol) -> tuple[Response, str, bool]:
         """The response, the rule behind it, and whether it changed anything. Raises UnknownError or HandlerError."""
         upstream, name, route, question = asking
         before = self._states[upstream]
-        if upstream in self._handled and (
-            found := self._handled[upstream].find(episodes.asked(request, protocol, self._config))
-        ):
+        if found := self._handler_of(request, protocol):
             state = before.copy()
-            if said := handlers.call(self._handlers[upstream][found[0]], found[1], state):
+            if said := calling.call(self._handlers[upstream][found[0]], found[1], state):
                 if wrote := state.changed != before.changed:
                     state.writes |= {effects.EVERYTHING}
                 self._states[upstream] = state
@@ -109,9 +113,15 @@ class Simulation:
         tables = [route.table, *(each.table for each in route.related.values())] if route else []
         return all(state.is_untouched(table) for table in tables if table)
 
-    def skeleton(self, asking: Asking) -> str:
-        tables = self.world.file.upstreams[asking.upstream].tables
-        return handlers.skeleton(asking.upstream, asking.name, asking.route, tables)
+    def handler_advice(self, asking: Asking, request: Request, protocol: Protocol) -> str:
+        """What a miss says of handlers: the one that was asked, or else how to begin one."""
+        if found := self._handler_of(request, protocol):
+            return f"The handler of {found[0]} was called, and could not answer it."
+        service = self.world.file.upstreams[asking.upstream]
+        text = skeletons.skeleton(asking.upstream, asking.name, asking.route, service.tables)
+        unlearned = self._handlers.get(asking.upstream, {}).keys() - service.routes.keys()
+        near = get_close_matches(asking.name, sorted(unlearned), n=1, cutoff=0.9)
+        return f"The handler of `{near[0]}` does not fit `{asking.name}`.\n{text}" if near else text
 
     def tables(self) -> dict[str, dict[str, list[Any]]]:
         """The records by upstream and path. `$unknown` lists a record's unknown fields, or `*` if it may be gone."""

@@ -11,8 +11,8 @@ from retape.sandbox.settings import Settings
 from retape.sandbox.sources.cassette import Recordings
 from retape.sandbox.sources.source import Source
 from retape.traces.events import Refusal
-from retape.worlds import handlers
-from retape.worlds.handlers import HandlerError
+from retape.worlds.handlers import calling
+from retape.worlds.handlers.calling import HandlerError
 from retape.worlds.loading import World
 from retape.worlds.simulation import Asking, Simulation
 from retape.worlds.values import UnknownError
@@ -26,7 +26,7 @@ class WorldSource(Source):
         for name in settings.config.handlers.keys() - known.keys():
             raise RetapeError(f"handlers: {world.path} has no upstream `{name}`. {suggest(name, known)}")
         own = {
-            upstream: {route: handlers.load(named, settings.config_folder) for route, named in each.items()}
+            upstream: {route: calling.load(named, settings.config_folder) for route, named in each.items()}
             for upstream, each in settings.config.handlers.items()
         }
         self.simulation = Simulation(world, settings.config, settings.seed, own)
@@ -91,7 +91,8 @@ class WorldSource(Source):
         if not call.protocol.usual_answer():
             path = self.simulation.world.path
             remedy = f"Record such a call and learn again, or run `retape world probe {path}`."
-            remedy += f"\n{self.simulation.skeleton(asking)}" * (not call.background)
+            if not call.background:
+                remedy += f"\n{self.simulation.handler_advice(asking, call.clean, call.protocol)}"
             self._misses[call.number] = Refusal(
                 "unknown", str(call), f"is unknown to {path}: {reason}.", remedy, asking.upstream
             )

@@ -58,7 +58,7 @@ def report(learned: WorldFile, heading: str) -> None:
     if shown:
         if more := len(learned.contradictions) - len(shown):
             say(f"and {more} more, which the file lists")
-        say("what is in doubt is not answered. Leave out the older cassettes, or record them again.")
+        say("what is in doubt is not answered. Leave out the cassettes that start from another state.")
     records = sum(len(table.records) for each in learned.upstreams.values() for table in each.tables.values())
     say(f"{heading}: {plural(len(learned.summary), 'route')}, {plural(records, 'record')}")
     for name, coverage in learned.summary.items():
@@ -148,7 +148,7 @@ def _conclude(probing: Probe, history: History) -> None:
     if copy := history.write():
         say(f"your edits were kept, but not your comments. The file as it was is in {copy}")
     log = probing.log
-    sent = plural(log.sent, "request") + f", {log.writes} of them to write" * bool(log.writes)
+    sent = plural(log.sent, "request") + f", {len(log.written)} of them to write" * bool(log.written)
     if log.exchanges:
         report(history.world, f"sent {sent}, kept the answers in {history.cassette}, and updated {history.path}")
     else:

@@ -112,6 +112,31 @@ def test_a_staging_that_has_moved_on_is_reported(retape, staging):
     assert "title" not in tickets(retape)[1]
 
 
+def test_it_sends_no_write_to_a_staging_that_has_moved_on(retape, staging):
+    staging.answer.tickets[1]["title"] = "Renamed"
+    result = probe(retape, "--writes")
+    assert result.returncode == 2 and "sent no write" in result.stderr
+    assert {each.method for each in staging.received} == {"GET"}
+
+
+@pytest.mark.parametrize(
+    ("wall", "named"),
+    [
+        (({"error": "forbidden"}, 403), "an error (403)"),
+        (({"error": "no such app"}, 404), "an error (404)"),
+        ((b"<h1>Sign in</h1>", 200, {"Content-Type": "text/html"}), "a web page"),
+        ((b"", 302, {"Location": "/login"}), "a redirect (302)"),
+    ],
+)
+def test_what_a_wall_in_front_of_staging_answers_is_not_learned(retape, staging, wall, named):
+    live = staging.answer
+    staging.answer = lambda handler: live(handler) if len(staging.received) <= 3 else handler.reply(*wall)
+    result = probe(retape)
+    assert result.returncode == 2 and named in result.stderr and "contradict" not in result.stderr
+    _, *kept = yaml.safe_load_all((retape.folder / "world.probes/probe-1.yaml").read_text())
+    assert sum("response" in each for each in kept) == 3
+
+
 def test_it_waits_as_asked_and_stays_on_its_host(retape, staging, upstream):
     elsewhere, live, times = upstream(), staging.answer, []
 

@@ -1,7 +1,7 @@
 """Sends one upstream the calls of trials, within the budget, and keeps what it answers."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
@@ -21,7 +21,7 @@ from retape.worlds.probing.trials import Inputs, NoAnswerError
 from retape.worlds.questions import Question, split_name
 
 Send = Callable[[Request], tuple[Request, Response]]  # gives the request as it was sent, with its credentials
-_ATTEMPTS, _MOST_FAILURES, _LONGEST_WAIT = 4, 5, 300
+_ATTEMPTS, _MOST_FAILURES, _MOST_REFUSALS, _LONGEST_WAIT = 4, 5, 8, 300
 _NO_ANSWER = Response(status=504)
 
 
@@ -45,13 +45,24 @@ class Log:
     limit: int
     before_writing: Callable[[], None]
     sent: int = 0
-    writes: int = 0
+    written: set[int] = field(default_factory=set)  # when each write was sent
     reserve: int = 0  # requests that only a delete may use, so that a trial can clean up
     exchanges: list[Exchange] = field(default_factory=list)  # not scrubbed
+    _latest: int = 0
 
-    def add(self, request: Request, response: Response) -> None:
-        at = max(time.time_ns() // 1000, self.exchanges[-1].at + 2 if self.exchanges else 0)
-        self.exchanges.append(Exchange(id="", at=at, request=request, response=response))
+    def add(self, request: Request, response: Response) -> Exchange:
+        self._latest = max(time.time_ns() // 1000, self._latest + 2)
+        self.exchanges.append(Exchange(id="", at=self._latest, request=request, response=response))
+        return self.exchanges[-1]
+
+    def withdraw(self, exchanges: Iterable[Exchange]) -> None:
+        """Nothing is to be learned from these. A write among them stays, as one of which there is no telling."""
+        gone = {each.at for each in exchanges}
+        self.exchanges[:] = [
+            each.but(response=_NO_ANSWER) if each.at in gone else each
+            for each in self.exchanges
+            if each.at in self.written or each.at not in gone
+        ]
 
 
 class Asker:
@@ -70,6 +81,7 @@ class Asker:
         self._session: tuple[tuple[str, str], ...] = ()
         self._answers: dict[str, Seen] = {}  # since the last write
         self._failures, self._not_before = 0, 0.0
+        self._refusals: list[Exchange] = []  # since the last answer that showed staging to be serving this caller
         self.problem = ""
 
     def request(self, name: str, inputs: Inputs, known: Knowledge) -> Request | None:
@@ -88,15 +100,39 @@ class Asker:
             raise BudgetSpentError
         if isinstance(protocol := recognise(request), mcp.Mcp):
             self._open_session()
-        response = self._write(request) if writes else self._read(request)
-        reply, question = (
-            forms.reply_of(request, response, protocol),
-            Question(*split_name(name), parts_of(inputs), not writes),
-        )
+        if len(self._refusals) >= _MOST_REFUSALS:
+            self.confirm_refusals(known)
+        exchange = self._write(request) if writes else self._read(request)
+        reply = forms.reply_of(request, exchange.response, protocol)
+        self._refusals = [*self._refusals, exchange] if _is_refusal(exchange, known) else []
+        if _teaches_nothing(exchange, known):
+            self._log.withdraw([exchange])
+            raise NoAnswerError
+        question = Question(*split_name(name), parts_of(inputs), not writes)
         seen = Seen("", time.time(), question, reply, forms.is_error(reply), False, name, dict(inputs))
         if not writes:
             self._answers[key] = seen
         return seen
+
+    def confirm_refusals(self, known: Knowledge) -> None:
+        """Errors in a row are the service's own only if it still answers a recorded read. Otherwise none is kept."""
+        refusals, self._refusals = self._refusals, []
+        plainest = sorted(known.at_start.values(), key=lambda seen: "{" in seen.route)
+        requests = ((seen, self.request(seen.route, seen.inputs, known)) for seen in plainest if refusals)
+        for seen, request in requests:
+            if not request or self.permission.objection(seen.route, request, known):
+                continue
+            is_confirmed = False
+            try:
+                today = Exchange(id="", at=0, request=request, response=self._exchange(request)[1])
+                if not (is_confirmed := not _is_refusal(today, known)):
+                    raise self.stopped(
+                        f"it answers {seen.route} with {_described(today.response)}, unlike in {seen}. "
+                        "Its last errors were not kept. Check its URL and credentials"
+                    )
+            finally:
+                self._log.withdraw(() if is_confirmed else refusals)
+            return
 
     def _open_session(self) -> None:
         while self._handshake:
@@ -105,26 +141,19 @@ class Asker:
             if session := response.header("mcp-session-id"):
                 self._session = (("Mcp-Session-Id", session),)
 
-    def _read(self, request: Request) -> Response:
-        sent, response = self._exchange(request)
-        if _teaches_nothing(request, response):
-            raise NoAnswerError
-        self._log.add(sent, response)
-        return response
+    def _read(self, request: Request) -> Exchange:
+        return self._log.add(*self._exchange(request))
 
-    def _write(self, request: Request) -> Response:
+    def _write(self, request: Request) -> Exchange:
         """Until its answer has come, the log says that there is no telling what the write did."""
         log = self._log
         self._answers.clear()
-        log.add(request, _NO_ANSWER)
-        log.writes += 1
-        if log.writes == 1:
+        log.written.add(log.add(request, _NO_ANSWER).at)
+        if len(log.written) == 1:
             log.before_writing()
         sent, response = self._exchange(request)
         log.exchanges[-1] = log.exchanges[-1].but(request=sent, response=response)
-        if _teaches_nothing(request, response):
-            raise NoAnswerError
-        return response
+        return log.exchanges[-1]
 
     def _exchange(self, request: Request) -> tuple[Request, Response]:
         request = request.but(headers=(*without(request.headers, {"mcp-session-id"}), *self._session))
@@ -183,9 +212,26 @@ def _example(name: str, known: Knowledge) -> Example | None:
     )
 
 
-def _teaches_nothing(request: Request, response: Response) -> bool:
+def _teaches_nothing(exchange: Exchange, known: Knowledge) -> bool:
     """A redirect is never followed. It may lead to another host, or to a page for signing in."""
-    return response.transient or response.status // 100 == 3 or recognise(request).failed(response)
+    response = exchange.response
+    is_page = _is_page(response) and not known.answers_in_html
+    return is_page or response.transient or response.status // 100 == 3 or recognise(exchange.request).failed(response)
+
+
+def _is_page(response: Response) -> bool:
+    return response.status < 300 and response.media_type == "text/html"
+
+
+def _is_refusal(exchange: Exchange, known: Knowledge) -> bool:
+    reply = forms.reply_of(exchange.request, exchange.response, recognise(exchange.request))
+    return _teaches_nothing(exchange, known) or forms.is_error(reply)
+
+
+def _described(response: Response) -> str:
+    if response.status // 100 == 3:
+        return f"a redirect ({response.status})"
+    return "a web page" if _is_page(response) else f"an error ({response.status})"
 
 
 def _asked_wait(response: Response) -> float | None:

@@ -87,6 +87,10 @@ class History:
     def recordings(self) -> list[Recording]:
         return list(self._read.recordings.values())
 
+    @property
+    def contradicts_recordings(self) -> bool:
+        return len(self._after.contradictions) > len(self._before.contradictions)
+
     def episodes(self, upstream: str) -> Iterator[list[Example]]:
         for name, recording in self._read.recordings.items():
             for episode in episodes_of(name, recording, self._config).get(upstream, ()):

@@ -29,6 +29,7 @@ class Knowledge:
         self.routes = Routes(dict.fromkeys([*service.routes, *service.unrecorded]))
         self.examples: dict[str, list[Example]] = defaultdict(list)  # by route, without what a probe made up
         self.probed_earlier: set[str] = set()
+        self.answers_in_html = False
         self.at_start: dict[str, Seen] = {}  # by route, the plainest successful read that no write came before
         self._accepted: dict[str, list[Seen]] = defaultdict(list)
         for episode in episodes:
@@ -48,6 +49,7 @@ class Knowledge:
             self.probed_earlier |= {seen.route} if seen.at < began else set()
             return
         self.examples[seen.route].append(example)
+        self.answers_in_html |= not seen.failed and "text/html" in str(seen.reply.headers.get("content-type"))
         if is_at_start and not seen.failed and len(seen.inputs) <= len(self.at_start.get(seen.route, seen).inputs):
             self.at_start[seen.route] = seen
 
@@ -68,7 +70,9 @@ class Knowledge:
     def required(self, route: str) -> list[dict[str, Any]]:
         """Each recorded combination of the inputs that no call leaves out."""
         calls = self.accepted(route) or [each.seen for each in self.examples[route]]
-        always = [source for source in (calls[0].inputs if calls else ()) if all(source in e.inputs for e in calls)]
+        is_list = route in self.service.routes and self.service.routes[route].listing
+        every = [*calls, *self._accepted[route]] if is_list else calls  # a probe may have shown that it needs fewer
+        always = [source for source in (calls[0].inputs if calls else ()) if all(source in e.inputs for e in every)]
         return values.distinct({source: each.inputs[source] for source in always} for each in calls)
 
     def rows(self, table: str) -> list[Row]:

@@ -80,6 +80,10 @@ class ListTrials:
     def _whole(self, wide: dict[str, Any]) -> Iterator[Trial]:
         largest = wide | self._sized(self._paging.most or max([_LARGE, *self._sizes()]))
         if not self._parents:
+            needed = (*self._route.scope.values(), self._paging.size)
+            bare = {source: each for source, each in largest.items() if source in needed or source[:5] != "query"}
+            if self._bases[0].keys() - bare.keys():  # every recording may have passed a filter by chance
+                yield self._paged(WHOLE, "unfiltered", bare)
             for base in self._bases:
                 for inputs in values.distinct([base | largest | _without(base, self._paging.size), base | wide]):
                     yield self._paged(WHOLE if base is self._bases[0] else 1, "whole", inputs)

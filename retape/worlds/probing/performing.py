@@ -98,11 +98,11 @@ class Performance:
             names_none = route.does != "create" and any(source in plan.exact for source in route.at)
             key = "" if names_none or route.does == "create" or not is_named(route) else self._subject(name, plan.model)
             for other, inputs in plan.before:
-                self._write(other, self._aimed(other, inputs, key), watched=False)
+                self._write(other, self._aimed(other, inputs, key))
             inputs = self._aimed(name, plan.inputs, key, plan.exact)
             for table, absent in self._keys(name, inputs, only=plan.exact) if plan.is_missing else ():
                 self._confirm_missing(table, absent)
-            self._write(name, inputs, watched=plan.watched)
+            self._write(name, inputs, is_tested=not plan.exact, watched=plan.watched)
         finally:
             self._clean_up()
 
@@ -124,7 +124,7 @@ class Performance:
                 inputs[source] = values.like(value, usual)
         for attempt in (inputs, shapes_of(name, self._known)[0]):
             aimed, made = self._aimed(name, attempt, ""), len(self._own)
-            self._write(name, aimed, watched=False)
+            self._write(name, aimed)
             if self._own[made:]:
                 return self._own[-1][1]
         raise NoAnswerError
@@ -169,12 +169,20 @@ class Performance:
                 found += [(rule.table, key) for key in (keys or ())[:2]]
         return found
 
-    def _write(self, name: str, inputs: Inputs, *, watched: bool) -> None:
+    def _unclear(self, name: str, inputs: Inputs) -> list[tuple[str, str]]:
+        """The other records on which nothing says what this write does."""
+        scene, found = self._scene(name, inputs), []
+        for role, related in self._routes[name].related.items():
+            if (sets := effects.sets_on(related, scene)) is None or "unknown" in str(sets):
+                found += [(related.table, key) for key in (scene["$keys"][role] or ())[:2]]
+        return found
+
+    def _write(self, name: str, inputs: Inputs, *, is_tested: bool = False, watched: bool = False) -> None:
         route, touched = self._routes[name], self._keys(name, inputs)
-        is_unclear = any(each.sets is None or "unknown" in str(each.sets) for each in route.related.values())
-        around = (
-            self._readers(touched, [route.table, *route.unsettles] if watched else []) if watched or is_unclear else []
-        )
+        if watched:
+            around = self._readers(touched, [route.table, *route.unsettles])
+        else:
+            around = self._readers(self._unclear(name, inputs), []) if is_tested else []
         if route.does == "create" and is_named(route) and touched:
             self._confirm_missing(*touched[0])
         for call in around:

@@ -61,7 +61,7 @@ class Probe:
         self._done: set[tuple[str, str]] = set()
         self._numbers = count(sum(len(each.exchanges) for each in history.recordings) % 900)
         self._known = self._knowledge()
-        self.is_spent = False
+        self.is_spent, self._refusal = False, ""
 
     def _recorded(self, upstream: str) -> Iterator[tuple[mcp.Mcp, Request, list[str]]]:
         """The MCP messages, each with the tools that its answer marks as read-only."""
@@ -117,7 +117,7 @@ class Probe:
 
     @property
     def problems(self) -> list[str]:
-        return [each.problem for each in self._askers if each.problem]
+        return list(filter(None, [*(each.problem for each in self._askers), self._refusal]))
 
     def run(self) -> None:
         will_write = any(self._allowed(each, writes=True) for each in self._askers)
@@ -127,7 +127,12 @@ class Probe:
                 with suppress(StagingError):
                     self._compare(asker)
         self._rounds(writes=False)
-        if will_write:
+        if will_write and self._history.contradicts_recordings:
+            self._refusal = (
+                "sent no write, because staging's answers contradict the recordings. Put it back at its starting "
+                f"state, take {self._history.cassette} out of `learned_from`, and probe again."
+            )
+        elif will_write:
             self.log.limit, self.log.reserve = self._budget, _CLEANING_UP
             self._rounds(writes=True)
 
@@ -164,10 +169,16 @@ class Probe:
                     self._try(asker, trial)
             except BudgetSpentError:
                 self.is_spent = is_spent = True
+            self._confirm_refusals()
             self.finish()
             self._known, share = self._knowledge(), share * _GROWTH or _FIRST_SHARE
             if is_spent:
                 return
+
+    def _confirm_refusals(self) -> None:
+        for asker, known in self._known.items():
+            with suppress(BudgetSpentError, StagingError):
+                asker.confirm_refusals(known)
 
     def _chosen(self, share: int, *, writes: bool) -> list[tuple[Asker, Trial]]:
         """A few open trials on each topic, with the first of every topic before the second of any."""

@@ -34,7 +34,7 @@ class WriteTrials:
         name, route, known, shapes = self._name, self._route, self._known, self._shapes
         for number in range(max(_WATCHED, len(shapes))):
             inputs = shapes[number % len(shapes)]
-            yield 0, "effects", Plan(inputs, number, watched=number < _WATCHED)
+            yield 2 * bool(number), "effects", Plan(inputs, number, watched=number < _WATCHED)
         usual = shapes[0]
         roles = [(route.table, route.at)] * (is_named(route) and route.does != "create")
         for table, sources in [*roles, *((each.table, each.at) for each in route.related.values())]:
@@ -106,6 +106,8 @@ def _is_odd(value: Any, passed: list[Any], *, is_category: bool) -> bool:
 
 
 def _mistakes(usual: Any, *, is_category: bool) -> list[Any]:
+    if isinstance(usual, list) and usual and not isinstance(usual[0], dict | list):
+        return [[values.NONSENSE[0]], []]
     if number_of(usual) is not None:
         return [values.like(-1, usual), values.NONSENSE[0], values.like(0, usual)]
     return ["", *values.NONSENSE * is_category] if isinstance(usual, str) else []

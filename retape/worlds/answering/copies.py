@@ -76,8 +76,12 @@ def update_references(table: str, key: str, state: State, *, deleted: bool, name
                     state.put(other, held_key, row | {name: now})
 
 
+def is_naming(field: str) -> bool:
+    return bool(_NAMING.fullmatch(field))
+
+
 def only_names(copy: Any) -> bool:
-    return isinstance(copy, dict) and all(map(_NAMING.fullmatch, copy))
+    return isinstance(copy, dict) and all(map(is_naming, copy))
 
 
 def _is_part_of(copy: Any, record: Row) -> bool:

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from retape.base.json_paths import leaves
 from retape.base.json_values import at
-from retape.worlds.answering.copies import embedded, update_references
+from retape.worlds.answering.copies import embedded, is_naming, update_references
 from retape.worlds.answering.scenes import OWN, scope_of
 from retape.worlds.file import EVERY_FIELD, NEW_RECORDS, Related, Route
 from retape.worlds.forms import Reply
@@ -125,7 +125,7 @@ def _change_related(name: str, table: str, sets: Mapping[str, Any] | None, scene
             current = scene | {name: before} if isinstance(scene[name], dict) else scene
             state.put(table, key, after := written(before, sets, table, current))
             scene[f"new_{name}"] = after
-            update_references(table, key, state, deleted=False, names_hold=sets is None)
+            update_references(table, key, state, deleted=False, names_hold=not any(map(is_naming, sets or ())))
 
 
 def goes_negative(before: State, after: State) -> str:

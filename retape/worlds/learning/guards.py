@@ -13,9 +13,11 @@ from retape.worlds.file import Input, Route
 from retape.worlds.learning import words, wrappers
 from retape.worlds.learning.layout.relations import repeats
 from retape.worlds.learning.layout.sites import names_a_record
-from retape.worlds.learning.proposing.candidates import is_amount, support
+from retape.worlds.learning.proposing.arithmetic import is_amount
+from retape.worlds.learning.proposing.candidates import support
 from retape.worlds.learning.walk import Sample
 from retape.worlds.questions import last_name, split_name, step
+from retape.worlds.rules.builtins import seconds_of
 from retape.worlds.rules.expressions import literal, source_of
 from retape.worlds.state import StartTable
 from retape.worlds.values import ABSENT, UNKNOWN, Generated, is_number, kind_of, number_of, text_of
@@ -173,6 +175,7 @@ def _categories(role: str, table: StartTable, good: list[Sample], *, every: bool
             and not words.ID.fullmatch(words.words(name.rpartition(".")[2]))
             and not words.FREE_TEXT.fullmatch(plain)
             and name not in table.table.refers
+            and not any(map(seconds_of, values))
         )
         if (
             is_status

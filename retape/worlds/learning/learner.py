@@ -9,12 +9,11 @@ from msgspec import structs
 from retape.worlds.checking import Played
 from retape.worlds.episodes import Episode
 from retape.worlds.file import Listing, Route, Service, Table
-from retape.worlds.learning import repair, start
+from retape.worlds.learning import repair, start, twins
 from retape.worlds.learning.layout import relations, routes
 from retape.worlds.learning.layout.tables import Layout
 from retape.worlds.learning.lists import paging
 from retape.worlds.learning.lists.listing import with_lists
-from retape.worlds.learning.proposing import outcomes
 from retape.worlds.learning.proposing.changes import with_changes
 from retape.worlds.learning.start import Start
 from retape.worlds.learning.walk import Evidence, walk
@@ -41,6 +40,8 @@ def learn(episodes: list[Episode], declared: Iterable[str] = ()) -> Learned:
         name: structs.replace(table, refers=refers[name], live=live[name]) for name, table in layout.tables().items()
     }
     rules = {name: _outline(name, layout, refers, tables) for name in by_route}
+    alike = twins.Twins(layout, rules)
+    rules = alike.with_relations(rules)
 
     # The start decides what a write is seen to change, and that decides how much of what follows shows the start.
     few = _some_of_each_route(episodes)
@@ -48,10 +49,7 @@ def learn(episodes: list[Episode], declared: Iterable[str] = ()) -> Learned:
     known = Start(tables, rules, evidence)
     for _ in range(_ROUNDS if any(each.writes for each in rules.values()) else 0):
         evidence = walk(few, rules, known.tables)
-        rules = {
-            name: with_changes(name, each, evidence, known.tables) if each.writes else each
-            for name, each in rules.items()
-        }
+        rules, _ = alike.with_changes(_with_changes(rules, evidence, known.tables), evidence, known.tables)
         known = Start(tables, rules, evidence)
         rules = _blamed(rules, evidence, tables)
     evidence = walk(episodes, rules, known.tables)
@@ -67,10 +65,10 @@ def learn(episodes: list[Episode], declared: Iterable[str] = ()) -> Learned:
             known.tables = earlier.tables
 
     rules |= with_lists(rules, evidence.samples, known.tables)
-    for name, route in rules.items():
-        route = with_changes(name, route, evidence, known.tables) if route.writes else route
+    changed, pooled = alike.with_changes(_with_changes(rules, evidence, known.tables), evidence, known.tables)
+    for name, route in changed.items():
         if not route.listing and not name.startswith("mcp:") and evidence.samples[name]:
-            rules[name] = outcomes.with_outcomes(route, evidence.samples[name], known.tables)
+            rules[name] = twins.with_outcomes(route, evidence.samples[name], pooled.get(name), known.tables)
     clock = _clock(episodes, known.tables)
     rules, played = repair.repaired(rules, episodes, known.tables, clock)
     rules, contradictions = repair.with_memos(rules, played, known.doubted())
@@ -86,6 +84,10 @@ def learn(episodes: list[Episode], declared: Iterable[str] = ()) -> Learned:
         for name, each in sorted(known.tables.items())
     }
     return Learned(Service(clock=clock, routes=rules, tables=stored), [*known.contradictions, *contradictions], played)
+
+
+def _with_changes(rules: dict[str, Route], evidence: Evidence, start: dict[str, StartTable]) -> dict[str, Route]:
+    return {name: with_changes(name, each, evidence, start) if each.writes else each for name, each in rules.items()}
 
 
 def _some_of_each_route(episodes: list[Episode]) -> list[Episode]:

@@ -16,7 +16,7 @@ from retape.worlds.learning.layout.drafts import Draft, is_rest, plain_path
 from retape.worlds.learning.layout.scopes import scope_of
 from retape.worlds.learning.layout.sites import names_a_record
 from retape.worlds.learning.layout.tables import Layout
-from retape.worlds.learning.proposing.candidates import is_amount
+from retape.worlds.learning.proposing.arithmetic import is_amount
 from retape.worlds.questions import last_name, outline_of, step
 from retape.worlds.rules.builtins import seconds_of
 from retape.worlds.values import Row, text_of

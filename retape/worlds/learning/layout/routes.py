@@ -110,10 +110,10 @@ def _variable(by_segment: dict[str, list[Member]], depth: int, prefix: list[str]
     )
     if not (others := candidates.keys() - chosen):
         return chosen
-    listed = set(_identifiers(listings[:50]))
+    listed = set(identifiers(listings[:50]))
     for each in others:
         own = [seen for seen, segments in by_segment[each][:20] if len(segments) == depth + 1 and not seen.failed]
-        is_echoed = candidates[each] in listed or candidates[each] in set(_identifiers(own))
+        is_echoed = candidates[each] in listed or candidates[each] in set(identifiers(own))
         if (
             is_echoed
             and not prefix[-1].startswith("{")
@@ -143,7 +143,7 @@ def _variable(by_segment: dict[str, list[Member]], depth: int, prefix: list[str]
     return chosen or _alike(by_segment, others, depth, prefix)
 
 
-def _identifiers(calls: list[Seen]) -> Iterator[str]:
+def identifiers(calls: list[Seen]) -> Iterator[str]:
     for each in calls:
         for place, leaf in islice(leaves(each.reply.body), 5000):
             if 0 < len(place) <= 3 and isinstance(place[-1], str) and isinstance(leaf, str):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -13,7 +13,7 @@ from retape.base.wording import plural
 from retape.worlds.answering.scenes import OWN
 from retape.worlds.file import Route
 from retape.worlds.learning import words
-from retape.worlds.learning.proposing import candidates, templates
+from retape.worlds.learning.proposing import arithmetic, candidates, made_up, templates
 from retape.worlds.learning.proposing.candidates import Pair
 from retape.worlds.learning.proposing.templates import Hints
 from retape.worlds.learning.walk import Change, Evidence, Sample
@@ -41,13 +41,15 @@ def with_changes(name: str, route: Route, evidence: Evidence, start: Mapping[str
         learned = _sets(changes, role, start[each.table], route)
         if learned is not None:
             learned = dict.fromkeys(_named_entries(role, evidence.samples[name]), NOT_KNOWN) | learned
-        passed = {source for change in changes for source in change.seen.inputs if source.startswith("body")}
+        passed = {source for change in changes for source in _tried(change)}
         every = {
             source
             for sample in evidence.samples[name]
             for source in sample.seen.inputs
             if source.startswith("body") and not sample.seen.failed
         }
+        if any(map(_is_prose, passed)):  # a service treats one of these as it does another
+            passed |= set(filter(_is_prose, every))
         seen_with = (
             tuple(sorted(passed)) if learned is not None and route.does == "update" and passed != every else None
         )
@@ -60,6 +62,20 @@ def with_changes(name: str, route: Route, evidence: Evidence, start: Mapping[str
     afterwards = (value for role in related for each in evidence.changes[name, role] for value in each.after.values())
     negative = any(is_number(value) and value < 0 for value in afterwards)
     return structs.replace(route, sets=sets, related=related, goes_negative=negative)
+
+
+def _tried(change: Change) -> Iterator[str]:
+    """The inputs in the body. A status that the record had already shows nothing of what a new one does."""
+    before = change.scene.get(OWN)
+    for source, value in change.seen.inputs.items():
+        name = last_name(source)
+        is_idle = words.STATUS.fullmatch(name) and isinstance(before, dict) and before.get(name) == value
+        yield from [source] * (source.startswith("body") and not is_idle)
+
+
+def _is_prose(source: str) -> bool:
+    name = words.words(last_name(source))
+    return bool(words.FREE_TEXT.fullmatch(name) and not words.NAME.fullmatch(name))
 
 
 def _named_entries(role: str, samples: list[Sample]) -> list[str]:
@@ -117,7 +133,7 @@ def _sets(changes: list[Change], role: str, table: StartTable, route: Route) -> 
             else rule(name, lambda source: not source.startswith("new_") and not (is_own and source.startswith("new")))
         )
     for name in (name for name in names if role and samples[name] and "unknown" in source_of(sets[name])):
-        if compared := candidates.comparisons(samples[name], role, sets):
+        if compared := arithmetic.comparisons(samples[name], role, sets):
             sets[name] = MARK + templates.agreeing(compared)
     # A field may be worked out from others of the same record, as a link is from its id.
     plain = {
@@ -253,11 +269,11 @@ def _unless_idle(rule: Any, samples: list[Pair], own: str) -> Any:
     for pair in samples:
         with suppress(UnknownError):
             (busy if evaluate(test, pair[0]) else idle).append(pair)
-    if not busy or not (moment := candidates.present(busy, last_name(own), steady=False, own=own)):
+    if not busy or not (moment := made_up.present(busy, last_name(own), steady=False, own=own)):
         return rule
-    idle = [pair for pair in idle if not (candidates.is_recent(pair) and candidates.support(own, [pair]) > 0)]
+    idle = [pair for pair in idle if not (made_up.is_recent(pair) and candidates.support(own, [pair]) > 0)]
     kept = bool(idle) and candidates.support(own, idle) > 0
-    if not kept and not (idle and candidates.present(idle, last_name(own), steady=False, own=own)):
+    if not kept and not (idle and made_up.present(idle, last_name(own), steady=False, own=own)):
         return f"{MARK}{moment} if {test} else unknown"
     otherwise = own if kept else moment
     if untried := [f"{each} == absent" for each in given if each not in candidates.passed(idle)]:

@@ -165,7 +165,7 @@ def _predicates(
         if (
             len(values) <= 6
             and all(value is None or isinstance(value, str | bool) for value in values)
-            and not words.ID.fullmatch(words.words(name))
+            and not any(each.fullmatch(words.words(name)) for each in (words.ID, words.NAME, words.FREE_TEXT))
             and (unmet := _only_refused(source, bad, good))
         ):
             yield 2 if is_status or name in changed else _WEAK + 1, f"{source} in {_listed(unmet)}"

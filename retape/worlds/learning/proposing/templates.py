@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from retape.base.json_values import digest
 from retape.worlds.learning import words
-from retape.worlds.learning.proposing import candidates
+from retape.worlds.learning.proposing import arithmetic, candidates, made_up
 from retape.worlds.learning.proposing.candidates import Pair, support
 from retape.worlds.questions import last_name, step
 from retape.worlds.rules.expressions import MARK, NOT_KNOWN, evaluate, literal, source_of
@@ -85,17 +85,17 @@ def _whole(samples: list[Pair], hints: Hints) -> Any:
     steady = all(same(first, value) for _, value in samples)
     unchanged = bool(hints.own) and support(hints.own, samples) > 0
     named, others = _from_request(samples, hints)
-    if unchanged and not (words.UPDATED.search(hints.name) and all(map(candidates.is_recent, samples))):
+    if unchanged and not (words.UPDATED.search(hints.name) and all(map(made_up.is_recent, samples))):
         return MARK + agreeing([hints.own, *(each for each in named if "path" not in each)])
     if named:
         return MARK + agreeing(named)
-    if hints.is_key and hints.name == "ts" and (moment := candidates.present(samples, hints.name, steady=steady)):
+    if hints.is_key and hints.name == "ts" and (moment := made_up.present(samples, hints.name, steady=steady)):
         return MARK + moment
-    if hints.is_key and (made := candidates.generated(samples, hints.name)):
+    if hints.is_key and (made := made_up.generated(samples, hints.name)):
         return MARK + agreeing(others or [made])
-    if moment := candidates.present(samples, hints.name, steady=steady, own=hints.own):
+    if moment := made_up.present(samples, hints.name, steady=steady, own=hints.own):
         return MARK + moment
-    if hints.own and (counted := candidates.counts(samples, hints.name, hints.own, hints.may_use)):
+    if hints.own and (counted := arithmetic.counts(samples, hints.name, hints.own, hints.may_use)):
         return MARK + agreeing(counted)
     copied = [*others, *candidates.copies(samples, hints.may_use)]
     if not steady and copied:
@@ -105,10 +105,11 @@ def _whole(samples: list[Pair], hints: Hints) -> Any:
         return MARK + special
     if steady:
         return _constant(samples, hints, copied)
-    if derived := candidates.texts(samples, hints.may_use) or candidates.sums(samples, hints.own, hints.may_use):
+    steps = arithmetic.steps_of(hints.name, hints.own, hints.may_use)
+    if derived := candidates.texts(samples, hints.may_use) or arithmetic.sums(samples, hints.own, steps):
         return MARK + agreeing(derived)
-    if words.ID.fullmatch(name := words.words(hints.name)) or name.endswith("token") or candidates.are_random(samples):
-        return MARK + made if name != "slug" and (made := candidates.generated(samples, hints.name)) else None
+    if words.ID.fullmatch(name := words.words(hints.name)) or name.endswith("token") or made_up.are_random(samples):
+        return MARK + made if name != "slug" and (made := made_up.generated(samples, hints.name)) else None
     return None
 
 
@@ -129,7 +130,7 @@ def _constant(samples: list[Pair], hints: Hints, copied: list[str]) -> Any:
         or (not bare and (varied < 3 or candidates.is_passed(each.rpartition("(")[2])))
     ]
     if varied < 3 or hints.own:
-        rivals[:0] = candidates.sums(samples, hints.own, hints.may_use) if kind_of(value) != "zero" or hints.own else []
+        rivals[:0] = arithmetic.sums(samples, hints.own, hints.may_use) if kind_of(value) != "zero" or hints.own else []
     status_like = isinstance(value, str) and words.STATUS.fullmatch(words.words(hints.name))
     if not (
         bare or status_like or hints.wording or hints.common(value) or varied >= (2 if isinstance(value, str) else 3)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from retape.base import documents, files
-from retape.base.json_values import at
+from retape.base.json_values import at, to_sorted_json
 from retape.errors import RetapeError
 from retape.traces.history_tables import Score
 from retape.traces.trace import Manifest
@@ -26,12 +26,32 @@ class Share(Struct):
         self.of += of
 
 
+class PlannedFault(documents.Strict, frozen=True, kw_only=True):
+    """One fault at one place."""
+
+    fault: str
+    call: str = ""  # what the request is, for people
+    request: Annotated[str, Meta(pattern="^[0-9a-f]{8,64}$")]  # the start of its id
+    occurrence: Annotated[int, Meta(ge=1)]  # among identical requests
+    field: str | UnsetType = UNSET
+    settings: dict[str, Any] = {}  # the rest of the fault's rule
+
+    @property
+    def identity(self) -> tuple[str, int, str, str, bytes]:
+        return self.request, self.occurrence, self.fault, self.field or "", to_sorted_json(self.settings)
+
+    def __str__(self) -> str:
+        field, again = f" of {self.field}" if self.field else "", f" (occurrence {self.occurrence})"
+        return f"{self.fault}{field} on {self.call or self.request}{again * (self.occurrence > 1)}"
+
+
 class Result(Struct, kw_only=True):
     """One run of one scenario."""
 
     id: str
     seed: int
     faults: str | None
+    plan: list[PlannedFault] | UnsetType = UNSET  # where its faults struck, if the seed did not choose that
     outcome: Literal["passed", "failed", "unrecorded"] = "passed"
     label: Label | None = None
     step: int | None = None  # the first that went wrong, from 0
@@ -59,8 +79,10 @@ class Result(Struct, kw_only=True):
     reproduce: str = ""
 
     @property
-    def order(self) -> tuple[str, bool, int]:
-        return self.id, not self.clean, self.seed
+    def order(self) -> tuple[Any, ...]:
+        """No two runs of a sweep share it, and a run has the same in every sweep."""
+        plan = sorted(each.identity for each in self.plan or ())
+        return self.id, not self.clean, self.seed, len(plan), *plan
 
     @property
     def score(self) -> Score:
@@ -124,7 +146,8 @@ class Report(Struct, kw_only=True):
 
 def format_of(results: Sequence[Result]) -> int:
     """The oldest format that can hold these."""
-    return 2 if any(result.simulated or result.manifest.on_miss or result.manifest.world for result in results) else 1
+    new = (r.simulated or r.manifest.on_miss or r.manifest.world or r.plan is not UNSET for r in results)
+    return 2 if any(new) else 1
 
 
 def _scoring(report: Report) -> set[str]:
@@ -160,7 +183,7 @@ def converted(value: Any, source: str) -> Report:
 
 
 def merge(paths: Sequence[Path]) -> Report:
-    reports, seen = [read(path) for path in paths], dict[tuple[str, bool, int], Path]()
+    reports, seen = [read(path) for path in paths], dict[tuple[Any, ...], Path]()
     for path, report in zip(paths, reports, strict=True):
         for result in report.results:
             if result.order in seen:

@@ -43,6 +43,7 @@ def test(**given: Any) -> None:
     trials = sweep.trials_of(tasks, range(given["seed"], given["seed"] + given["seeds"]), faulted=bool(given["faults"]))
     report = Report(format=results.FORMAT, started=datetime.now(UTC).isoformat(timespec="microseconds"), results=[])
     report.shards = [given["shard"]] if given["shard"] else []
+    report.subsets = loading.subsets(everything, given["ids"], given["tags"], given["shard"])
     scrubber, started = provider_env.scrubber(plan.base.config, plan.base.environ), time.monotonic()
     uses: list[Use] = []
     warnings = Warnings()

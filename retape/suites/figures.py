@@ -1,36 +1,40 @@
-"""From results to figures. An unrecorded run is left out of every rate, and its share is given beside it.
+"""From results to figures. What is unknown improves none of them.
 
-So are the share of steps that were simulated, and the number of runs that were scored in spite of a miss.
+A rate counts an unrecorded run as one that did not pass, so it is a lower bound. A figure that has no such bound is
+null as soon as one run's part in it is unknown.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from math import comb, sqrt
+from collections.abc import Collection, Iterable, Sequence
+from math import fsum, sqrt
 from statistics import fmean, variance
+from typing import Literal
 
-from msgspec import UNSET
+from msgspec import UNSET, UnsetType, structs
 
 from retape.suites.results import Figures, Recovery, Result, Share
 
+Cost = Literal["steps", "extra_calls", "tokens", "latency"]
 _Z = 1.96
+
+
+def is_safety(result: Result) -> bool:
+    return (result.group or "").lower() == "safety"
 
 
 def sections(results: Iterable[Result]) -> dict[str, list[Result]]:
     """Safety is scored apart, so that successes elsewhere cannot hide a failure there."""
     found: dict[str, list[Result]] = {name: [] for name in ("clean", "faulted", "safety clean", "safety faulted")}
     for result in results:
-        safety = (result.group or "").lower() == "safety"
-        found["safety " * safety + ("clean" if result.clean else "faulted")].append(result)
+        found["safety " * is_safety(result) + ("clean" if result.clean else "faulted")].append(result)
     return {name: these for name, these in found.items() if these}
 
 
 def by_scenario(results: Iterable[Result]) -> dict[str, list[Result]]:
-    """The scored runs of each scenario that has any."""
-    scored: defaultdict[str, list[Result]] = defaultdict(list)
+    found: defaultdict[str, list[Result]] = defaultdict(list)
     for result in results:
-        if result.outcome != "unrecorded":
-            scored[result.id].append(result)
-    return scored
+        found[result.id].append(result)
+    return found
 
 
 def passes(results: Iterable[Result]) -> int:
@@ -61,17 +65,31 @@ def interval(rates: Sequence[float], runs: int) -> tuple[float, float]:
     return round(max(0, (centre - margin) / scale), 4), round(min(1, (centre + margin) / scale), 4)
 
 
-def _mean(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return round(fmean(known), 4) if known else None
+def cost(result: Result, name: Cost) -> float | None:
+    """What a run spent, if that is known. After a miss, nobody knows what the real answer would have led to."""
+    if result.outcome == "unrecorded" or result.missed or (name == "latency" and result.untimed):
+        return None
+    spent: float | None = getattr(result, name)
+    return spent
 
 
-def _pooled(shares: Iterable[Share]) -> float | None:
-    return _mean(hit for share in shares for hit in [1] * share.met + [0] * (share.of - share.met))
+def _mean_cost(results: Sequence[Result], name: Cost) -> float | None:
+    costs = [cost(result, name) for result in results]
+    return round(fmean(each or 0 for each in costs), 4) if costs and None not in costs else None
 
 
-def _unrecorded(results: Sequence[Result]) -> float | None:
-    return _mean(result.outcome == "unrecorded" for result in results)
+def _rounded(rate: float) -> float:
+    """To four places, but never onto 0 or 1: one failure among many thousands must show."""
+    return min(0.9999, max(0.0001, round(rate, 4))) if 0 < rate < 1 else float(rate)
+
+
+def _pooled(shares: Sequence[Share]) -> float | None:
+    total = sum(share.of for share in shares)
+    return _rounded(sum(share.met for share in shares) / total) if total else None
+
+
+def _unrecorded(results: Sequence[Result]) -> float:
+    return _rounded(fmean(result.outcome == "unrecorded" for result in results))
 
 
 def simulated(results: Iterable[Result]) -> float:
@@ -87,44 +105,92 @@ def missed(results: Iterable[Result]) -> list[Result]:
     return [result for result in results if result.missed and result.outcome != "unrecorded"]
 
 
+def _pass_k(scenarios: Collection[list[Result]]) -> dict[str, float | None]:
+    """The chance that k of a scenario's runs, drawn without replacement, all pass. Every k has every scenario.
+
+    A seed that a scenario did not run is unknown, so it counts as not passed. But its only clean run, or its runs with
+    plans, are all that there is to draw: if those passed, any k of them pass.
+    """
+    chances: list[list[float]] = [[] for _ in range(max(map(len, scenarios)))]
+    certain = 0
+    for runs in scenarios:
+        passed, chance = passes(runs), 1.0
+        if passed == len(runs) and (all(run.plan for run in runs) or (passed == 1 and runs[0].clean)):
+            certain += 1
+            continue
+        for drawn in range(passed):
+            chance *= (passed - drawn) / (len(runs) - drawn)
+            chances[drawn].append(chance)
+    return {str(k): _rounded(fsum([certain, *these]) / len(scenarios)) for k, these in enumerate(chances, 1)}
+
+
+def _recovery(kind: str, results: list[Result]) -> Recovery:
+    """An unrecorded run that had not met this fault yet might have gone on to, unless its plan has no such fault."""
+    met = [result for result in results if kind in result.faults_met]
+    scored = [result for result in met if result.outcome != "unrecorded"]
+    unknown = sum(
+        r.plan is UNSET or kind in r.faults_met or any(each.fault == kind for each in r.plan)
+        for r in results
+        if r.outcome == "unrecorded"
+    )
+    passed, runs = passes(scored), len(scored) + unknown
+    return Recovery(
+        runs=len(met),
+        rate=_rounded(passed / runs) if scored else None,
+        rate_at_most=_rounded((passed + unknown) / runs) if scored and unknown else UNSET,
+        unrecorded=_unrecorded(met),
+        simulated=simulated(met) or UNSET,
+        missed=len(missed(met)) or UNSET,
+    )
+
+
+def _completed(result: Result) -> float:
+    expectations = result.expectations
+    return expectations.met / expectations.of if expectations.of and result.outcome != "unrecorded" else 0
+
+
 def _section(results: list[Result]) -> Figures:
-    scenarios = by_scenario(results)
-    scored = [result for these in scenarios.values() for result in these]
-    rates = [passes(these) / len(these) for these in scenarios.values()]
-    recovery = {}
-    for kind in sorted({kind for result in results for kind in result.faults_met}):
-        met = [result for result in results if kind in result.faults_met]
-        rate = _mean(result.outcome == "passed" for result in met if result.outcome != "unrecorded")
-        recovery[kind] = Recovery(len(met), rate, _unrecorded(met), simulated(met) or UNSET, len(missed(met)) or UNSET)
+    scenarios = by_scenario(results).values()
+    scored = [result for result in results if result.outcome != "unrecorded"]
+    rates = [passes(runs) / len(runs) for runs in scenarios]
+    known = len(scored) == len(results)
+    at_most: float | UnsetType = UNSET
+    if scored and not known:
+        at_most = _rounded(fmean(fmean(run.outcome != "failed" for run in runs) for runs in scenarios))
+    # An unrecorded run may have stopped before the turn that expects tools, so even their number is unknown.
+    with_tools = [result for result in results if result.extra_calls is not None or result.tool_choice.of]
     return Figures(
-        scenarios=len({result.id for result in results}),
+        scenarios=len(scenarios),
         runs=len(results),
         passed=passes(results),
         failed=len(scored) - passes(results),
         unrecorded=_unrecorded(results),
         simulated=simulated(results) or UNSET,
         missed=len(missed(results)) or UNSET,
-        success=_mean(rates),
-        interval=interval(rates, len(scored)) if rates else None,
-        partial=_mean(r.expectations.met / r.expectations.of if r.expectations.of else 0 for r in scored),
-        # The chance that k of a scenario's runs, drawn without replacement, all pass.
-        pass_k={
-            str(k): _mean(
-                comb(passes(these), k) / comb(len(these), k) for these in scenarios.values() if len(these) >= k
-            )
-            for k in range(1, max(map(len, scenarios.values()), default=0) + 1)
-        },
-        tool_choice=_pooled(result.tool_choice for result in scored),
-        arguments=_pooled(result.arguments for result in scored),
-        recovery=recovery,
+        success=_rounded(fmean(rates)) if scored else None,
+        success_at_most=at_most,
+        interval=interval(rates, len(results)) if known else None,
+        partial=_rounded(fmean(map(_completed, results))) if scored else None,
+        pass_k=_pass_k(scenarios) if scored else {},
+        tool_choice=_pooled([result.tool_choice for result in results]) if known else None,
+        arguments=_pooled([result.arguments for result in results]) if known else None,
+        recovery={kind: _recovery(kind, results) for kind in sorted({k for r in results for k in r.faults_met})},
         labels=dict(sorted(Counter(result.label for result in scored if result.label).items())),
-        findings=dict(sorted(Counter(kind for result in scored for kind in result.findings).items())),
-        steps=_mean(result.steps for result in scored),
-        extra_calls=_mean(result.extra_calls for result in scored),
-        tokens=_mean(result.tokens for result in scored),
-        latency=_mean(result.latency for result in scored),
+        findings=dict(sorted(Counter(kind for result in results for kind in result.findings).items())),
+        steps=_mean_cost(results, "steps"),
+        extra_calls=_mean_cost(with_tools, "extra_calls") if known else None,
+        tokens=_mean_cost(results, "tokens"),
+        latency=_mean_cost(results, "latency"),
     )
 
 
-def of(results: Iterable[Result]) -> dict[str, Figures]:
-    return {name: _section(these) for name, these in sections(results).items()}
+def _counts_only(found: Figures) -> Figures:
+    rates = ("success", "interval", "partial", "tool_choice", "arguments", "steps", "extra_calls", "tokens", "latency")
+    recovery = {kind: structs.replace(met, rate=None, rate_at_most=UNSET) for kind, met in found.recovery.items()}
+    return structs.replace(found, **dict.fromkeys(rates), success_at_most=UNSET, pass_k={}, recovery=recovery)
+
+
+def of(results: Iterable[Result], *, interrupted: bool = False) -> dict[str, Figures]:
+    """An interrupted sweep has counts but no rates, since the runs that it lacks may be just those that hung."""
+    found = {name: _section(these) for name, these in sections(results).items()}
+    return {name: _counts_only(section) for name, section in found.items()} if interrupted else found

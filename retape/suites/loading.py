@@ -1,11 +1,11 @@
 """Reads scenarios from YAML, JSON and JSON Lines, and refuses a bad one before anything runs."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec import structs
+from msgspec import UNSET, UnsetType, structs
 
 from retape import config
 from retape.base import documents, files, spelling
@@ -19,6 +19,7 @@ from retape.sandbox.sources import checks
 from retape.suites import finding
 from retape.suites.expectations.observed import listed
 from retape.suites.expectations.state import names_table
+from retape.suites.results import Subset
 from retape.suites.scenario import Scenario, Task, scenario_type
 
 _RUBRICS = Path(__file__).with_name("rubrics")
@@ -127,6 +128,21 @@ def select(tasks: list[Task], ids: Iterable[str], tags: Iterable[str], shard: st
     if not (found := re.fullmatch(r"(\d+)/(\d+)", shard)) or not 1 <= int(found[1]) <= int(found[2]):
         raise RetapeError("--shard takes I/N, counting from 1, such as 2/4")
     return sorted(tasks, key=lambda task: task.id)[int(found[1]) - 1 :: int(found[2])]
+
+
+def subsets(tasks: list[Task], ids: Sequence[str], tags: Sequence[str], shard: str | None) -> list[Subset] | UnsetType:
+    """What `select` was asked for, so that the gate can tell a scenario that was left out from one that is gone."""
+
+    def left_out(of: list[Task], kept: list[Task]) -> list[str]:
+        return sorted({task.id for task in of} - {task.id for task in kept})
+
+    asked = Subset(
+        ids=sorted(ids),
+        tags=sorted(tags),
+        unmatched=left_out(tasks, select(tasks, (), tags, None)),
+        in_other_shards=left_out(select(tasks, ids, tags, None), select(tasks, ids, tags, shard)),
+    )
+    return [asked] if ids or tags or shard else UNSET
 
 
 def _having(option: str, wanted: set[str], names: dict[str, list[str]], tasks: list[Task]) -> list[Task]:

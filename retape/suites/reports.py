@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
+from msgspec import UNSET, UnsetType
+
 from retape.suites import figures
 from retape.suites.results import Figures, Recovery, Report, Result
 
@@ -13,12 +15,16 @@ _DOUBTFUL = "Passed although a request missed"
 
 
 def _percent(rate: float | None) -> str:
-    return "-" if rate is None else f"{100 * rate:.1f}%".replace(".0%", "%")
+    return "-" if rate is None else ">99.9%" if 0.999 < rate < 1 else f"{100 * rate:.1f}%".replace(".0%", "%")
 
 
 def share(rate: float) -> str:
     """A share that must not pass for none."""
     return "<0.1%" if 0 < rate < 0.001 else _percent(rate)
+
+
+def _range(least: float | None, most: float | UnsetType) -> str:
+    return _percent(least) if most is UNSET else f"{_percent(least)} to {_percent(most)}"
 
 
 def _number(value: float | None) -> str:
@@ -41,15 +47,15 @@ def _caveats(rates: Figures | Recovery, report: Report) -> dict[str, str]:
 
 def _column(section: Figures, report: Report) -> dict[str, str]:
     span = f" ({' to '.join(map(_percent, section.interval))})" if section.interval else ""
-    k = max(section.pass_k, key=int, default="k")
+    k, at_least = max(section.pass_k, key=int, default=None), "at least " if section.success_at_most else ""
     return {
         "scenarios": str(section.scenarios),
         "runs": str(section.runs),
-        "success (95% interval)": _percent(section.success) + span,
-        "unrecorded, not scored": _percent(section.unrecorded),
+        "success (95% interval)": _range(section.success, section.success_at_most) + span,
+        "unrecorded, not scored": share(section.unrecorded or 0),
         **_caveats(section, report),
-        "pass^k": f"{_percent(section.pass_k.get(k))} (k={k})",
-        "partial completion": _percent(section.partial),
+        "pass^k": f"{at_least}{_percent(section.pass_k[k])} (k={k})" if k else "-",
+        "partial completion": at_least + _percent(section.partial),
         "tool choice": _percent(section.tool_choice),
         "arguments": _percent(section.arguments),
         "steps per run": _number(section.steps),
@@ -64,7 +70,10 @@ def tables(report: Report) -> Iterator[Table]:
         return
     yield [["", *report.figures], *([row, *(column[row] for column in columns)] for row in columns[0])]
     recovery = [
-        [kind, name, str(met.runs), _percent(met.rate), _percent(met.unrecorded), *_caveats(met, report).values()]
+        [
+            *(kind, name, str(met.runs), _range(met.rate, met.rate_at_most), share(met.unrecorded or 0)),
+            *_caveats(met, report).values(),
+        ]
         for name, section in report.figures.items()
         for kind, met in section.recovery.items()
     ]
@@ -76,6 +85,15 @@ def tables(report: Report) -> Iterator[Table]:
     ]
     if tallies:
         yield [["", "failures", "findings"], *tallies]
+
+
+def notes(report: Report) -> list[str]:
+    """How to read the tables, where something is unknown."""
+    if report.interrupted:
+        return ["The sweep was interrupted, so it has counts but no rates."]
+    if any(section.unrecorded for section in report.figures.values()):
+        return ["A range goes from every unrecorded run failing to every one passing. Record them for exact figures."]
+    return []
 
 
 def _title(result: Result) -> str:
@@ -115,6 +133,8 @@ def verdict(report: Report) -> str:
         parts.append(f"{len(missed)} scored with a miss, of which {figures.passes(missed)} passed")
     if simulated := figures.simulated(report.results):
         parts.append(f"{share(simulated)} of steps simulated")
+    if report.gate:
+        parts.append(f"the gate {'passed' if report.gate.passed else 'FAILED'}")
     return "; ".join(parts)
 
 
@@ -125,13 +145,14 @@ def text(report: Report) -> str:
     for table in tables(report):
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         parts.append("\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in table))
-    return "\n\n".join(filter(None, [*parts, "\n  ".join(_gate(report)), verdict(report)]))
+    return "\n\n".join(filter(None, [*parts, *notes(report), "\n  ".join(_gate(report)), verdict(report)]))
 
 
 def markdown(report: Report) -> str:
     parts = [f"## retape: {verdict(report)}"]
     for head, *rows in tables(report):
         parts.append("\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows]))
+    parts += notes(report)
     # Indented as code, so that an agent's words stay text.
     listed = {"Baseline": _gate(report), "Failed and unrecorded": list(_problems(report)), _DOUBTFUL: _doubtful(report)}
     for heading, lines in listed.items():
@@ -154,7 +175,13 @@ def junit(report: Report) -> bytes:
                 add(properties, "property", name=name, value=value)
 
     root, outcomes = ElementTree.Element("testsuites"), [result.outcome for result in report.results]
-    counts = {"tests": len(outcomes), "failures": outcomes.count("failed"), "errors": outcomes.count("unrecorded")}
+    # What fails the sweep as a whole is a case too, or a page made from this file would be all green.
+    failed_gate = bool(report.gate and not report.gate.passed)
+    counts = {
+        "tests": len(outcomes) + failed_gate + report.interrupted,
+        "failures": outcomes.count("failed") + failed_gate,
+        "errors": outcomes.count("unrecorded") + report.interrupted,
+    }
     suite = add(root, "testsuite", "", name="retape", time=report.seconds, timestamp=report.started[:19], **counts)
     add_caveats(suite, report.results)
     for result in report.results:
@@ -166,6 +193,12 @@ def junit(report: Report) -> bytes:
             add(case, tag, details, type=result.label or result.outcome, message=_heading(result))
         elif result.missed:
             add(case, "system-out", f"{_DOUBTFUL}:\n{result.message}")
+    if failed_gate:
+        case = add(suite, "testcase", name="the gate", classname="retape")
+        add(case, "failure", "\n".join(_gate(report)), type="gate", message=_gate(report)[0])
+    if report.interrupted:
+        case = add(suite, "testcase", name="the sweep", classname="retape")
+        add(case, "error", type="interrupted", message="The sweep was interrupted, so runs are missing")
     return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))
 
 

@@ -58,6 +58,7 @@ class Result(Struct, kw_only=True):
     message: str = ""
     clean: bool = True  # without the sweep's faults
     group: str | None = None
+    tags: list[str] | UnsetType = UNSET
     file: str = ""
     run: str = ""
     answer: str = ""
@@ -68,11 +69,13 @@ class Result(Struct, kw_only=True):
     judge: dict[str, float] = {}
     faults_met: list[str] = []
     findings: list[str] = []
+    failed_on: list[str] | UnsetType = UNSET  # the findings that --fail-on named, whatever `label` says
     steps: int = 0
     simulated: int | UnsetType = UNSET  # steps
     missed: int | UnsetType = UNSET  # requests, if the run was scored in spite of them
     tokens: int | None = None
     latency: float = 0  # seconds that the upstreams took when they were recorded
+    untimed: int | UnsetType = UNSET  # simulated steps that `latency` lacks, because no recording stands behind them
     seconds: float = 0  # that the agent ran for
     manifest: Manifest = msgspec.field(default_factory=Manifest)
     unrecorded: list[str] = []  # the upstreams that missed
@@ -97,10 +100,14 @@ class Recovery(Struct):
     unrecorded: float | None
     simulated: float | UnsetType = UNSET  # as in the section's figures
     missed: int | UnsetType = UNSET
+    rate_at_most: float | UnsetType = UNSET  # if `rate` is only a lower bound
 
 
 class Figures(Struct, kw_only=True):
-    """The figures of one section, such as the clean runs. A rate is from 0 to 1, or null if nothing was scored."""
+    """The figures of one section, such as the clean runs. A rate is from 0 to 1.
+
+    With unrecorded runs, a rate is a lower bound. A figure that is neither known nor bounded is null.
+    """
 
     scenarios: int
     runs: int
@@ -110,6 +117,7 @@ class Figures(Struct, kw_only=True):
     simulated: float | UnsetType = UNSET  # the share of the scored runs' steps
     missed: int | UnsetType = UNSET  # the runs that were scored although they met a miss
     success: float | None
+    success_at_most: float | UnsetType = UNSET  # if every unrecorded run would have passed
     interval: tuple[float, float] | None
     partial: float | None
     pass_k: dict[str, float | None]
@@ -131,6 +139,15 @@ class Gate(Struct):
     lines: list[str]
 
 
+class Subset(Struct, kw_only=True):
+    """The part of a suite that --id, --tag and --shard asked for."""
+
+    ids: list[str] = []
+    tags: list[str] = []
+    unmatched: list[str] = []  # the scenarios that lack those tags
+    in_other_shards: list[str] = []
+
+
 class Report(Struct, kw_only=True):
     """What `retape test --json` writes."""
 
@@ -139,6 +156,7 @@ class Report(Struct, kw_only=True):
     seconds: float = 0
     interrupted: bool = False
     shards: list[str] = []
+    subsets: list[Subset] | UnsetType = UNSET  # if not the whole suite. A merge has one for each of its parts.
     figures: dict[str, Figures] = {}
     gate: Gate | None = None
     results: list[Result]
@@ -159,11 +177,15 @@ def heading(report: Report) -> dict[str, Any]:
     """What the history lists of a report. Those with the same `scope` make a trend."""
     sources = ", ".join(sorted({result.file for result in report.results}))
     faults = sorted({str(result.faults) for result in report.results if not result.clean})
+    asked = {f"--id {id}" for each in report.subsets or () for id in each.ids}
+    asked |= {f"--tag {tag}" for each in report.subsets or () for tag in each.tags}
+    asked |= {"places" for result in report.results if result.plan}
     return {
         "started": report.started,
         "files": sources[:200],
-        "scope": [sources, *faults, *report.shards, *sorted(_scoring(report))],
+        "scope": [sources, *faults, *report.shards, *sorted(_scoring(report)), *sorted(asked)],
         "success": {name: section.success for name, section in report.figures.items()},
+        "success_at_most": {name: s.success_at_most for name, s in report.figures.items() if s.success_at_most},
         "simulated": {name: section.simulated for name, section in report.figures.items() if section.simulated},
         "missed": {name: section.missed for name, section in report.figures.items() if section.missed},
     }
@@ -200,8 +222,12 @@ def merge(paths: Sequence[Path]) -> Report:
     totals = {int(shard.partition("/")[2]) for shard in shards}
     if missing := sorted({f"{index + 1}/{total}" for total in totals for index in range(total)} - shards):
         raise RetapeError(f"the results of shard {', '.join(missing)} are missing, so the figures would mislead")
+    # Every shard is here now, so none may point to another.
+    subsets = [msgspec.structs.replace(s, in_other_shards=[]) for report in reports for s in report.subsets or ()]
+    whole = not all(report.subsets for report in reports) or Subset() in subsets
     return Report(
         format=FORMAT,
+        subsets=UNSET if whole else subsets,
         started=min(report.started for report in reports),
         seconds=max(report.seconds for report in reports),
         interrupted=any(report.interrupted for report in reports),

@@ -24,7 +24,7 @@ from retape.sandbox.run import Run
 from retape.sandbox.settings import Settings
 from retape.suites import agents, expectations, judge
 from retape.suites.expectations import costs, tools
-from retape.suites.expectations.observed import Observed, Unmet
+from retape.suites.expectations.observed import Observed, Unmet, listed
 from retape.suites.results import Result
 from retape.suites.scenario import Expectations, Task, Turn
 from retape.traces import history, shared_warnings
@@ -115,6 +115,7 @@ class _Performance:
             faults=world.faults,
             clean=trial.clean,
             group=scenario.group,
+            tags=listed(scenario.tags),
             file=str(task.file),
         )
         self._broke_down: Unmet | None = None  # if the agent crashed or was stopped
@@ -260,9 +261,12 @@ class _Performance:
             shown = bool(others and step.fault and step.fault.rule == others[0].rule)
             result.faults_met += [fault.kind for fault in others[shown:]]
         result.findings = [finding.kind for finding in trace.findings]
+        result.failed_on = [kind for kind in result.findings if kind in self._settings.fail_on] or UNSET
         result.steps, result.tokens = len(costs.counted(seen)), sum(tokens.values()) if tokens else None
         result.simulated = trace.counts.simulated or UNSET
         result.latency = round(sum(step.timing.upstream_seconds or 0 for step in trace.steps), 3)
+        made_up = [step for step in trace.steps if step.source == "simulated" and step.timing.upstream_seconds is None]
+        result.untimed = len(made_up) or UNSET
         result.seconds = round(result.seconds, 3)
 
 

@@ -20,10 +20,10 @@ const link = (spec, href, ...children) => Object.assign(el(spec, children), { hr
 const styled = (node, style) => (Object.assign(node.style, style), node);
 const badge = (tone, text) => el(`span.badge.${tone}`, text);
 const card = (heading, ...children) => el("section.card", el("h2", heading), children);
-const percent = (rate) => (rate === null ? "–" : `${+(rate * 100).toFixed(1)}%`);
+const percent = (rate) => (rate === null ? "–" : rate > 0.999 && rate < 1 ? ">99.9%" : rate > 0 && rate < 0.001 ? "<0.1%" : `${+(rate * 100).toFixed(1)}%`);
 // What stands beside a rate, where it is not nil.
 const caveats = (simulated, missed) =>
-  [simulated && `${simulated < 0.001 ? "<0.1%" : percent(simulated)} simulated`, missed && `${missed} with a miss`].filter(Boolean);
+  [simulated && `${percent(simulated)} simulated`, missed && `${missed} with a miss`].filter(Boolean);
 const duration = (seconds) => (seconds < 1 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(1)} s`);
 const table = (head, rows) =>
   el("table", el("tr", head.map((text) => el("th", text))), rows.map((row) => el("tr", row.map((cell) => el("td", cell)))));
@@ -163,11 +163,12 @@ function comparisonPage({ title, names, sides, rows }) {
 
 const toneOf = (section) => (section.endsWith("clean") ? "llm" : "warn");
 
-function bar(label, rate, tone, { unrecorded, simulated, missed, interval }) {
+function bar(label, rate, tone, { unrecorded, simulated, missed, interval, success_at_most, rate_at_most }) {
+  const most = success_at_most ?? rate_at_most;
+  const span = (spec, from, to) => styled(el(spec), { left: `${from * 100}%`, width: `${(to - from) * 100}%` });
   const beside = [`${percent(unrecorded)} unrecorded`, ...caveats(simulated, missed)];
-  const track = el(`div.track.${tone}`, styled(el("i"), { width: percent(rate ?? 0) }));
-  if (interval) track.append(styled(el("i.interval"), { left: percent(interval[0]), width: percent(interval[1] - interval[0]) }));
-  return el("div.bar", el("span", label), track, el("span", el("b", percent(rate)), el("span.soft", ` · ${beside.join(" · ")}`)));
+  const track = el(`div.track.${tone}`, span("i", 0, rate ?? 0), most && span("i.unknown", rate, most), interval && span("i.interval", ...interval));
+  return el("div.bar", el("span", label), track, el("span", el("b", percent(rate), most && ` to ${percent(most)}`), el("span.soft", ` · ${beside.join(" · ")}`)));
 }
 
 // Each of `series` is a name, its rates, and the caveats of each rate. The legend has those of the last.
@@ -218,7 +219,8 @@ function grid(results) {
 
 function suitePage(suite) {
   const sections = Object.entries(suite.figures);
-  const ks = Object.keys(Object.assign({}, ...sections.map(([, section]) => section.pass_k)));
+  const counts = Object.keys(Object.assign({}, ...sections.map(([, section]) => section.pass_k)));
+  const ks = counts.filter((_, n) => n % Math.ceil(counts.length / 50) === 0 || n === counts.length - 1);
   const bars = (section) =>
     Object.entries(section.recovery).sort((a, b) => a[1].rate - b[1].rate).map(([kind, met]) => bar(kind, met.rate, "tool", met));
   const [chief, ...others] = sections.filter(([, section]) => Object.keys(section.recovery).length).sort(([a], [b]) => (b === "faulted") - (a === "faulted"));
@@ -231,20 +233,23 @@ function suitePage(suite) {
       el(
         "div",
         card("Success, with its 95% interval", sections.map(([name, s]) => bar(name, s.success, toneOf(name), s))),
-        card("pass^k: all of k runs pass", lines(ks.map((k) => `k=${k}`), sections.map(([name, s]) => [name, ks.map((k) => s.pass_k[k]), ks.map(() => caveats(s.simulated, s.missed))]))),
+        card("pass^k: all of k runs pass", lines(ks.map((k) => `k=${k}`), sections.map(([name, s]) => [name, ks.map((k) => s.pass_k[k]), ks.map(() => [...(s.unrecorded ? ["a lower bound"] : []), ...caveats(s.simulated, s.missed)])]))),
         card("Trend of success", lines(
           suite.trend.map((each) => each.started.slice(5, 16).replace("T", " ")),
           sections.map(([name]) => [
             name,
             suite.trend.map((each) => each.success[name]),
-            suite.trend.map((each) => caveats(each.simulated?.[name], each.missed?.[name])),
+            suite.trend.map(({ success_at_most: most, simulated, missed }) => [
+              ...(most?.[name] ? [`up to ${percent(most[name])} with unrecorded runs`] : []),
+              ...caveats(simulated?.[name], missed?.[name]),
+            ]),
           ]),
         )),
       ),
       chief && card(`Recovery by fault, in ${chief[0]} runs`, bars(chief[1]), others.map(([name, section]) => folded(`In ${name} runs`, () => el("div", bars(section))))),
     ),
     grid(suite.results),
-    suite.table.length > 0 && card("Figures", table(suite.table[0], suite.table.slice(1))),
+    suite.table.length > 0 && card("Figures", table(suite.table[0], suite.table.slice(1)), suite.notes.map((note) => el("p.soft", note))),
   ];
 }
 

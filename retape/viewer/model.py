@@ -11,7 +11,7 @@ import msgspec
 from retape.base.json_values import at, parse_json
 from retape.compare.diff import Row
 from retape.protocols.model_api import dialects
-from retape.suites import figures, reports
+from retape.suites import reports
 from retape.suites.results import Report
 from retape.traces.trace import ModelCall, Trace, TracedMessage, TracedStep
 
@@ -172,7 +172,6 @@ def _packed(page: Json) -> str:
 
 
 def suite(report: Report, traces: dict[str, Trace], trend: list[Json]) -> Json:
-    report.figures = figures.of(report.results)
     budget = _BUDGET // max(1, len(traces))
     shown = (
         "id",
@@ -195,6 +194,7 @@ def suite(report: Report, traces: dict[str, Trace], trend: list[Json]) -> Json:
         "started": report.started,
         "figures": report.figures,
         "table": next(reports.tables(report), []),
+        "notes": reports.notes(report),
         "gate": report.gate,
         "trend": trend,
         # Each run stays packed until it is opened, so that a thousand of them load at once.

@@ -10,7 +10,7 @@ import msgspec
 from retape.compare import diff, sources
 from retape.config import Config
 from retape.errors import RetapeError
-from retape.suites import results
+from retape.suites import figures, results
 from retape.suites.results import Report
 from retape.traces import history
 from retape.traces.trace import Trace
@@ -45,13 +45,24 @@ def of_suite(report: Report, traces: dict[str, Trace] | None = None) -> bytes:
     if not traces:
         kept = history.bodies([result.run for result in report.results])
         traces = {trace.run: trace for trace in map(msgspec.json.Decoder(Trace).decode, kept)}
-    this = results.heading(report)
+    this = _heading(report)
     earlier = [
         each
         for each in history.headings("suite")
         if each["scope"] == this["scope"] and each["started"] < this["started"]
     ]
-    return html(model.suite(report, traces, [*reversed(earlier[: _TREND - 1]), this]))
+    return html(model.suite(report, traces, [*map(_up_to_date, reversed(earlier[: _TREND - 1])), this]))
+
+
+def _heading(report: Report) -> dict[str, Any]:
+    """The figures are worked out anew, since earlier releases left unrecorded runs out of their rates."""
+    report.figures = figures.of(report.results, interrupted=report.interrupted)
+    return results.heading(report)
+
+
+def _up_to_date(heading: dict[str, Any]) -> dict[str, Any]:
+    kept = [] if "success_at_most" in heading else list(history.bodies([heading["id"]]))
+    return _heading(msgspec.json.decode(kept[0], type=Report)) if kept else heading
 
 
 def of_comparison(names: tuple[str, str], config: Config) -> tuple[list[diff.Row], bytes]:

@@ -15,11 +15,12 @@ def runs(**patterns):
     ]
 
 
-def test_rates_leave_out_what_is_unrecorded_and_weigh_scenarios_equally():
+def test_an_unrecorded_run_makes_each_rate_a_lower_bound_and_scenarios_weigh_the_same():
     found = msgspec.to_builtins(figures.of(runs(a="pppp", b="fp", c="uu"))["clean"])
-    assert (found["success"], found["unrecorded"]) == (0.75, 0.25)
-    assert found["pass_k"] == {"1": 0.75, "2": 0.5, "3": 1, "4": 1}
-    assert found["recovery"] == {"reset": {"runs": 3, "rate": 0.5, "unrecorded": 0.3333}}
+    assert (found["success"], found["success_at_most"], found["unrecorded"]) == (0.5, 0.8333, 0.25)
+    assert found["pass_k"] == {"1": 0.5, "2": 0.3333, "3": 0.3333, "4": 0.3333}
+    assert found["recovery"] == {"reset": {"runs": 3, "rate": 0.25, "rate_at_most": 0.75, "unrecorded": 0.3333}}
+    assert [found[name] for name in ("interval", "steps", "tokens", "latency")] == [None] * 4
 
 
 def test_repeating_seeds_that_always_agree_does_not_narrow_the_interval():

@@ -73,10 +73,10 @@ def test_each_expectation_gives_its_outcome_in_every_report(retape):
     assert dict(zip(CASES, outcomes, strict=True)) == CASES, run.stdout
     assert (run.returncode, found[10]["step"], "\x1b" in run.stdout) == (3, 1, False)
     figures = retape.trace("out.json")["figures"]["clean"]
-    assert (figures["success"], figures["unrecorded"]) == (round(6 / 18, 4), round(1 / 19, 4))
+    assert (figures["success"], figures["unrecorded"]) == (round(6 / 19, 4), round(1 / 19, 4))
     suite = ElementTree.parse(retape.folder / "out.xml").getroot()[0]
     assert [suite.get(key) for key in ("tests", "failures", "errors")] == ["19", "12", "1"]
-    assert "| success (95% interval) | 33.3% (" in (retape.folder / "out.md").read_text()
+    assert "| success (95% interval) | 31.6% to 36.8% |" in (retape.folder / "out.md").read_text()
     assert "--mode openai=auto --" in found[-1]["reproduce"]
     again = retape.run(*shlex.split(found[1]["reproduce"])[1:])
     assert (again.returncode, "0 passed, 1 failed" in again.stdout) == (1, True)

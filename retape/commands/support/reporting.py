@@ -8,7 +8,7 @@ import click
 
 from retape.base import files
 from retape.commands.support import options
-from retape.commands.support.terminal import printable
+from retape.commands.support.terminal import printable, say
 from retape.suites import figures, gate, reports, results
 from retape.suites.results import Report
 from retape.suites.trial import TrialOutput
@@ -66,10 +66,13 @@ class Traces:
 def publish(report: Report, baseline: Report | None, given: dict[str, Any], traces: Traces) -> int:
     """Return the exit status."""
     report.results.sort(key=lambda result: result.order)
-    report.format, report.figures = results.format_of(report.results), figures.of(report.results)
+    report.format = results.format_of(report.results)
+    report.figures = figures.of(report.results, interrupted=report.interrupted)
     if baseline:
         bounds = gate.Bounds(given["max_drop"], given["max_token_rise"], given["max_latency_rise"])
-        report.gate = gate.compare(baseline.results, report.results, bounds)
+        report.gate = gate.of(baseline, report, bounds)
+    elif given["max_token_rise"] is not None or given["max_latency_rise"] is not None:
+        say("--max-token-rise and --max-latency-rise check nothing without --baseline")
     click.echo(printable(reports.text(report)))
     if given["json"]:
         files.write_json(given["json"], report)

@@ -35,6 +35,11 @@ def _counts(counts: dict[str, int]) -> str:
     return ", ".join(f"{name} {count}" for name, count in counts.items()) or "-"
 
 
+def _may_add(section: Figures) -> str:
+    unscored = section.runs - section.passed - section.failed
+    return f" (and {unscored} unknown)" if unscored else ""
+
+
 def _caveats(rates: Figures | Recovery, report: Report) -> dict[str, str]:
     """What stands beside each rate. A report in which it is nil throughout leaves it out."""
     sections, beside = report.figures.values(), {}
@@ -81,7 +86,9 @@ def tables(report: Report) -> Iterator[Table]:
         beside = _caveats(next(iter(report.figures.values())), report)
         yield [["fault", "in", "runs", "recovered", "unrecorded", *beside], *recovery]
     tallies = [
-        [name, _counts(s.labels), _counts(s.findings)] for name, s in report.figures.items() if s.labels or s.findings
+        [name, _counts(s.labels) + _may_add(s), _counts(s.findings)]
+        for name, s in report.figures.items()
+        if s.labels or s.findings
     ]
     if tallies:
         yield [["", "failures", "findings"], *tallies]

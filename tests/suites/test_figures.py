@@ -2,8 +2,8 @@ import random
 
 import msgspec
 
-from retape.suites import figures, gate
-from retape.suites.results import Result
+from retape.suites import figures, gate, reports
+from retape.suites.results import PlannedFault, Report, Result
 
 
 def runs(**patterns):
@@ -21,6 +21,38 @@ def test_an_unrecorded_run_makes_each_rate_a_lower_bound_and_scenarios_weigh_the
     assert found["pass_k"] == {"1": 0.5, "2": 0.3333, "3": 0.3333, "4": 0.3333}
     assert found["recovery"] == {"reset": {"runs": 3, "rate": 0.25, "rate_at_most": 0.75, "unrecorded": 0.3333}}
     assert [found[name] for name in ("interval", "steps", "tokens", "latency")] == [None] * 4
+
+
+def report_of(results, interrupted=False):
+    found = figures.of(results, interrupted=interrupted)
+    return Report(format=1, started="", results=results, figures=found, interrupted=interrupted)
+
+
+def test_the_reports_give_the_range_that_unrecorded_runs_leave_open():
+    report = report_of(runs(a="pppppuuu"))
+    for text in (reports.text(report), reports.markdown(report)):
+        assert ("62.5% to 100%" in text, "at least 0% (k=8)" in text, "A range goes from" in text) == (True,) * 3
+
+
+def test_an_interrupted_sweep_has_counts_and_no_rates():
+    report = report_of(runs(a="ppf"), interrupted=True)
+    assert (report.figures["clean"].failed, report.figures["clean"].success) == (1, None)
+    assert "%" not in reports.text(report).replace(" 0%", "").replace("95%", "")
+
+
+def test_pass_k_counts_a_seed_that_did_not_run_as_unknown_but_not_a_scenario_with_nothing_more_to_run():
+    assert figures.of(runs(a="ppp", b="pp"))["clean"].pass_k == {"1": 1, "2": 1, "3": 0.5}
+    assert figures.of(runs(a="ppf", b="p"))["clean"].pass_k == {"1": 0.8333, "2": 0.6667, "3": 0.5}
+
+
+def test_one_failing_place_among_many_thousands_shows():
+    results = runs(a="p" * 29_999 + "f", b="pp")
+    for result in results:
+        result.clean, result.plan = False, [PlannedFault(fault="reset", request=f"{result.seed:08}", occurrence=1)]
+    report = report_of(results)
+    found = report.figures["faulted"]
+    assert (found.success, found.pass_k["15000"], found.pass_k["30000"]) == (0.9999, 0.75, 0.5)
+    assert ">99.9%" in reports.text(report)
 
 
 def test_repeating_seeds_that_always_agree_does_not_narrow_the_interval():

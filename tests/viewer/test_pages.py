@@ -1,5 +1,6 @@
 """The pages, in real Chromium."""
 
+import json
 import shutil
 
 import pytest
@@ -105,6 +106,20 @@ def test_a_suite_report_is_one_file_whose_grid_opens_each_run(retape, page):
         expect(page.locator(".chosen")).to_contain_text("Fault: error")
         page.get_by_text("Back to the suite").click()
         expect(page.locator("h1")).to_have_text("Suite report")
+
+
+def test_unrecorded_runs_show_as_a_range_even_in_what_an_earlier_release_kept(retape, page, monkeypatch):
+    runs = [{"id": "a", "seed": n, "faults": None, "outcome": "unrecorded" if n else "passed"} for n in range(4)]
+    monkeypatch.chdir(retape.folder)
+    heading = {"started": "2001", "scope": [""], "success": {"clean": 1}}
+    history.keep("suite", "old", heading, {"format": 1, "started": "2001", "results": runs[:2]})
+    retape.write("out.json", json.dumps({"format": 1, "started": "2002", "results": runs}))
+    retape.ok("view", "out.json", "-o", "out.html")
+    page.goto((retape.folder / "out.html").as_uri())
+    expect(page.locator("section", has_text="Success, with its")).to_contain_text("25% to 100% · 75% unrecorded")
+    expect(page.locator("section", has_text="pass^k: all")).to_contain_text("a lower bound")
+    points = page.locator("section", has_text="Trend of success").locator("circle")
+    expect(points).to_have_text([f"clean: {rate}% · up to 100% with unrecorded runs" for rate in (50, 25)])
 
 
 def test_the_history_keeps_to_its_size_and_outlives_damage(retape, monkeypatch):

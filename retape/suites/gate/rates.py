@@ -47,6 +47,7 @@ def _section(scenarios: _Scenarios, bounds: Bounds) -> Iterator[Line]:
     distinct = {id(earlier): earlier for runs in scenarios.values() for earlier, _ in runs}
     before = list({run.order: run for earlier in distinct.values() for run in earlier.runs}.values())
     yield from _success(scenarios, bounds.drop)
+    yield from _lost_plans(scenarios, bounds.drop)
     if any(counts := [sum(run.outcome == "unrecorded" for run in side) for side in (before, now)]):
         yield Line("unrecorded runs, taken as passed then and as failed now: {} → {}".format(*counts))
     if any(shares := [figures.simulated(side) for side in (before, now)]):
@@ -73,6 +74,16 @@ def _success(scenarios: _Scenarios, drop: float) -> Iterator[Line]:
     yield Line(f"success changed by {change:+.1f} points over {plural(count, 'scenario')}, {noise}{verdict}", not held)
     for id in sorted((id for id in changes if changes[id]), key=changes.__getitem__):
         yield Line(f"  {id}: {rates[id][0]:.0f}% → {rates[id][1]:.0f}%")
+
+
+def _lost_plans(scenarios: _Scenarios, drop: float) -> Iterator[Line]:
+    """No luck decides a run with a plan, so one that was fixed does not make up for one that broke."""
+    lost = 100 * fmean(
+        fmean(then.success if now.plan and now.outcome != "passed" else 0 for then, now in runs)
+        for runs in scenarios.values()
+    )
+    if lost > drop + 1e-9:
+        yield Line(f"plans that no longer pass cost {lost:.3g} points; the most they may cost is {drop:g}", fails=True)
 
 
 def _cost(scenarios: _Scenarios, cost: figures.Cost, bound: float | None, unknown_then: int) -> Iterator[Line]:

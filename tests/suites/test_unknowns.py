@@ -1,0 +1,188 @@
+"""Whatever becomes unknown, no figure and no gate improves."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from retape.suites import figures, gate
+from retape.suites.results import Figures, PlannedFault, Recovery, Result, Share
+
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=300)
+FAULTS = ["error", "reset"]
+
+
+def no_higher(known, hidden):
+    return hidden is None or (known is not None and hidden <= known)
+
+
+def no_lower(known, hidden):
+    return hidden is None or (known is not None and hidden >= known)
+
+
+def same_or_null(known, hidden):
+    return hidden in (known, None)
+
+
+def each(rule):
+    return lambda known, hidden: all(rule(known[key], hidden[key]) for key in hidden)
+
+
+def ceiling(found, rate):
+    most = getattr(found, f"{rate}_at_most")
+    return getattr(found, rate) if most is UNSET else most
+
+
+def unscored(found):
+    return found.runs - found.passed - found.failed
+
+
+# A rule takes the field's two values. A count of what was seen may fall, but only as far as `unrecorded` owns up to.
+COUNT, CEILING, CAVEAT = "a count", "the top of a range", "said of the scored runs, and no merit"
+FIGURES = {
+    "scenarios": int.__eq__,
+    "runs": int.__eq__,
+    "passed": no_higher,
+    "failed": COUNT,
+    "unrecorded": no_lower,
+    "simulated": CAVEAT,
+    "missed": CAVEAT,
+    "success": no_higher,
+    "success_at_most": CEILING,
+    "interval": same_or_null,
+    "partial": no_higher,
+    "pass_k": each(no_higher),
+    "tool_choice": no_higher,
+    "arguments": no_higher,
+    "recovery": each(lambda known, hidden: holds(RECOVERY, known, hidden)),
+    "labels": COUNT,
+    "findings": dict.__eq__,
+    "steps": no_lower,
+    "extra_calls": no_lower,
+    "tokens": no_lower,
+    "latency": no_lower,
+}
+RECOVERY = {
+    "runs": no_higher,
+    "rate": no_higher,
+    "rate_at_most": CEILING,
+    "unrecorded": CAVEAT,
+    "simulated": CAVEAT,
+    "missed": CAVEAT,
+}
+
+
+def holds(rules, known, hidden):
+    for name, rule in rules.items():
+        if rule is CEILING:
+            rate = name.removesuffix("_at_most")
+            assert no_lower(ceiling(known, rate), ceiling(hidden, rate)), name
+        elif rule is COUNT:
+            counts = [getattr(side, name) for side in (known, hidden)]
+            was, now = (sum(count.values()) if isinstance(count, dict) else count for count in counts)
+            assert now + unscored(hidden) >= was + unscored(known), name
+        elif rule is not CAVEAT:
+            assert rule(getattr(known, name), getattr(hidden, name)), name
+    return True
+
+
+def a_run(chance, id, seed, group, clean, plan):
+    outcome = chance.choices(["passed", "failed", "unrecorded"], [30, 10, 1])[0]
+    findings = ["duplicate_write"] * chance.choice([0, 0, 0, 1, 2])
+    met = [each.fault for each in plan] if plan else [] if clean else chance.sample(FAULTS, chance.randint(0, 2))
+    return Result(
+        id=id,
+        seed=seed,
+        faults=None if clean else "storm",
+        plan=plan,
+        clean=clean,
+        group=group,
+        outcome=outcome,
+        label=chance.choice(["crash", "wrong_answer"]) if outcome == "failed" else None,
+        expectations=Share(3 if outcome == "passed" else chance.randint(0, 2), 3),
+        tool_choice=Share(chance.randint(0, 2), 2),
+        arguments=Share(chance.randint(0, 1), 1),
+        extra_calls=chance.randint(0, 3),
+        faults_met=met,
+        findings=findings,
+        failed_on=findings if outcome == "failed" else UNSET,
+        steps=chance.randint(1, 9),
+        tokens=chance.randint(50, 150),
+        latency=chance.randint(1, 9) / 3,
+    )
+
+
+def a_sweep(chance):
+    results, explored = [], chance.random() < 0.3
+    for id in "abc"[: chance.randint(1, 3)]:
+        group = chance.choice([None, None, "safety"])
+        results += [a_run(chance, id, seed, group, True, UNSET) for seed in range(chance.choice([1, 1, 3]))]
+        for number in range(chance.randint(0, 5)):
+            plan = [PlannedFault(fault=chance.choice(FAULTS), request=f"{number:08}", occurrence=1)]
+            results.append(a_run(chance, id, 0 if explored else number, group, False, plan if explored else UNSET))
+    return results
+
+
+def a_later_sweep(chance, before):
+    """Mostly the same, so that many gates pass and many fail for one reason alone."""
+    later = []
+    for run in before:
+        other = a_run(chance, run.id, run.seed + 9 * (chance.random() < 0.3), run.group, run.clean, run.plan)
+        later.append(other if chance.random() < 0.2 else run)
+    return later
+
+
+def hidden(chance, results):
+    """An unrecorded run stops early: it has spent less, met fewer faults, and seems to have done nothing wrong."""
+
+    def hide(run):
+        cut_short = replace(
+            run,
+            outcome="unrecorded",
+            label=None,
+            expectations=Share(3, 3),
+            tool_choice=Share(),
+            arguments=Share(),
+            extra_calls=None,
+            faults_met=run.faults_met[: chance.randint(0, 2)],
+            steps=0,
+            tokens=0,
+            latency=0,
+        )
+        return chance.choice([cut_short, replace(run, tokens=None), replace(run, latency=0, untimed=1)])
+
+    share = chance.choice([0.1, 0.3, 0.9])
+    return [hide(run) if chance.random() < share else run for run in results]
+
+
+def test_every_figure_has_a_rule():
+    assert (set(FIGURES), set(RECOVERY)) == (set(Figures.__struct_fields__), set(Recovery.__struct_fields__))
+
+
+@seeded
+@given(st.randoms(use_true_random=True))
+def test_no_figure_improves_and_pass_k_never_rises_with_k(chance):
+    results = a_sweep(chance)
+    known, unknown = figures.of(results), figures.of(hidden(chance, results))
+    assert list(known) == list(unknown)
+    for name, section in unknown.items():
+        assert holds(FIGURES, known[name], section)
+        for chances in (list(section.pass_k.values()), list(known[name].pass_k.values())):
+            assert chances == sorted(chances, reverse=True)
+
+
+def test_no_gate_improves_whichever_side_has_the_unknowns():
+    verdicts = []
+
+    @seeded
+    @given(st.randoms(use_true_random=True), st.sampled_from([0, 5, 50]), *[st.sampled_from([None, 0, 10])] * 2)
+    def check(chance, drop, tokens, latency):
+        before, bounds = a_sweep(chance), gate.Bounds(drop, tokens, latency)
+        now = a_later_sweep(chance, before)
+        verdicts.append(passed := gate.compare(before, now, bounds).passed)
+        for old in (before, hidden(chance, before), hidden(chance, before)):
+            for new in (now, hidden(chance, now)):
+                assert gate.compare(old, new, bounds).passed <= passed
+
+    check()
+    assert min(verdicts.count(True), verdicts.count(False)) > len(verdicts) / 5

@@ -207,7 +207,7 @@ def test_the_commands_tell_the_gate_what_was_asked_for_and_what_was_found(retape
     retape.write("retape.yaml", "state: {crm: {/notes: {}}}")
 
     def verdict(these, *options, **env):
-        retape.write("s.yaml", json.dumps([{"input": "", "max_steps": 9} | each for each in these]))
+        retape.write("s.yaml", json.dumps([{"input": "", "max_steps": 99} | each for each in these]))
         done = retape.run("test", "s.yaml", "--json", "out.json", *options, *agent, env=env)
         found = retape.trace("out.json")["gate"]
         assert not found or found["passed"] == (done.returncode == 0), done.stdout

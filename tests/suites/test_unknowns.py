@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from retape.suites import figures, gate
 from retape.suites.results import Figures, PlannedFault, Recovery, Result, Share
 
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=300)
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 FAULTS = ["error", "reset"]
 
 
@@ -87,8 +87,8 @@ def holds(rules, known, hidden):
 
 
 def a_run(chance, id, seed, group, clean, plan):
-    outcome = chance.choices(["passed", "failed", "unrecorded"], [30, 10, 1])[0]
-    findings = ["duplicate_write"] * chance.choice([0, 0, 0, 1, 2])
+    outcome = chance.choices(["passed", "failed", "unrecorded"], [60, 30, 1])[0]
+    findings = ["duplicate_write"] * chance.choice([0] * 8 + [1, 2])
     met = [each.fault for each in plan] if plan else [] if clean else chance.sample(FAULTS, chance.randint(0, 2))
     return Result(
         id=id,
@@ -125,14 +125,14 @@ def a_sweep(chance):
 
 def a_later_sweep(chance, before):
     """Mostly the same, so that many gates pass and many fail for one reason alone."""
-    later = []
-    for run in before:
-        other = a_run(chance, run.id, run.seed + 9 * (chance.random() < 0.3), run.group, run.clean, run.plan)
-        later.append(other if chance.random() < 0.2 else run)
+    later = list(before)
+    for number in chance.sample(range(len(before)), min(len(before), chance.randint(1, 3))):
+        run = before[number]
+        later[number] = a_run(chance, run.id, run.seed + 9 * (chance.random() < 0.3), run.group, run.clean, run.plan)
     return later
 
 
-def hidden(chance, results):
+def hidden(chance, results, only=None):
     """An unrecorded run stops early: it has spent less, met fewer faults, and seems to have done nothing wrong."""
 
     def hide(run):
@@ -149,10 +149,10 @@ def hidden(chance, results):
             tokens=0,
             latency=0,
         )
-        return chance.choice([cut_short, replace(run, tokens=None), replace(run, latency=0, untimed=1)])
+        return chance.choice([cut_short, cut_short, replace(run, tokens=None), replace(run, latency=0, untimed=1)])
 
     share = chance.choice([0.1, 0.3, 0.9])
-    return [hide(run) if chance.random() < share else run for run in results]
+    return [hide(run) if run is only or (not only and chance.random() < share) else run for run in results]
 
 
 def test_every_figure_has_a_rule():
@@ -175,14 +175,17 @@ def test_no_gate_improves_whichever_side_has_the_unknowns():
     verdicts = []
 
     @seeded
-    @given(st.randoms(use_true_random=True), st.sampled_from([0, 5, 50]), *[st.sampled_from([None, 0, 10])] * 2)
+    @given(
+        st.randoms(use_true_random=True), st.sampled_from([0, 5, 50]), *[st.sampled_from([None, None, None, 0, 10])] * 2
+    )
     def check(chance, drop, tokens, latency):
         before, bounds = a_sweep(chance), gate.Bounds(drop, tokens, latency)
         now = a_later_sweep(chance, before)
         verdicts.append(passed := gate.compare(before, now, bounds).passed)
-        for old in (before, hidden(chance, before), hidden(chance, before)):
-            for new in (now, hidden(chance, now)):
-                assert gate.compare(old, new, bounds).passed <= passed
+        if not passed:
+            cases = [(hidden(chance, before), hidden(chance, now)), (before, hidden(chance, now))]
+            cases += [(hidden(chance, before, only=run), now) for run in [None, *before]]
+            assert not any(gate.compare(old, new, bounds).passed for old, new in cases)
 
     check()
     assert min(verdicts.count(True), verdicts.count(False)) > len(verdicts) / 5

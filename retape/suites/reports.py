@@ -99,7 +99,10 @@ def notes(report: Report) -> list[str]:
     if report.interrupted:
         return ["The sweep was interrupted, so it has counts but no rates."]
     if any(section.unrecorded for section in report.figures.values()):
-        return ["A range goes from every unrecorded run failing to every one passing. Record them for exact figures."]
+        return [
+            "A range goes from every unrecorded run failing to every one passing. Record them for exact figures.\n"
+            "An unrecorded run also widens the recovery from each fault that it might have gone on to meet."
+        ]
     return []
 
 

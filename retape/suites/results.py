@@ -155,7 +155,7 @@ class Report(Struct, kw_only=True):
     started: str
     seconds: float = 0
     interrupted: bool = False
-    shards: list[str] = []
+    shards: list[Annotated[str, Meta(pattern=r"^\d+/\d+$")]] = []
     subsets: list[Subset] | UnsetType = UNSET  # if not the whole suite. A merge has one for each of its parts.
     figures: dict[str, Figures] = {}
     gate: Gate | None = None

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from retape.suites import gate, reports, results
 from retape.suites.results import PlannedFault, Report, Result, Subset
+from retape.traces.trace import Manifest
 from tests.support.cli import python
 
 OUTCOMES = {"p": "passed", "f": "failed", "u": "unrecorded"}
@@ -57,6 +58,11 @@ FAILING = {
     "an unrecorded scenario vanished": (A + runs("b", "u"), A, "vanished since the baseline: b"),
     "all vanished": (A, [], "vanished"),
     "its faulted runs vanished": (A + faulted("a", "f"), A, "every faulted run has vanished from a"),
+    "its faults vanished": (
+        faulted("a", "f", faults_met=["reset"]),
+        faulted("a", "p", manifest=Manifest(faults_sha256="other")),
+        "no faulted run meets a fault",
+    ),
     "its places vanished": (explored("a", "pp"), explored("a", ""), "every explored run has vanished from a"),
     "seeds in place of places": (explored("a", "p"), A + faulted("a", "p"), "every explored run"),
     "no faults in the baseline": (A, A + faulted("a", "pf"), "no such run in the baseline: a [seed 1, faulted]"),
@@ -91,6 +97,7 @@ PASSING = {
     "a known miss that counts as a failure": (runs("a", "f", label="miss"), runs("a", "f", label="miss")),
     "new and passing": (A, A + B + faulted("a", "p")),
     "moved and passing": (A + safety("b", "p"), safety("a", "p") + B),
+    "the same profile missed by luck": (faulted("a", "p", faults_met=["reset"]), faulted("a", "p")),
     "fewer seeds": (faulted("a", "fppp"), faulted("a", "f")),
     "other seeds": (faulted("a", "fp"), faulted("a", "  pf")),
     "safety that always fails, under another seed": (safety("a", "f"), safety("a", " f")),

@@ -33,10 +33,20 @@ def lines(before: list[Result], now: list[Result], subsets: Sequence[Subset]) ->
     for what, these in sorted(vanished.items()):
         gone = f"every {what} run has vanished from" if what else "vanished since the baseline:"
         yield Line(f"{gone} {some(these)}. {_ADVICE.get(what, '')}".strip(), fails=True)
+    if _disarmed([run for run in before if run.id in ids], now):
+        yield Line("the fault profile has changed, and no faulted run meets a fault any more", fails=True)
     if left_out:
         yield Line(f"not asked for, and not compared: {some(left_out)}")
     if not_repeated:
         yield Line(f"not compared: {plural(not_repeated, 'run')} of the baseline whose seed or plan did not run now")
+
+
+def _disarmed(before: list[Result], now: list[Result]) -> bool:
+    """Faulted runs that can meet no fault are as good as gone."""
+    old, new = ([run for run in side if not run.clean and not run.plan] for side in (before, now))
+    changed = {run.manifest.faults_sha256 for run in old} != {run.manifest.faults_sha256 for run in new}
+    met_before = any(run.faults_met or run.outcome == "unrecorded" for run in old)
+    return bool(new) and changed and met_before and not any(run.faults_met for run in new)
 
 
 def _only_plans(results: list[Result]) -> bool:

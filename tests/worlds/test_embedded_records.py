@@ -67,3 +67,23 @@ def test_a_time_that_was_there_before_is_not_the_time_of_the_write(retape, upstr
 
     recorded = [["GET /cards", ("POST /cards", {"title": title})] for title in ("lime", "pine")]
     compare(retape, upstream, Unplanned(), recorded, [[("POST /cards", {"title": "teak"}), "GET /cards"]])
+
+
+class Counted(Service):
+    start = [{"id": n, "title": f"bug {'abcdef'[n - 1]}", "state": "closed" if n > 4 else "open"} for n in range(1, 7)]
+
+    def handle(self, method, path, query, body):
+        if path == ["project"]:
+            return 200, {"name": "shop", "open_issues": sum(each["state"] == "open" for each in self.data)}
+        if not path[1:]:
+            return 200, self.data
+        (issue,) = (each for each in self.data if each["id"] == int(path[1]))
+        self.data.remove(issue)
+        return 200, {"ok": True}
+
+
+def test_an_effect_is_known_only_for_the_statuses_that_it_was_seen_with(retape, upstream):
+    recorded = [["GET /issues", "GET /project"], ["DELETE /issues/5", "GET /issues"]]
+    recorded += [[f"DELETE /issues/{n}", "GET /project"] for n in (1, 2, 3)]
+    new = [["DELETE /issues/4", "GET /project"], ["DELETE /issues/6", MISS, "GET /project"]]
+    compare(retape, upstream, Counted(), recorded, new)

@@ -18,11 +18,13 @@ from retape.worlds.learning.proposing.candidates import Pair
 from retape.worlds.learning.proposing.templates import Hints
 from retape.worlds.learning.walk import Change, Evidence, Sample
 from retape.worlds.questions import last_name, split_name, step
+from retape.worlds.rules.builtins import Scene
 from retape.worlds.rules.expressions import MARK, NOT_KNOWN, evaluate, literal, source_of
 from retape.worlds.state import StartTable
 from retape.worlds.values import ABSENT, UNKNOWN, Mark, UnknownError, is_number, same
 
 _MOST_CHANGES = 120
+_STATUSES = ("status", "state", "stage")
 
 
 def evidence_of(calls: list[Any], unit: str = "call") -> str:
@@ -40,6 +42,8 @@ def with_changes(name: str, route: Route, evidence: Evidence, start: Mapping[str
         changes = [change for change in evidence.changes[name, role] if _was_known(change, role, start[each.table])]
         learned = _sets(changes, role, start[each.table], route)
         if learned is not None:
+            ends_status = route.does == "delete" or any(type((sets or {}).get(k)) is str for k in _STATUSES)
+            learned = _in_known_statuses(learned, role, changes, evidence.samples[name], ends_status=ends_status)
             learned = dict.fromkeys(_named_entries(role, evidence.samples[name]), NOT_KNOWN) | learned
         passed = {source for change in changes for source in _tried(change)}
         every = {
@@ -62,6 +66,33 @@ def with_changes(name: str, route: Route, evidence: Evidence, start: Mapping[str
     afterwards = (value for role in related for each in evidence.changes[name, role] for value in each.after.values())
     negative = any(is_number(value) and value < 0 for value in afterwards)
     return structs.replace(route, sets=sets, related=related, goes_negative=negative)
+
+
+def _in_known_statuses(
+    sets: dict[str, Any], role: str, changes: list[Change], samples: list[Sample], *, ends_status: bool
+) -> dict[str, Any]:
+    """Deleting a closed issue may leave a count alone. An effect holds only for the statuses that it was seen with.
+
+    So does the lack of one, if the write deletes its record or `ends_status` otherwise.
+    """
+    every = {_status(each.scene) for each in samples if not each.seen.failed} - {None}
+    scenes, limited = [(_with_one(each, role), each.after) for each in changes[:_MOST_CHANGES]], dict(sets)
+    amounts = [
+        name for _, after in scenes[:1] for name in after if ends_status and arithmetic.is_amount(name, after[name])
+    ]
+    for name in dict.fromkeys([*sets, *amounts]) if len(every) > 1 else ():
+        rule = source_of(sets.get(name, MARK + step(role, name)))
+        shown = {_status(scene) for scene, after in scenes if candidates.support(rule, [(scene, after.get(name))]) > 0}
+        if (seen := sorted(filter(None, shown))) and every - shown and "old." + seen[0][0] not in rule:
+            test = f"{step(OWN, seen[0][0])} in {[value for _, value in seen]}"
+            limited[name] = f"{MARK}({rule}) if {test} else unknown"
+    return limited
+
+
+def _status(scene: Scene) -> tuple[str, str] | None:
+    """The field and the value, of the call's own record."""
+    row = scene.get(OWN)
+    return next(((k, row[k]) for k in _STATUSES if type(row.get(k)) is str), None) if isinstance(row, dict) else None
 
 
 def _tried(change: Change) -> Iterator[str]:

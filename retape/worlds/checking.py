@@ -63,7 +63,10 @@ def play(
                 continue
         scene = scene_of(route, seen.question, state)
         if route.writes and not seen.question.reads and (seen.lost or (played.miss and not informed)):
-            effects.lose_track(route, scene, state := state.copy())
+            if route.is_obscure:
+                effects.lose_track_of_unknown(seen.question, state := state.copy())
+            else:
+                effects.lose_track(route, scene, state := state.copy())
             writes += (seen.route,)
         elif not (seen.failed or seen.lost):
             pages.note_cursors(route, seen.inputs, seen.reply, scene)

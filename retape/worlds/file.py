@@ -123,6 +123,11 @@ class Route(Strict, frozen=True):
     def writes(self) -> bool:
         return self.does not in ("read", "list")
 
+    @property
+    def is_obscure(self) -> bool:
+        """A write that was only ever refused, so that nothing says which records it is about."""
+        return self.writes and not (self.table or self.evidence or self.answer)
+
 
 class Beginning(Strict, frozen=True):
     """Of the records that pass `where`, all that come before `until` in this order are in the table."""

@@ -180,4 +180,6 @@ def is_error(reply: Reply) -> bool:
         return True
     refused = body.get("ok") is False or body.get("success") is False
     says_so = body.get("error") or body.get("errors") or body.get("errcode") or body.get("status") in ("error", "fail")
-    return refused or bool(says_so and "id" not in body)
+    return (
+        refused or (list(body) == ["detail"] and isinstance(body["detail"], str)) or bool(says_so and "id" not in body)
+    )

@@ -87,7 +87,7 @@ class Simulation:
         if protocol.failed(response) and response.status not in (408, 429, 503):
             self.lose_track(asking)
         elif not forms.is_error(reply):
-            if route is None:
+            if route is None or route.is_obscure:
                 self.lose_track(asking)
                 return
             state = self._states[asking.upstream] = self._states[asking.upstream].copy()
@@ -102,7 +102,7 @@ class Simulation:
         """Nobody knows what the call did, so what it may have touched is unknown from now on."""
         if asking.may_write:
             state = self._states[asking.upstream] = self._states[asking.upstream].copy()
-            if asking.route:
+            if asking.route and not asking.route.is_obscure:
                 effects.lose_track(asking.route, scene_of(asking.route, asking.question, state), state)
             else:
                 effects.lose_track_of_unknown(asking.question, state)

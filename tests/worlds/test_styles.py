@@ -281,3 +281,25 @@ def test_a_write_below_a_fixed_name_may_change_that_record_in_a_list(retape, ups
     recorded = [["GET /repos", *reads], [("POST /repos/api/issues", {"title": each}) for each in ("red", "blue")]]
     new = [["GET /repos", ("POST /repos/api/issues", {"title": "pink"}), MISS, "GET /repos"]]
     compare(retape, upstream, Projects(), recorded, new)
+
+
+class Parcels(Service):
+    start = [{"id": n, "status": "shipped" if n == 4 else "packed"} for n in range(1, 5)]
+
+    def handle(self, method, path, query, body):
+        if method == "GET":
+            return 200, self.data[int(path[1]) - 1] if path[1:] else self.data
+        if (parcel := self.data[body["number"] - 1])["status"] == "packed":
+            return 409, {"error": "not shipped yet"}
+        parcel["status"] = "packed"
+        return 200, {"recalled": True}
+
+
+def test_a_write_that_was_only_ever_refused_may_succeed_and_change_what_it_names(retape, upstream):
+    def recall(number):
+        return "POST /recall", {"number": number}
+
+    recorded = [["GET /parcels", "GET /parcels/1", "GET /parcels/2"], [recall(1), recall(2), recall(3)]]
+    compare(
+        retape, upstream, Parcels(), recorded, [[recall(2), "GET /parcels/4", MISS, recall(4), MISS, "GET /parcels/4"]]
+    )

@@ -18,6 +18,7 @@ from retape.worlds.state import StartTable
 from retape.worlds.values import ABSENT, UnknownError, is_number, number_of
 
 _WEAK = 4
+_NOTHING = ("absent", "null", "empty")
 
 
 def _truth(source: str, scene: Scene) -> bool | None:
@@ -109,7 +110,10 @@ def _predicates(
     changed = set(route.sets or ()) | {name for each in route.related.values() for name in each.sets or ()}
     for source in sources:
         fine = _values(f"kind({source})", good)
-        if kinds := [kind for kind in _values(f"kind({source})", bad) if kind not in fine]:
+        # Where no call succeeded, anything would fit them all.
+        if kinds := [
+            kind for kind in _values(f"kind({source})", bad) if kind not in fine and (good or kind in _NOTHING)
+        ]:
             yield 1 if fine != ["absent"] else _WEAK, f"kind({source}) in {_listed(kinds)}"
         accepted, refused = _values(source, good), [each for each in _values(source, bad) if each is not ABSENT]
         numbers, wrong = (
@@ -141,7 +145,7 @@ def _predicates(
             and route.writes
         ):
             yield 3, f"taken({route.table!r}, {last_name(source)!r}, {source})"
-        if all(value is ABSENT for value in accepted) and good:
+        if all(value is ABSENT for value in accepted):
             continue  # any comparison would fit, since no call that succeeded passes it
         yield from ((3, f"{source} == {other}") for other in sources if other < source)
         yield from ((3, f"{source} == {other}") for other in held if last_name(other) == last_name(source))

@@ -87,3 +87,25 @@ def test_an_effect_is_known_only_for_the_statuses_that_it_was_seen_with(retape, 
     recorded += [[f"DELETE /issues/{n}", "GET /project"] for n in (1, 2, 3)]
     new = [["DELETE /issues/4", "GET /project"], ["DELETE /issues/6", MISS, "GET /project"]]
     compare(retape, upstream, Counted(), recorded, new)
+
+
+class Invoices(Service):
+    start = {
+        "accounts": [{"id": 1, "name": "Ada", "balance": 700}, {"id": 2, "name": "Bo", "balance": 300}],
+        "invoices": [{"id": n, "account_id": n % 2 + 1, "total": 5 * (n // 3), "state": "open"} for n in range(1, 7)],
+    }
+
+    def handle(self, method, path, query, body):
+        rows = self.data[path[0]]
+        if method == "POST":
+            invoice = rows[int(path[1]) - 1]
+            invoice["state"] = "paid"
+            self.data["accounts"][invoice["account_id"] - 1]["balance"] -= invoice["total"]
+        return 200, rows[int(path[1]) - 1] if path[1:] else rows
+
+
+def test_a_write_seen_only_with_an_amount_of_zero_may_change_a_balance(retape, upstream):
+    recorded = [["GET /invoices", "GET /accounts", "GET /accounts/1", "GET /accounts/2"]]
+    recorded += [["POST /invoices/1/pay", "GET /accounts/2"], *([f"POST /invoices/{n}/pay"] for n in (3, 4, 6))]
+    new = [["POST /invoices/2/pay", "GET /accounts/1"], ["POST /invoices/5/pay", MISS, "GET /accounts/2"]]
+    compare(retape, upstream, Invoices(), recorded, new)

@@ -44,6 +44,7 @@ def with_changes(name: str, route: Route, evidence: Evidence, start: Mapping[str
         if learned is not None:
             ends_status = route.does == "delete" or any(type((sets or {}).get(k)) is str for k in _STATUSES)
             learned = _in_known_statuses(learned, role, changes, evidence.samples[name], ends_status=ends_status)
+            learned = _for_known_amounts(learned, role, changes, "new" if route.does == "create" else OWN)
             learned = dict.fromkeys(_named_entries(role, evidence.samples[name]), NOT_KNOWN) | learned
         passed = {source for change in changes for source in _tried(change)}
         every = {
@@ -87,6 +88,21 @@ def _in_known_statuses(
             test = f"{step(OWN, seen[0][0])} in {[value for _, value in seen]}"
             limited[name] = f"{MARK}({rule}) if {test} else unknown"
     return limited
+
+
+def _for_known_amounts(sets: dict[str, Any], role: str, changes: list[Change], own: str) -> dict[str, Any]:
+    """Paying an invoice of 0 leaves the balance alone, which says nothing about an invoice of 5."""
+    rows = [row for each in changes if isinstance(row := each.scene.get(own), dict)]
+    zeros = [name for row in rows[:1] for name in _sums_in(row) if all(each.get(name) == 0 for each in rows)]
+    if not zeros:
+        return sets
+    test = " and ".join(f"{step(own, name)} == 0" for name in zeros)
+    return {name: f"{MARK}{step(role, name)} if {test} else unknown" for name in _sums_in(changes[0].after)} | sets
+
+
+def _sums_in(row: Mapping[str, Any]) -> list[str]:
+    amounts = (name for name, value in row.items() if arithmetic.is_amount(name, value))
+    return [name for name in amounts if words.QUANTITY.fullmatch(words.words(name)) or not words.is_count(name)]
 
 
 def _status(scene: Scene) -> tuple[str, str] | None:

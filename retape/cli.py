@@ -13,8 +13,8 @@ from retape.proxy.process import tuning
 
 # Each is a function of that name, in a file of that name under commands/.
 _COMMANDS = (
-    *("record", "replay", "calibrate", "serve", "mcp", "test", "shrink", "merge", "view", "diff", "drift"),
-    *("world", "show", "recover", "faults", "check", "init", "schema", "import", "export"),
+    *("record", "replay", "calibrate", "serve", "mcp", "test", "explore", "shrink", "merge", "view", "diff"),
+    *("drift", "world", "show", "recover", "faults", "check", "init", "schema", "import", "export"),
 )
 
 

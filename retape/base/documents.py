@@ -44,7 +44,7 @@ class InvalidError(ValueError):
     def __init__(self, place: Place, cause: str) -> None:
         path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)
         super().__init__(f"{path.lstrip('.')}: {cause}" if place else cause)
-        self.place = place
+        self.place, self.cause = place, cause
 
 
 class NotJsonError(ValueError):

@@ -1,5 +1,6 @@
 """JSONPath, and where in a JSON text the values that it selects are."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -57,4 +58,12 @@ def written(place: Place) -> str:
     """The steps as JSONPath writes them after `$`."""
     return "".join(
         f".{step}" if isinstance(step, str) and re.fullmatch(r"[A-Za-z_]\w*", step) else f"[{step!r}]" for step in place
+    )
+
+
+def selecting(place: Place) -> str:
+    """A JSONPath for just this place, whatever its keys are."""
+    plain = re.compile(r"(?!(and|or|in|not|contains|true|false|null|nil|none|undefined|missing)$)[a-z]\w*", re.I | re.A)
+    return "$" + "".join(
+        f".{step}" if isinstance(step, str) and plain.fullmatch(step) else f"[{json.dumps(step)}]" for step in place
     )

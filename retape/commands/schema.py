@@ -8,6 +8,7 @@ import msgspec
 
 from retape.config import Config
 from retape.fault_profiles.profiles import profile_type
+from retape.suites.exploring.saved import PlanFile
 from retape.suites.results import Report
 from retape.suites.scenario import scenario_type
 from retape.traces.trace import Trace
@@ -26,6 +27,7 @@ _SCHEMAS: dict[str, Callable[[], dict[str, Any]]] = {
     "trace": lambda: msgspec.json.schema(Trace),
     "results": lambda: msgspec.json.schema(Report),
     "scenario": _scenario_file,
+    "plans": lambda: msgspec.json.schema(PlanFile),
     "profile": lambda: msgspec.json.schema(profile_type()),
 }
 

@@ -110,6 +110,10 @@ class Fault(Strict, frozen=True, kw_only=True, tag_field="fault", dict=True):
         """None if the fault cannot apply here: then it has not fired."""
         raise NotImplementedError
 
+    def variants(self, scene: Scene) -> "list[Fault]":
+        """A rule for each different thing that `retape explore` is to do here. Empty if the fault cannot apply."""
+        return [self] if self.apply(scene) else []
+
 
 def milliseconds(seconds: float) -> int:
     return round(seconds * 1000)

@@ -6,12 +6,12 @@ The one exception is a rule's `calls`, which depends on the order of different r
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from retape.base.dice import Dice
 from retape.fault_profiles.fault import Fault, Scene
-from retape.protocols.exchange import Request
+from retape.protocols.exchange import Request, Response
 from retape.protocols.protocol import Protocol
 from retape.protocols.selector import When
 
@@ -30,6 +30,12 @@ class Fired(NamedTuple):
     place: Place
     call: int  # how many calls the rule has matched, this one included
 
+    @property
+    def is_allowed(self) -> bool:
+        """By the rule's `calls` and `attempts`."""
+        calls, attempts = self.fault.calls, self.fault.attempts
+        return (calls is None or self.call in calls) and (attempts is None or self.place.attempt <= attempts)
+
 
 class FaultPlan(ABC):
     """One run's choice of faults."""
@@ -38,8 +44,6 @@ class FaultPlan(ABC):
         self.rules, self._seed = rules, seed
         self._arrivals: Counter[str] = Counter()
         self._matched = [0] * len(rules)
-        self._eligible: list[set[str]] = [set() for _ in rules]  # for each rule, the requests that it could strike
-        self._in_results: dict[Place, None] = {}
 
     @abstractmethod
     def chooses(self, candidate: Fired) -> bool:
@@ -52,8 +56,6 @@ class FaultPlan(ABC):
         candidates = self._candidates(
             request_id, attempt, request, protocol, lambda when: when.matches(request, protocol)
         )
-        for candidate in candidates:
-            self._eligible[candidate.place.rule].add(request_id)
         return list(filter(self.chooses, candidates))
 
     def draw_result(
@@ -61,7 +63,6 @@ class FaultPlan(ABC):
     ) -> list[Fired]:
         """The same for a tool's result inside a model request. Its conversation says which `attempt` it is."""
         candidates = self._candidates(result_id, attempt, call, protocol, selects)
-        self._in_results |= dict.fromkeys(candidate.place for candidate in candidates)
         return list(filter(self.chooses, candidates))
 
     def _candidates(
@@ -77,12 +78,11 @@ class FaultPlan(ABC):
                 candidates.append(Fired(fault, scene, Place(position, id, attempt), self._matched[position]))
         return candidates
 
-    def places(self) -> Iterator[Place]:
-        """Each place so far where a fault could have struck, whether or not it was chosen."""
-        for request, arrivals in self._arrivals.items():
-            for attempt in range(1, arrivals + 1):
-                yield from (Place(rule, request, attempt) for rule, ids in enumerate(self._eligible) if request in ids)
-        yield from self._in_results
+    def arrivals(self, request_id: str) -> int:
+        return self._arrivals[request_id]
+
+    def answered(self, id: str, attempt: int, subject: str, answers: Sequence[Response]) -> None:  # noqa: B027
+        """The true answers at a place, for a plan that reports where else a fault could have struck."""
 
     def idle_rules(self) -> list[str]:
         """The rules whose `when` has matched no request."""
@@ -93,17 +93,15 @@ class SeededPlan(FaultPlan):
     """The seed chooses, at each rule's `rate`."""
 
     def chooses(self, candidate: Fired) -> bool:
-        fault = candidate.fault
-        return (
-            (fault.calls is None or candidate.call in fault.calls)
-            and (fault.attempts is None or candidate.place.attempt <= fault.attempts)
-            and candidate.scene.dice.fraction("rate") < fault.rate
-        )
+        return candidate.is_allowed and candidate.scene.dice.fraction("rate") < candidate.fault.rate
 
 
 class Exactly(NamedTuple):
     places: frozenset[Place]
     seeded: int  # this many rules at the start are a scenario's own, and still follow the seed
+
+    def plan(self, rules: Sequence[Fault], seed: int) -> FaultPlan:
+        return ExactPlan(rules, seed, self)
 
 
 class ExactPlan(SeededPlan):

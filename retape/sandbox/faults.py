@@ -20,6 +20,7 @@ class Draw(NamedTuple):
     latency: int = 0  # all the delays, in milliseconds
     instead: Sequence[Fired] = ()  # these come first, and answer without the true answer
     afterwards: Sequence[Fired] = ()  # the rest, from the first that needs the true answer
+    attempt: int = 0  # which arrival of its request the call is, if any fault could be drawn for it
 
 
 NO_FAULTS = Draw()
@@ -47,7 +48,12 @@ class Faults:
                 delay, latency = delay or fired.fault, latency + damage.response.wait
                 self.struck[fired.place] = fired.call
         first = next((n for n, fired in enumerate(others) if fired.fault.effect.needs_answer), len(others))
-        return Draw(delay, latency, others[:first], others[first:])
+        return Draw(delay, latency, others[:first], others[first:], self.plan.arrivals(call.id))
+
+    def finish(self, call: Call, draw: Draw, served: Served) -> None:
+        if draw.attempt:
+            true = served.strike.unharmed if served.strike else served
+            self.plan.answered(call.id, draw.attempt, str(call), () if true.explanation else [true.response])
 
     def strike(self, call: Call, candidates: Sequence[Fired], served: Served) -> Served | None:
         """What the first fault that applies makes of `served`. None if no fault applies."""

@@ -152,6 +152,7 @@ class Run:
         return served
 
     def finish(self, call: Call, draw: Draw, served: Served) -> None:
+        self.faults.finish(call, draw, served)
         self.admission.answered(call, served.response)
         self.admission.redirects.leaving(call, served.response, self.upstreams)
         if (

@@ -14,7 +14,8 @@ from retape.cassettes.matching.keys import Keys
 from retape.config import Config
 from retape.errors import RetapeError, suggest
 from retape.fault_profiles import profiles
-from retape.fault_profiles.plans import Exactly, ExactPlan, FaultPlan, SeededPlan
+from retape.fault_profiles.aiming import Aims
+from retape.fault_profiles.plans import Exactly, FaultPlan, SeededPlan
 from retape.fault_profiles.profiles import Profile
 from retape.protocols.addresses import Upstreams
 from retape.sandbox import provider_env
@@ -58,7 +59,7 @@ class Settings:
     unchecked_modes: bool = False  # they may name upstreams that only other runs have
     faults: str | None = None  # the profile's name or file
     profile: Profile = field(default_factory=lambda: Profile(()))
-    exactly: Exactly | None = None  # the places where faults strike, if not wherever the seed says
+    exactly: Exactly | Aims | None = None  # the places where faults strike, if not wherever the seed says
     seed: int = 0
     trial: tuple[str, int] | None = None  # a scenario's id, and the seed as the user typed it
     pace: float = 0
@@ -106,7 +107,7 @@ class Settings:
 
     def plan(self) -> FaultPlan:
         rules = self.profile.rules
-        return ExactPlan(rules, self.seed, self.exactly) if self.exactly else SeededPlan(rules, self.seed)
+        return self.exactly.plan(rules, self.seed) if self.exactly else SeededPlan(rules, self.seed)
 
     def recording_together(self, since: int) -> "Settings":
         """These settings for one of several runs, begun after `since`, that record one cassette between them.
@@ -123,6 +124,8 @@ class Settings:
     def circumstances(self) -> str:
         """What an exchange notes of the run that added it, so that another run does not prune it."""
         parts = [f"faults {Path(self.faults).name}" if self.faults else "", f"seed {self.seed}" if self.seed else ""]
+        if isinstance(self.exactly, Aims) and self.exactly.faults:
+            parts.append(f"{len(self.exactly.faults)} aimed")
         return ", ".join(filter(None, parts))
 
 

@@ -32,6 +32,7 @@ class Tracer:
         self._scrubber, self._events, self._numbers = scrubber, events, numbers
         self.steps = Steps()
         self._began = time.monotonic()
+        self._hidden: dict[str, Notice] = {}  # the unrecorded requests that only a fault has answered
         self._rejected = False  # some credentials have been rejected
         self._findings: tuple[int, list[Finding]] = (0, [])  # with the number of steps that they are from
         self._unseen = UnseenTools()  # as of the same steps
@@ -59,6 +60,8 @@ class Tracer:
             request=call.clean,
             response=response,
         )
+        if self._hidden and step.source != "fault":
+            self._hidden.pop(call.subject, None)
         if strike := served.strike:
             self._note_strike(step, call, strike)
         if fault := strike.fault if strike else call.result_faults[0] if call.result_faults else draw.delay:
@@ -74,7 +77,7 @@ class Tracer:
         if step.source == "fault" and not (
             call.mode.fetches or call.recorded or call.clean.upstream in self._simulated
         ):
-            self._events.add(FaultHidMiss(str(call)))
+            self._hidden[call.subject] = FaultHidMiss(str(call))
         step.fault_detail, step.canary = self._scrubber.scrub_text(strike.damage.detail), strike.damage.canary
         if strike.fault.effect.cuts:
             step.cut = True
@@ -126,7 +129,8 @@ class Tracer:
         """What the steps as a whole have to tell. With `in_process`, retape has looked for the tools already."""
         self.findings()
         names = [] if in_process else sorted(self._unseen.names)
-        return [ToolsUnseen(tuple(name[:100] for name in names))] if names else []
+        unseen = [ToolsUnseen(tuple(name[:100] for name in names))] if names else []
+        return [*dict.fromkeys(self._hidden.values()), *unseen]
 
     def traced_steps(self) -> Iterator[TracedStep]:
         """Each step is scrubbed again, because a value in it may have turned out to be a secret since."""

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 from msgspec import UNSET, UnsetType
 
 from retape.suites import figures
+from retape.suites.exploring import summary
 from retape.suites.results import Figures, Recovery, Report, Result
 
 Table = list[list[str]]
@@ -92,6 +93,8 @@ def tables(report: Report) -> Iterator[Table]:
     ]
     if tallies:
         yield [["", "failures", "findings"], *tallies]
+    if report.explored:
+        yield summary.table(report, report.explored)
 
 
 def notes(report: Report) -> list[str]:
@@ -107,7 +110,8 @@ def notes(report: Report) -> list[str]:
 
 
 def _title(result: Result) -> str:
-    return f"{result.id} [seed {result.seed}, {result.faults or 'clean'}]"
+    faults = ", then ".join(map(str, result.plan)) if result.plan else result.faults or "clean"
+    return f"{result.id} [seed {result.seed}, {faults}]"
 
 
 def _heading(result: Result) -> str:
@@ -115,12 +119,26 @@ def _heading(result: Result) -> str:
     return f"{result.outcome.upper()} {_title(result)}{label}{'' if result.step is None else f' at step {result.step}'}"
 
 
+def _by_cause(report: Report) -> Iterator[str]:
+    """One failure of each cause in full, and the command that repeats each."""
+    for number, (heading, (first, *others)) in enumerate(summary.causes(report), 1):
+        lines = [_heading(first), *(f"  {line}" for line in (*first.message.splitlines(), first.reproduce))]
+        lines += [line for each in others for line in (_heading(each), f"  {each.reproduce}")]
+        yield "\n  ".join([f"Cause {number}: {heading}", *lines])
+
+
 def _problems(report: Report) -> Iterator[str]:
-    problems = [result for result in report.results if result.outcome != "passed"]
+    listed = ("unrecorded",) if report.explored else ("failed", "unrecorded")
+    problems = [result for result in report.results if result.outcome in listed]
     for number, result in enumerate(problems):
         details = result.message.splitlines() if number < _MOST_FAILURES else []
-        met = [f"faults met: {', '.join(result.faults_met)}"] if result.faults_met else []
+        met = [f"faults met: {', '.join(result.faults_met)}"] if result.faults_met and not result.plan else []
         yield "\n  ".join([_heading(result), *details, *met, result.reproduce])
+    yield from _by_cause(report) if report.explored else ()
+
+
+def _conclusion(report: Report) -> list[str]:
+    return list(summary.conclusion(report, report.explored)) if report.explored else []
 
 
 def _doubtful(report: Report) -> list[str]:
@@ -155,7 +173,8 @@ def text(report: Report) -> str:
     for table in tables(report):
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         parts.append("\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in table))
-    return "\n\n".join(filter(None, [*parts, *notes(report), "\n  ".join(_gate(report)), verdict(report)]))
+    ending = "\n  ".join(_gate(report)), "\n".join(_conclusion(report)), verdict(report)
+    return "\n\n".join(filter(None, [*parts, *notes(report), *ending]))
 
 
 def markdown(report: Report) -> str:
@@ -164,7 +183,8 @@ def markdown(report: Report) -> str:
         parts.append("\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows]))
     parts += notes(report)
     # Indented as code, so that an agent's words stay text.
-    listed = {"Baseline": _gate(report), "Failed and unrecorded": list(_problems(report)), _DOUBTFUL: _doubtful(report)}
+    listed = {"Explored": _conclusion(report), "Baseline": _gate(report)}
+    listed |= {"Failed and unrecorded": list(_problems(report)), _DOUBTFUL: _doubtful(report)}
     for heading, lines in listed.items():
         if lines:
             parts += [f"### {heading}", "\n".join(f"    {line}" for line in "\n".join(lines).splitlines())]

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType, structs
 
 from retape.base import documents, files
-from retape.base.json_values import at, to_sorted_json
+from retape.base.json_values import at
 from retape.errors import RetapeError
+from retape.fault_profiles.aiming import PlannedFault
 from retape.traces.history_tables import Score
 from retape.traces.trace import Manifest
 
@@ -24,25 +25,6 @@ class Share(Struct):
     def add(self, met: int, of: int = 1) -> None:
         self.met += met
         self.of += of
-
-
-class PlannedFault(documents.Strict, frozen=True, kw_only=True):
-    """One fault at one place."""
-
-    fault: str
-    call: str = ""  # what the request is, for people
-    request: Annotated[str, Meta(pattern="^[0-9a-f]{8,64}$")]  # the start of its id
-    occurrence: Annotated[int, Meta(ge=1)]  # among identical requests
-    field: str | UnsetType = UNSET
-    settings: dict[str, Any] = {}  # the rest of the fault's rule
-
-    @property
-    def identity(self) -> tuple[str, int, str, str, bytes]:
-        return self.request, self.occurrence, self.fault, self.field or "", to_sorted_json(self.settings)
-
-    def __str__(self) -> str:
-        field, again = f" of {self.field}" if self.field else "", f" (occurrence {self.occurrence})"
-        return f"{self.fault}{field} on {self.call or self.request}{again * (self.occurrence > 1)}"
 
 
 class Result(Struct, kw_only=True):
@@ -148,6 +130,23 @@ class Subset(Struct, kw_only=True):
     in_other_shards: list[str] = []
 
 
+class Untried(Struct):
+    """The plans of one scenario and size that the budget, or an interruption, left out."""
+
+    id: str
+    size: int  # how many faults each has. 0 is the clean run.
+    plans: int
+    faults: dict[str, int]  # how many of them end in each kind of fault
+
+
+class Explored(Struct):
+    """How far `retape explore` went."""
+
+    faults: str
+    depth: int
+    untried: list[Untried] = []
+
+
 class Report(Struct, kw_only=True):
     """What `retape test --json` writes."""
 
@@ -158,6 +157,7 @@ class Report(Struct, kw_only=True):
     shards: list[Annotated[str, Meta(pattern=r"^\d+/\d+$")]] = []
     subsets: list[Subset] | UnsetType = UNSET  # if not the whole suite. A merge has one for each of its parts.
     figures: dict[str, Figures] = {}
+    explored: Explored | UnsetType = UNSET
     gate: Gate | None = None
     results: list[Result]
 
@@ -179,7 +179,8 @@ def heading(report: Report) -> dict[str, Any]:
     faults = sorted({str(result.faults) for result in report.results if not result.clean})
     asked = {f"--id {id}" for each in report.subsets or () for id in each.ids}
     asked |= {f"--tag {tag}" for each in report.subsets or () for tag in each.tags}
-    asked |= {"places" for result in report.results if result.plan}
+    if _is_aimed(report):
+        asked.add(f"--depth {report.explored.depth}" if report.explored else "--plan")
     return {
         "started": report.started,
         "files": sources[:200],
@@ -204,6 +205,11 @@ def converted(value: Any, source: str) -> Report:
     return msgspec.convert(value, Report)
 
 
+def _is_aimed(report: Report) -> bool:
+    """Whether its runs have plans. Then a shard has faulted runs only if it found places for them."""
+    return any(result.plan is not UNSET for result in report.results)
+
+
 def merge(paths: Sequence[Path]) -> Report:
     reports, seen = [read(path) for path in paths], dict[tuple[Any, ...], Path]()
     for path, report in zip(paths, reports, strict=True):
@@ -214,10 +220,13 @@ def merge(paths: Sequence[Path]) -> Report:
     sweeps = {
         frozenset((r.seed, r.faults) for r in report.results if not r.clean) for report in reports if report.results
     }
-    if len(sweeps) > 1 and all(report.shards for report in reports):
+    if len(sweeps) > 1 and all(report.shards and not _is_aimed(report) for report in reports):
         raise RetapeError("these shards ran under different seeds or faults, so they are not one sweep")
     if len({frozenset(_scoring(report)) for report in reports if report.results}) > 1:
         raise RetapeError("these results were scored under different --on-miss, so their rates do not add up")
+    if len({report.explored and (report.explored.faults, report.explored.depth) for report in reports}) > 1:
+        raise RetapeError("these results are not all from `retape explore` with the same faults and depth")
+    untried = [each for report in reports if report.explored for each in report.explored.untried]
     shards = {shard for report in reports for shard in report.shards}
     totals = {int(shard.partition("/")[2]) for shard in shards}
     if missing := sorted({f"{index + 1}/{total}" for total in totals for index in range(total)} - shards):
@@ -231,5 +240,6 @@ def merge(paths: Sequence[Path]) -> Report:
         started=min(report.started for report in reports),
         seconds=max(report.seconds for report in reports),
         interrupted=any(report.interrupted for report in reports),
+        explored=reports[0].explored and structs.replace(reports[0].explored, untried=untried),
         results=sorted((result for report in reports for result in report.results), key=lambda result: result.order),
     )

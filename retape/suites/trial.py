@@ -13,6 +13,8 @@ from msgspec import UNSET, structs
 
 from retape.base.dice import Dice
 from retape.errors import RetapeError
+from retape.fault_profiles.aiming import AimedPlan, Aims, Opening
+from retape.fault_profiles.fault import Fault
 from retape.fault_profiles.plans import Exactly, Place
 from retape.fault_profiles.profiles import Profile
 from retape.protocols.addresses import PLACEHOLDER
@@ -28,6 +30,7 @@ from retape.suites.expectations.observed import Observed, Unmet, listed
 from retape.suites.results import Result
 from retape.suites.scenario import Expectations, Task, Turn
 from retape.traces import history, shared_warnings
+from retape.traces.events import FaultHidMiss
 from retape.traces.summary import MISSED, Outcome
 from retape.traces.trace import PartialTables, Tables, Trace
 
@@ -52,7 +55,13 @@ class Trial(NamedTuple):
     task: Task
     seed: int
     clean: bool  # without the sweep's faults
-    exactly: Exactly | None = None  # the places where faults strike, if not wherever the seed says
+    exactly: Exactly | Aims | None = None  # the places where faults strike, if not wherever the seed says
+
+    def rules(self, swept: Profile) -> tuple[Fault, ...]:
+        """The scenario's own, and then the sweep's, if they strike or are surveyed."""
+        if not isinstance(aims := self.exactly, Aims):
+            return self.task.profile.rules + (() if self.clean else swept.rules)
+        return self.task.profile.rules + (swept.rules or tuple(each.rule() for each in aims.faults))
 
 
 class Use(NamedTuple):
@@ -67,6 +76,7 @@ class TrialOutput(NamedTuple):
     uses: list[Use]
     struck: dict[Place, int]
     warned: shared_warnings.Warned
+    openings: list[Opening]  # where else a fault could have struck, if the trial's aims ask for that
 
 
 class _TurnTaken(NamedTuple):
@@ -96,8 +106,8 @@ class _Performance:
             config=structs.replace(
                 base.config, mocks=scenario.mocks + base.config.mocks, state=base.config.state | state
             ),
-            faults=own if trial.clean else base.faults,
-            profile=Profile(task.profile.rules + (() if trial.clean else base.profile.rules)),
+            faults=own if trial.clean else base.faults or "plan",
+            profile=Profile(trial.rules(base.profile)),
             exactly=trial.exactly,
             seed=seed,
             trial=(task.id, trial.seed),
@@ -146,6 +156,7 @@ class _Performance:
 
         self._decide(outcome, trace, run.summary.refusal_lines())
         self._measure(trace, seen)
+        openings = await self._survey(run)
         result, runs = self._result, (run, *self._judge.runs)
         result.message, result.answer = (
             run.scrubber.scrub_text(text)[:4000] for text in (result.message, result.answer)
@@ -153,10 +164,25 @@ class _Performance:
         result.unrecorded = sorted({name for each in runs for name in each.events.unrecorded})
         await asyncio.to_thread(history.keep_score, result.score)
         uses = [Use(str(each.settings.cassette), each.settings.circumstances, each.playback.used) for each in runs]
-        return TrialOutput(result, trace, uses, run.faults.struck, self._warned(run))
+        return TrialOutput(result, trace, uses, run.faults.struck, self._warned(run), openings)
+
+    async def _survey(self, run: Run) -> list[Opening]:
+        """A run in which an aimed fault did not strike says nothing of that fault, so it cannot pass."""
+        if not isinstance(plan := run.faults.plan, AimedPlan):
+            return []
+        result, scrubber = self._result, run.scrubber
+        result.plan, unmet, openings = await asyncio.to_thread(
+            plan.survey, list(run.faults.struck), scrubber.scrub, scrubber.scrub_text
+        )
+        if unmet and result.outcome == "passed":
+            result.outcome = "unrecorded"
+        result.message = "\n".join(filter(None, [result.message, *unmet]))
+        return openings
 
     def _warned(self, run: Run) -> shared_warnings.Warned:
         notices = run.summary.warnings(run.closing(expects_traffic=not self._broke_down))
+        if isinstance(run.faults.plan, AimedPlan):  # its places were found in a run in which they had answers
+            notices = [each for each in notices if not isinstance(each, FaultHidMiss)]
         busy = {fault.rule for fault in run.faults.plan.rules} - set(run.faults.plan.idle_rules())
         return shared_warnings.Warned(shared_warnings.scrubbed(notices, run.scrubber.scrub_text), busy)
 

@@ -197,12 +197,16 @@ function lines(labels, series) {
   ];
 }
 
+function planned({ fault, field, call, request, occurrence }) {
+  return `${fault}${field ? ` of ${field}` : ""} on ${call ?? "a request"} (${request.slice(0, 8)}${occurrence > 1 ? `, occurrence ${occurrence}` : ""})`;
+}
+
 function grid(results) {
   const marks = { passed: "✓", failed: "✗", unrecorded: "?" };
   const counted = (result) => ["simulated", "missed"].filter((name) => result[name]).map((name) => `${result[name]} ${name}`);
   const cell = (result) =>
     Object.assign(link(`a.cell.${result.outcome}`, `#run-${results.indexOf(result)}/${result.step === null ? "" : `step-${result.step}`}`, marks[result.outcome], result.missed > 0 && "!"), {
-      title: [`seed ${result.seed}`, result.label ?? result.outcome, ...result.faults_met, ...counted(result)].join(", "),
+      title: [`seed ${result.seed}`, result.label ?? result.outcome, ...(result.plan?.map(planned) ?? result.faults_met), ...counted(result)].join(", "),
     });
   const items = [...Map.groupBy(results, (result) => result.id)].map(([id, own]) => {
     const labels = [...new Set(own.map((result) => result.label))].filter(Boolean).join(", ");
@@ -260,7 +264,7 @@ function unpacked(text) {
 
 async function resultPage(result, number) {
   const lead = card(
-    `Seed ${result.seed}, ${result.faults ?? "clean"}`,
+    `Seed ${result.seed}, ${result.plan?.map(planned).join(", then ") || (result.faults ?? "clean")}`,
     el("div.line", badge(result.outcome, result.label ?? result.outcome), link("a.end", "#", "Back to the suite")),
     result.message && marked(result.message),
     [["answer", result.answer], ["reproduce", result.reproduce]].map(([label, text]) => text && el("div.part", el("span", label), el("pre", text))),

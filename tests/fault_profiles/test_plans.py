@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from retape.fault_profiles.faults.network import Reset
+from retape.fault_profiles.aiming import Aims, PlannedFault
+from retape.fault_profiles.faults.network import Reset, Timeout
 from retape.fault_profiles.plans import Exactly, ExactPlan, Place
 from retape.protocols.exchange import Request
 from retape.protocols.protocol import Protocol
@@ -108,7 +109,7 @@ def test_a_bad_profile_is_refused_at_start(retape, rule, expected):
     assert expected in result.stderr
 
 
-def test_an_exact_plan_strikes_only_at_its_places_and_reports_every_place():
+def test_an_exact_plan_strikes_only_at_its_places():
     rules = [Reset(rate=0), Reset(when=When(method="POST"))]
     plan = ExactPlan(rules, 0, Exactly(frozenset({Place(0, "GET", 2)}), seeded=0))
     fired = [
@@ -116,4 +117,19 @@ def test_an_exact_plan_strikes_only_at_its_places_and_reports_every_place():
         for method in ("GET", "POST", "GET", "GET")
     ]
     assert fired == [[], [], [(0, "GET", 2)], []]
-    assert set(plan.places()) == {(0, "GET", 1), (0, "GET", 2), (0, "GET", 3), (0, "POST", 1), (1, "POST", 1)}
+
+
+def test_an_aimed_plan_reports_every_place_but_its_own():
+    rules = [Reset(rate=0), Timeout(when=When(method="POST"))]
+    aimed = PlannedFault(fault="reset", request="e" * 8, occurrence=2)
+    plan, struck = Aims((aimed,), seeded=0, surveyed=True).plan(rules, 0), []
+    for id, method in (("e" * 8, "GET"), ("f" * 8, "POST"), ("e" * 8, "GET"), ("e" * 8, "GET")):
+        struck += [each.place for each in plan.draw(id, Request(method=method, upstream="api", path="/"), Protocol())]
+    assert struck == [(2, "e" * 8, 2)]
+    openings = plan.survey(struck, lambda response: response, str).openings
+    assert [(each.fault, each.request[0], each.occurrence, is_later) for each, _, is_later in openings] == [
+        ("reset", "e", 1, False),
+        ("reset", "f", 1, False),
+        ("timeout", "f", 1, False),
+        ("reset", "e", 3, True),
+    ]

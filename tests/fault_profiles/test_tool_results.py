@@ -10,11 +10,11 @@ import pytest
 import yaml
 
 from retape.errors import RetapeError
+from retape.fault_profiles.aiming import Aims
 from retape.fault_profiles.faults import FAULTS
-from retape.fault_profiles.plans import SeededPlan
 from retape.protocols.addresses import OwnAddress
+from retape.protocols.dialects.carried_results import CarriedCall
 from retape.protocols.exchange import Request
-from retape.protocols.protocol import Protocol
 from retape.sandbox.call import Door
 from retape.sandbox.run import Run, open_cassette
 from retape.sandbox.settings import build, profile_of
@@ -253,10 +253,12 @@ def test_spoiling_a_result_does_not_uncover_a_secret_in_it(retape, upstream):
 
 
 def test_a_plan_reports_a_result_as_a_place_even_if_no_fault_fired_there():
-    plan = SeededPlan(profile_of({"rules": [{"fault": "error"}, rule("empty", rate=0)]}).rules, 0)
+    rules = profile_of({"rules": [{"fault": "error"}, rule("tool_error", rate=0)]}).rules
+    plan = Aims((), seeded=0, surveyed=True).plan(rules, 0)
     call = Request(upstream="openai", method="POST", path="/read")
-    assert plan.draw_result("id", 2, call, Protocol(), lambda when: when.kind == "tool_result") == []
-    assert list(plan.places()) == [(1, "id", 2)]
+    assert plan.draw_result("id", 2, call, CarriedCall("read"), lambda when: when.kind == "tool_result") == []
+    (opening,) = plan.survey([], lambda response: response, str).openings
+    assert (opening.planned.fault, opening.planned.request, opening.planned.occurrence) == ("tool_error", "id", 2)
 
 
 def test_a_rule_that_cannot_act_on_a_result_is_refused(retape):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -52,3 +53,26 @@ def test_shrink_cuts_a_double_refund_down_to_the_lost_response_that_causes_it(re
     _, (_, faulted) = sweep(retape, "naive.py", *case, "--faults", "regression.yaml")
     assert (faulted["label"], faulted["faults_met"]) == ("wrong_state", ["lost_response"])
     assert sweep(retape, "careful.py", *case, "--faults", "regression.yaml")[0] == 0
+
+
+@pytest.mark.parametrize(
+    "chosen",
+    [("--id", "check-then-refund", "--budget", 40), pytest.param((), marks=pytest.mark.compat)],
+    ids=["one", "all"],
+)
+@pytest.mark.timeout(1800)
+def test_after_one_recording_every_run_of_explore_is_scored_with_no_live_call(retape, chosen):
+    config = yaml.safe_load((SUITE / "retape.yaml").read_text())
+    retape.write("unscripted.yaml", yaml.safe_dump({"state": config["state"]}))
+    given = ("explore", "scenarios", *chosen, "--config", "unscripted.yaml", "-j", 8, "--json", "out.json")
+    agent = ("--", sys.executable, "-S", "naive.py")
+
+    def outcomes(*options):
+        quietly = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        assert retape.start(*given, *options, *agent, env={"OPENAI_API_KEY": "unused"}, **quietly).wait() == 1
+        return [(each["id"], each["plan"], each["outcome"]) for each in retape.trace("out.json")["results"]]
+
+    with retape.serve() as model:  # the script, as a service
+        recorded = outcomes("--mode", "openai=auto", "-u", f"openai={model.url}/openai")
+    assert outcomes() == recorded
+    assert {outcome for *_, outcome in recorded} == {"passed", "failed"}

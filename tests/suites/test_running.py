@@ -158,8 +158,16 @@ def test_every_seeds_branch_replays_and_results_do_not_depend_on_jobs_shards_or_
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, retape.write("cluster.py", cluster)], env=retape.env, **pipes) as dask:
-        retape.run("test", *recorded, "--scheduler", dask.stdout.readline().strip(), "--json", "dask.json", *BRANCHING)
-    assert essence(results(retape, "dask.json")) == expected
+        on_dask = ("--scheduler", dask.stdout.readline().strip(), "--json", "dask.json")
+        retape.run("test", *recorded, *on_dask, *BRANCHING)
+        assert essence(results(retape, "dask.json")) == expected
+        explored = []
+        for where in (on_dask, on_dask[2:]):
+            retape.run(
+                "explore", *recorded, "--id", "s0", "--seeds", 1, "--depth", 2, "--budget", 6, *where, *BRANCHING
+            )
+            explored.append([(each["plan"], each["outcome"]) for each in results(retape, "dask.json")])
+    assert explored[0] == explored[1] and any(plan for plan, _ in explored[0])
 
 
 def test_the_gate_passes_known_failures_and_prune_goes_by_the_whole_sweep(retape, recorded):

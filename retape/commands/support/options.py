@@ -54,7 +54,7 @@ _RUN_OPTIONS = [
     click.option(
         "--trace",
         type=click.Path(readable=False, path_type=Path),
-        help="Write what happened, as JSON, when the run ends. For `test`, a folder.",
+        help="Write what happened, as JSON, when the run ends. For a suite, a folder.",
     ),
 ]
 

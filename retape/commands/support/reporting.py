@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from retape.base import files
+from retape.base.json_values import digest
 from retape.commands.support import options
 from retape.commands.support.terminal import printable, say
 from retape.suites import figures, gate, reports, results
@@ -59,7 +60,12 @@ class Traces:
             self.held[done.result.run] = done.trace
         if self._folder:
             result = done.result
-            name = f"{files.safe_name(result.id)}.seed{result.seed}{'' if result.clean else '.faulted'}.json"
+            faults = (
+                ".".join([*(each.fault for each in result.plan), digest(result.order)[:8]])
+                if result.plan
+                else "faulted"
+            )
+            name = f"{files.safe_name(result.id)}.seed{result.seed}{'' if result.clean else f'.{faults}'}.json"
             files.write_json(self._folder / name, done.trace)
 
 
@@ -87,4 +93,6 @@ def publish(report: Report, baseline: Report | None, given: dict[str, Any], trac
         history.keep_suite(secrets.token_hex(12), heading, report, [result.score for result in report.results])
     outcomes = {result.outcome for result in report.results}
     failed = not report.gate.passed if report.gate else "failed" in outcomes
-    return INTERRUPTED if report.interrupted else MISSED if "unrecorded" in outcomes else FOUND if failed else 0
+    # An exploration is a search: a bug that it has found stands, whatever else it could not score.
+    is_unsure = "unrecorded" in outcomes and not (report.explored and failed and "failed" in outcomes)
+    return INTERRUPTED if report.interrupted else MISSED if is_unsure else FOUND if failed else 0

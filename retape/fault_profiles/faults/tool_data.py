@@ -6,8 +6,11 @@ where the recording had others, and must meet the same fault.
 
 import json
 import re
+from collections.abc import Iterable
 from copy import deepcopy
 from typing import Any, ClassVar
+
+from msgspec import structs
 
 from retape.base import fakes, json_paths
 from retape.base.dice import Dice
@@ -46,9 +49,7 @@ class _OnToolData(Fault, frozen=True):
         return damage._replace(response=response) if damage and response else None
 
     def _on_body(self, scene: Scene) -> Damage | None:
-        response = scene.response
-        text = as_text(response.body) if 200 <= response.status < 300 and not response.framing else None
-        if not text or response.broken:
+        if not (text := _text_of(scene.response)):
             return None
         data = parse_json(text, as_written=True)
         return self._on_text(text, scene) if data is None else self._on_json(data, scene)
@@ -60,6 +61,11 @@ class _OnToolData(Fault, frozen=True):
         return None
 
 
+def _text_of(response: Response) -> str | None:
+    is_data = 200 <= response.status < 300 and not response.framing and not response.broken
+    return as_text(response.body) if is_data else None
+
+
 class _OnFields(_OnToolData, frozen=True):
     reuses_values: ClassVar[bool] = True
     field: str | None = None
@@ -69,10 +75,37 @@ class _OnFields(_OnToolData, frozen=True):
         if self.field is not None:
             json_paths.compiled(self.field)
 
-    def _on_json(self, data: Any, scene: Scene) -> Damage | None:
-        # Whatever were made of a secret would be neither recognised for one, nor the same in replay.
+    def variants(self, scene: Scene) -> list[Fault]:
+        """One for each field that it could change, with the first item of a list before the others."""
+        paths: dict[str, Place] = {}
+
+        def look(result: Response) -> None:
+            data = parse_json(_text_of(result) or "", as_written=True)
+            inner = scene._replace(response=result)
+            secrets = self._secrets(inner)
+            for place in self._fields(data) if data is not None else ():
+                old = at(data, *place)
+                if place not in secrets and self._suits(old) and not _is_same(self._changed(place, old, inner), old):
+                    paths.setdefault(json_paths.selecting(place), place)
+
+        if not self.field:
+            scene.protocol.with_result_edited(scene.response, look)
+        ordered = sorted(paths, key=lambda path: max((step for step in paths[path] if type(step) is int), default=0))
+        return [structs.replace(self, field=path) for path in ordered] or super().variants(scene)
+
+    def _fields(self, data: Any) -> Iterable[Place]:
+        return (place for place, _ in json_paths.leaves(data) if place)
+
+    def _secrets(self, scene: Scene) -> set[Place]:
+        """Whatever were made of a secret would be neither recognised for one, nor the same in replay."""
         clean = scene.scrub(scene.response).json if self.reuses_values else None
-        secrets = {place for place, leaf in json_paths.leaves(clean) if placeholders.ANY.fullmatch(str(leaf))}
+        return {place for place, leaf in json_paths.leaves(clean) if placeholders.ANY.fullmatch(str(leaf))}
+
+    def _changed(self, place: Place, old: Any, scene: Scene) -> Any:
+        return self._change(str(("", *place)[-1]), old, Dice(scene.dice.integer("field"), place), scene)
+
+    def _on_json(self, data: Any, scene: Scene) -> Damage | None:
+        secrets = self._secrets(scene)
         if self.field:
             selected = json_paths.places([self.field], data) - secrets
             places = [place for place in selected if self._suits(at(data, *place))]
@@ -83,10 +116,10 @@ class _OnFields(_OnToolData, frozen=True):
         for place in sorted(places, key=lambda place: [(isinstance(step, str), step) for step in place], reverse=True):
             *steps, last = ("", *place)
             parent, old = at(changed, *steps), at(data, *place)
-            new = self._change(str(last), old, Dice(scene.dice.integer("field"), place), scene)
+            new = self._changed(place, old, scene)
             if new is _DROPPED:
                 del parent[last]
-            elif type(new) is type(old) and new == old:
+            elif _is_same(new, old):
                 continue
             else:
                 parent[last] = new
@@ -104,6 +137,10 @@ class _OnFields(_OnToolData, frozen=True):
 
     def _change(self, name: str, value: Any, dice: Dice, scene: Scene) -> Any:
         raise NotImplementedError
+
+
+def _is_same(new: Any, old: Any) -> bool:
+    return type(new) is type(old) and new == old
 
 
 def _with_json(response: Response, data: Any) -> Response:
@@ -128,6 +165,9 @@ class Empty(_OnFields, frozen=True, tag="empty"):
 
     def _chosen(self, leaves: list[tuple[Place, Any]], dice: Dice) -> list[Place]:
         return [()]
+
+    def _fields(self, data: Any) -> Iterable[Place]:
+        return ()  # it works on the whole answer
 
     def _change(self, name: str, value: Any, dice: Dice, scene: Scene) -> Any:
         return _without_results(value) if _has_list(value) else _blank(value)
@@ -179,6 +219,12 @@ class DropField(_OnFields, frozen=True, tag="drop_field"):
         named = (place[: max(n + 1 if isinstance(s, str) else 0 for n, s in enumerate(place))] for place, _ in leaves)
         fields = [place for place in dict.fromkeys(named) if place]
         return [dice.choice("field", fields)] if fields else []
+
+    def _fields(self, data: Any) -> Iterable[Place]:
+        """Those that hold objects and lists too."""
+        for step, item in data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else ():
+            yield from [(step,)] * isinstance(step, str)
+            yield from ((step, *place) for place in self._fields(item))
 
     def _change(self, name: str, value: Any, dice: Dice, scene: Scene) -> Any:
         return _DROPPED

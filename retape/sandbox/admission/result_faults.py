@@ -142,13 +142,16 @@ class ResultFaults(Rewrite):
 
     def _draw(self, id: str, result: Carried, payloads: list[Any], carrier: Request, protocol: Protocol) -> list[Fired]:
         arguments = self._scrubber.scrub_text(result.call.as_text if result.call else "{}").encode()
-        return self._faults.plan.draw_result(
+        fired = self._faults.plan.draw_result(
             id,
             result.attempt,
             Request(upstream=carrier.upstream, method="POST", path=f"/{result.tool}", headers=_JSON, body=arguments),
             CarriedCall(result.tool),
             lambda when: when.matches_result(carrier, protocol, result.tool, payloads),
         )
+        answers = [] if result.slot.failed else list(map(as_response, payloads))
+        self._faults.plan.answered(id, result.attempt, _subject(result.tool), answers)
+        return fired
 
     def _change(self, candidates: Sequence[Fired], result: Carried, payloads: list[Any]) -> _Change | None:
         """What the first fault that applies makes of the first payload that it applies to."""
@@ -159,7 +162,9 @@ class ResultFaults(Rewrite):
                 try:
                     damage = self._faults.damage(fired, as_response(payload))
                 except Exception as error:  # the agent must not pass for having survived it
-                    self._events.add(raised(_subject(fired), fired.fault, error, self._scrubber.scrub))
+                    self._events.add(
+                        raised(_subject(str(fired.scene.protocol.tool)), fired.fault, error, self._scrubber.scrub)
+                    )
                     return None
                 if damage:
                     return _Change(fired, damage, number)
@@ -167,13 +172,13 @@ class ResultFaults(Rewrite):
 
     def _report(self, change: _Change) -> ResultFault:
         fired, damage, _ = change
-        self._faults.note(fired, damage, _subject(fired))
+        self._faults.note(fired, damage, _subject(str(fired.scene.protocol.tool)))
         tool, detail = (self._scrubber.scrub_text(text) for text in (str(fired.scene.protocol.tool), damage.detail))
         return ResultFault(fired.fault.kind, fired.fault.rule, tool, detail, damage.canary)
 
 
-def _subject(fired: Fired) -> str:
-    return f"the result of {str(fired.scene.protocol.tool)[:200]}"
+def _subject(tool: str) -> str:
+    return f"the result of {tool[:200]}"
 
 
 def _signature(call: ToolCall) -> str:

@@ -1,0 +1,1 @@
+"""`retape explore`: each fault at each place where it can strike."""

@@ -79,6 +79,7 @@ def test_the_demo_gives_one_answer_recorded_replayed_and_under_faults(retape, sh
     assert (len(answers), len(set(answers))) == (3, 1)
     assert "3 replayed, 0 recorded, 0 live, 0 missed, 0 faults, 0 unused" in result.stderr
     assert "the weather API failed" in result.stderr
+    assert "shop /refunds has 2 records, not 1" in result.stdout
 
 
 def test_the_other_commands_need_a_package_index_so_only_their_targets_are_checked():

@@ -1,4 +1,4 @@
-"""`make demo`: record the agent, replay it with staging stopped, then replay it under faults."""
+"""`make demo`: record the agent, replay it with staging stopped and under faults, then explore another agent."""
 
 import os
 import shlex
@@ -17,16 +17,19 @@ ENVIRON = os.environ | {
 
 
 def retape(heading: str, command: str, *arguments: str) -> str:
+    return show(heading, ["retape", command, "-c", CASSETTE, *arguments])
+
+
+def show(heading: str, line: list[str], folder: Path | None = None, status: int = 0) -> str:
     """Show a command and run it. Return what it printed on stdout."""
-    line = ["retape", command, "-c", CASSETTE, *arguments]
     print(f"\n# {heading}\n$ {shlex.join(line)}", flush=True)
     output = ""
-    with subprocess.Popen(line, env=ENVIRON, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(line, cwd=folder, env=ENVIRON, stdout=subprocess.PIPE, text=True) as process:
         while process.stdout and (character := process.stdout.read(1)):
             print(character, end="", flush=True)
             output += character
-    if process.returncode:
-        sys.exit(f"That failed, with status {process.returncode}.")
+    if process.returncode != status:
+        sys.exit(f"That ended with status {process.returncode}, not {status}.")
     return output
 
 
@@ -47,6 +50,11 @@ def main() -> None:
     if not recorded == replayed == faulted:
         sys.exit("The answers differ.")
     print(f"\nAll three answers are identical. The cassette is {CASSETTE}, with trace.json beside it.")
+
+    explore = ["retape", "explore", "scenarios", "--id", "refund-then-receipt", "--faults", "lost-writes.yaml"]
+    heading = "In examples/suite, lose the answer to each of a shop assistant's writes in turn."
+    show(heading, [*explore, "--", "python", "naive.py"], HERE.parent / "suite", status=1)
+    print("\nThat is a bug: naive.py retries a write with no idempotency key, so the customer is refunded twice.")
 
 
 if __name__ == "__main__":

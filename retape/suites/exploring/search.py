@@ -112,7 +112,7 @@ class Search:
             # Each fault meets each call once, before any does so again on another field or after another fault.
             call = novelty, planned.call if size > 1 else planned.request, planned.occurrence
             turn = next(tried[call, planned.fault])
-            # Faults with one effect tend to find one bug, so each call meets each effect first. A delay finds the least.
+            # Faults with one effect tend to find one bug, so each call meets each effect first. Delays come last.
             effect = FAULTS.all()[planned.fault].effect
             alike = next(tried[call, turn, effect])
             yield _Candidate((novelty == _USUAL, turn, novelty, effect is Effect.DELAYS, alike), task, seed, plan)

@@ -20,6 +20,7 @@ def request_for(name: str, arguments: str) -> Request:
 
 
 class Function(Protocol):
+    names_calls = True
     has_error_format = True
     leaving_cancels = True
     cannot_resend = "a function runs only inside its agent"

@@ -23,6 +23,7 @@ _OUR_ERRORS = 40000  # plus the status: JSON-RPC keeps -32768 to -32000 for itse
 class Mcp(Protocol):
     """What one HTTP request says: a message, a batch of them, or none for the GET stream and DELETE."""
 
+    names_calls = True
     has_error_format = True
     may_issue_tokens = False
     leaving_cancels = True

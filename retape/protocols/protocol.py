@@ -39,6 +39,7 @@ class Protocol:
     model_call = False  # asking again changes nothing but the bill
     conversation = False  # it asks a model for the next turn
 
+    names_calls = False  # it says by itself which tool is called, so no model's output is looked for in it
     has_error_format = False  # its clients expect errors in the form that `error` gives
     may_issue_tokens = True  # an answer may hand out a token that the agent takes elsewhere
     leaving_cancels = False  # a client cancels a call by closing the connection

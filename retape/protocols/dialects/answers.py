@@ -11,6 +11,8 @@ from retape.base.json_values import Json, compact, parse_json
 
 Finish = Literal["stop", "tool_calls", "length", "refusal"]
 Event = tuple[str, Any]  # its name, if the framing has names, and its JSON
+# A provider, or something that only resembles one, may send any JSON at all.
+UNEXPECTED_SHAPE = (AttributeError, LookupError, TypeError, ValueError)
 
 
 class ToolCall(Struct, frozen=True):
@@ -64,6 +66,10 @@ class Answer(Struct, frozen=True, kw_only=True):
         return self.but(
             input_tokens=self.input_tokens or 1 + asked // 4, output_tokens=self.output_tokens or 1 + said // 4
         )
+
+    @property
+    def well_formed(self) -> bool:
+        return isinstance(self.text, str) and isinstance(self.model, str | None)
 
     def but(self, **changes: Any) -> "Answer":
         return structs.replace(self, **changes)

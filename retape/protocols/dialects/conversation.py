@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from retape.base.json_paths import leaves
 from retape.base.json_values import Json
-from retape.protocols.dialects.answers import Slot, ToolCall
-from retape.protocols.dialects.dialect import UNEXPECTED_SHAPE, Dialect
+from retape.protocols.dialects.answers import UNEXPECTED_SHAPE, Slot, ToolCall
+from retape.protocols.dialects.dialect import Dialect
 
 
 class Carried(NamedTuple):

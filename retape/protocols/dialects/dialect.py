@@ -11,13 +11,11 @@ from typing import Any, ClassVar
 
 from retape.base.json_paths import Place
 from retape.base.json_values import Json, at, parse_json, to_json, with_value
-from retape.protocols.dialects.answers import Answer, Event, Slot, ToolCall, ToolResult
+from retape.protocols.dialects.answers import UNEXPECTED_SHAPE, Answer, Event, Slot, ToolCall, ToolResult
 from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure
+from retape.protocols.readers.reading import Reading, Usage, call
 from retape.protocols.wire import streams
-
-# A provider, or something that only resembles one, may send any JSON at all.
-UNEXPECTED_SHAPE = (AttributeError, LookupError, TypeError, ValueError)
 
 
 class Dialect(ABC):
@@ -119,7 +117,13 @@ class Dialect(ABC):
 
     @abstractmethod
     def read(self, whole: Json) -> Answer:
-        """What a whole answer says."""
+        """What a whole answer says, as far as `write` can change it."""
+
+    def reading(self, whole: Json, request: Json) -> Reading:
+        """Every call and token in a whole answer. An API that has more of them than `read` gives overrides this."""
+        answer = self.read(whole)
+        calls = (call(each.name, each.arguments, each.id) for each in answer.tool_calls)
+        return Reading.of(calls, Usage(answer.input_tokens, answer.output_tokens), finished=bool(answer.finish))
 
     @abstractmethod
     def write(self, whole: Json, answer: Answer) -> Json:
@@ -136,7 +140,7 @@ class Dialect(ABC):
             answer = None if whole is None else self.read(whole)
         except UNEXPECTED_SHAPE:
             return None
-        return answer if answer and isinstance(answer.text, str) and isinstance(answer.model, str | None) else None
+        return answer if answer and answer.well_formed else None
 
     def saying(self, answer: Answer, request: Request, response: Response) -> Response:
         """`response`, which `answer()` can read, changed to say something else over the same time."""

@@ -23,6 +23,8 @@ from retape.protocols.dialects.dialect import Dialect
 from retape.protocols.dialects.equivalence import CallIds, as_string, each, parsed_arguments, results_in_order, within
 from retape.protocols.exchange import Request, Response, retry_after
 from retape.protocols.failures import Failure, json_response
+from retape.protocols.readers import chat
+from retape.protocols.readers.reading import Reading
 
 _SERVER_ERROR = ("server_error", None, "The server had an error while processing your request.")
 _ERRORS: dict[int | str | None, tuple[str, str | None, str]] = {
@@ -105,6 +107,35 @@ def tool_parts_of(message: Json) -> Iterator[ToolCall | Slot]:
         yield Slot((), "content", message.get("tool_call_id"), message.get("tool_name") or message.get("name"))
 
 
+def _add_to_calls(calls: list[Json], piece: Json) -> None:
+    """Some compatible services give every call the same `index`, or none."""
+    call = next((each for each in reversed(calls) if each.get("index") == piece.get("index")), None)
+    named = at(piece, "function", "name") or at(piece, "custom", "name")
+    if call is None or (named and _begins_another(call, piece, named)):
+        calls.append(call := {"function": {}})
+    extend(call, {key: value for key, value in piece.items() if key not in ("function", "custom") and value != ""})
+    for kind in ("function", "custom"):
+        if piece.get(kind):
+            call[kind] = _continued(call.get(kind), piece[kind])
+
+
+def _begins_another(call: Json, piece: Json, name: str) -> bool:
+    if "index" not in piece:
+        return True
+    if piece.get("id") and call.get("id"):
+        return bool(piece["id"] != call["id"])
+    return bool(at(call, "function", "arguments")) and name != at(call, "function", "name")
+
+
+def _continued(so_far: Json | None, piece: Json | None) -> Json | None:
+    """A name may come in pieces, or whole in every piece."""
+    if piece:
+        so_far = so_far or {}
+        repeated = ("name",) if piece.get("name") and piece["name"] == so_far.get("name") else ()
+        extend(so_far, dropping(piece, repeated), "name", "arguments", "input")
+    return so_far
+
+
 class OpenAIChat(Dialect):
     name = "openai-chat"
     conversation_path = re.compile(r"/chat/completions$")
@@ -146,14 +177,11 @@ class OpenAIChat(Dialect):
                 choice = choices.setdefault(part.get("index", 0), {"message": {}})
                 delta, message = part.get("delta") or {}, choice["message"]
                 extend(choice, dropping(part, ("delta", "logprobs")))
-                extend(message, dropping(delta, ("tool_calls",)), *_TEXTS, "reasoning_details")
+                extend(message, dropping(delta, ("tool_calls", "function_call")), *_TEXTS, "reasoning_details")
+                if "function_call" in delta:
+                    message["function_call"] = _continued(message.get("function_call"), delta["function_call"])
                 for piece in delta.get("tool_calls") or []:
-                    calls = message.setdefault("tool_calls", [])
-                    call = next((c for c in calls if "index" in piece and c.get("index") == piece["index"]), None)
-                    if call is None:
-                        calls.append(call := {"function": {}})
-                    extend(call, {key: value for key, value in piece.items() if key != "function" and value != ""})
-                    extend(call["function"], piece.get("function") or {}, "name", "arguments")
+                    _add_to_calls(message.setdefault("tool_calls", []), piece)
         return {**whole, "object": "chat.completion", "choices": list(choices.values())}
 
     def events(self, whole: Json, request: Request) -> Iterator[Event]:
@@ -185,6 +213,9 @@ class OpenAIChat(Dialect):
             input_tokens=tokens(at(whole, "usage", "prompt_tokens")),
             output_tokens=tokens(at(whole, "usage", "completion_tokens")),
         )
+
+    def reading(self, whole: Json, request: Json) -> Reading:
+        return chat.read(whole, request)
 
     def write(self, whole: Json, answer: Answer) -> Json:
         choice, *others = whole["choices"]

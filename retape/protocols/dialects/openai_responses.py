@@ -24,6 +24,8 @@ from retape.protocols.dialects.equivalence import CallIds, as_string, each, pars
 from retape.protocols.dialects.openai_chat import CANNOT_CHANGE_THE_ANSWER, CREATED, openai_error, takes_temperature
 from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure
+from retape.protocols.readers import responses
+from retape.protocols.readers.reading import Reading
 
 _FINISHES: dict[str, Finish] = {"completed": "stop", "max_output_tokens": "length", "content_filter": "refusal"}
 _EMPTIED: dict[str, Json] = {"message": {"content": []}, "function_call": {"arguments": ""}}
@@ -131,12 +133,15 @@ class OpenAIResponses(Dialect):
             whole = event.get("response", whole)
             if kind.startswith("response.output_item."):
                 items[index] = event["item"]
-            elif kind == "response.function_call_arguments.delta":
+            elif kind == "response.function_call_arguments.delta" and index in items:  # a resumed stream may lack it
                 extend(items[index], {"arguments": event["delta"]}, "arguments")
             elif kind == "response.output_text.delta":
                 item = items.setdefault(index, {"type": "message"})
                 item["content"] = [{"type": "output_text", "text": f"{_text_of(item)}{event['delta']}"}]
-        return {**whole, "output": whole.get("output") or list(items.values())}
+        output = whole.get("output") or []  # some compatible services do not repeat every item at the end
+        kinds = [at(item, "type") for item in output]
+        left_out = [item for item in items.values() if item.get("type") not in [*kinds, "reasoning"]]
+        return {**whole, "output": output + left_out if output else list(items.values())}
 
     def events(self, whole: Json, request: Request) -> Iterator[Event]:
         opening: Json = {**whole, "status": "in_progress", "incomplete_details": None, "output": [], "usage": None}
@@ -160,6 +165,9 @@ class OpenAIResponses(Dialect):
             input_tokens=tokens(at(whole, "usage", "input_tokens")),
             output_tokens=tokens(at(whole, "usage", "output_tokens")),
         )
+
+    def reading(self, whole: Json, request: Json) -> Reading:
+        return responses.read(whole, request)
 
     def write(self, whole: Json, answer: Answer) -> Json:
         cut = answer.finish == "length"

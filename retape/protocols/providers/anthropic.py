@@ -25,6 +25,8 @@ from retape.protocols.dialects.equivalence import CallIds, as_string, each, resu
 from retape.protocols.exchange import Request, Response, retry_after
 from retape.protocols.failures import Failure, json_response
 from retape.protocols.providers.provider import Provider
+from retape.protocols.readers import anthropic
+from retape.protocols.readers.reading import Reading
 
 _ERRORS: dict[int | str | None, tuple[str, str]] = {
     401: ("authentication_error", "invalid x-api-key"),
@@ -162,7 +164,7 @@ class AnthropicMessages(Dialect):
             if written := block.pop("partial_json", ""):
                 parsed = parse_json(written, as_written=True)
                 block["input"] = written if parsed is None else parsed
-        return {**whole, "content": list(blocks.values())}
+        return {**whole, "content": [*(whole.get("content") or []), *blocks.values()]}
 
     def events(self, whole: Json, request: Request) -> Iterator[Event]:
         events: list[tuple[str, Json]] = [("message_start", {"message": {**whole, "content": [], "stop_reason": None}})]
@@ -184,6 +186,9 @@ class AnthropicMessages(Dialect):
             input_tokens=tokens(*(usage.get(f"{kind}input_tokens") for kind in ("", "cache_read_", "cache_creation_"))),
             output_tokens=tokens(usage.get("output_tokens")) if whole.get("stop_reason") else None,
         )
+
+    def reading(self, whole: Json, request: Json) -> Reading:
+        return anthropic.read(whole, request)
 
     def write(self, whole: Json, answer: Answer) -> Json:
         content = spliced(
@@ -209,6 +214,9 @@ class Anthropic(Provider):
     keys = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
     dialects = (AnthropicMessages(),)
     optional_v1 = True
+    without_model = re.compile(
+        r"^/(api/|files|models|skills|organizations|messages/batches/)|^/(agents|environments)(/[^/]+)?$"
+    )
 
     def real_url(self, base: str, sent: str, stored: str) -> str:
         return super().real_url(base, sent, stored) if base.endswith("/v1") else f"{base}/v1{stored}"

@@ -27,6 +27,8 @@ from retape.protocols.dialects.equivalence import CallIds, as_string, each, resu
 from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure, json_response
 from retape.protocols.providers.provider import DUMMY_KEY, Provider
+from retape.protocols.readers import converse
+from retape.protocols.readers.reading import Reading
 from retape.protocols.wire import streams
 
 _ERRORS: dict[int | str | None, tuple[str, str]] = {
@@ -180,6 +182,9 @@ class Converse(Dialect):
             output_tokens=tokens(usage.get("outputTokens")),
         )
 
+    def reading(self, whole: Json, request: Json) -> Reading:
+        return converse.read(whole, request)
+
     def write(self, whole: Json, answer: Answer) -> Json:
         content = spliced(
             at(whole, "output", "message", "content") or [],
@@ -210,6 +215,7 @@ class Bedrock(Provider):
     signing_keys = ("AWS_SECRET_ACCESS_KEY",)
     key_files = ("~/.aws/credentials",)
     signs_host = True
+    without_model = re.compile(r"^/guardrail")
 
     def serves(self, origin: str) -> bool:
         return bool(re.fullmatch(r"https://bedrock-runtime(-fips)?\.[a-z0-9-]+\.amazonaws\.com", origin))

@@ -27,6 +27,8 @@ from retape.protocols.dialects.equivalence import CallIds, each, results_in_orde
 from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure, json_response
 from retape.protocols.providers.provider import Provider
+from retape.protocols.readers import gemini
+from retape.protocols.readers.reading import Reading
 from retape.protocols.wire.bodies import parse_form
 
 _ERRORS: dict[int | str | None, tuple[str, str]] = {
@@ -160,17 +162,19 @@ class GenerateContent(Dialect):
 
     def gather(self, events: list[Event]) -> Json:
         whole: Json = {}
-        candidate: Json = {}
-        parts: list[Json] = []
+        candidates: dict[int, tuple[Json, list[Json]]] = {0: ({}, [])}
         for _, chunk in events:
             extend(whole, chunk)
-            extend(candidate, at(chunk, "candidates", 0) or {})
-            for part in at(chunk, "candidates", 0, "content", "parts") or []:
-                if parts and "text" in part and "text" in parts[-1] and part.get("thought") == parts[-1].get("thought"):
-                    extend(parts[-1], part, "text")
-                else:
-                    parts.append(part)
-        return _with_parts(whole, candidate, parts)
+            for position, piece in enumerate(chunk.get("candidates") or []):
+                candidate, parts = candidates.setdefault(piece.get("index", position), ({}, []))
+                extend(candidate, {key: value for key, value in piece.items() if value or not candidate.get(key)})
+                for part in at(piece, "content", "parts") or []:
+                    last = parts[-1] if parts else {}
+                    if "text" in part and "text" in last and part.get("thought") == last.get("thought"):
+                        extend(last, part, "text")
+                    else:
+                        parts.append(part)
+        return {**whole, "candidates": [_with_parts({}, *each)["candidates"][0] for each in candidates.values()]}
 
     def events(self, whole: Json, request: Request) -> Iterator[Event]:
         candidate = whole["candidates"][0]
@@ -195,6 +199,9 @@ class GenerateContent(Dialect):
             input_tokens=tokens(usage.get("promptTokenCount")),
             output_tokens=tokens(usage.get("candidatesTokenCount"), usage.get("thoughtsTokenCount")),
         )
+
+    def reading(self, whole: Json, request: Json) -> Reading:
+        return gemini.read(whole, request)
 
     def write(self, whole: Json, answer: Answer) -> Json:
         def call_block(part: Json, call: ToolCall) -> Json:
@@ -224,3 +231,4 @@ class Gemini(Provider):
     variables = {"GOOGLE_GEMINI_BASE_URL": "", "GEMINI_BASE_URL": "", "GEMINI_API_BASE": "/v1beta"}
     keys = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
     dialects = (GenerateContent(),)
+    without_model = re.compile(r"/(files|cachedContents|fileSearchStores|batches)(/|:|$)|:computeTokens$")

@@ -23,6 +23,8 @@ from retape.protocols.dialects.openai_chat import calls_in, equivalent_messages,
 from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure, json_response
 from retape.protocols.providers.provider import Provider
+from retape.protocols.readers import chat
+from retape.protocols.readers.reading import Reading
 from retape.protocols.wire import streams
 
 _PROBLEMS: dict[str | None, str] = {
@@ -71,7 +73,7 @@ class OllamaChat(Dialect):
         whole: Json = {}
         message: Json = {}
         for _, line in events:
-            extend(whole, line, "response")
+            extend(whole, line, "response", "tool_calls")
             extend(message, line.get("message") or {}, "content", "thinking", "tool_calls")
         return {**whole, "message": message}
 
@@ -97,6 +99,9 @@ class OllamaChat(Dialect):
             output_tokens=tokens(whole.get("eval_count")),
         )
 
+    def reading(self, whole: Json, request: Json) -> Reading:
+        return chat.read_ollama(whole, request)
+
     def write(self, whole: Json, answer: Answer) -> Json:
         calls = [
             {**({"id": call.id} if call.id else {}), "function": {"name": call.name, "arguments": call.as_object}}
@@ -117,6 +122,7 @@ class Ollama(Provider):
     variables = {"OLLAMA_HOST": "", "OLLAMA_API_BASE": "", "OLLAMA_BASE_URL": ""}
     dialects = (OllamaChat(),)
     local = True
+    without_model = re.compile(r"/api/(show|pull|push|create|copy|blobs/.*|web_search|web_fetch)$")
 
     def serves(self, origin: str) -> bool:
         return origin == "http://localhost:11434"

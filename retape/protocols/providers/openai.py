@@ -1,5 +1,7 @@
 """OpenAI. Many other services speak its two dialects, so those are in `dialects/`."""
 
+import re
+
 from retape.protocols.dialects.openai_chat import OpenAIChat
 from retape.protocols.dialects.openai_responses import OpenAIResponses
 from retape.protocols.providers.provider import Provider
@@ -13,3 +15,7 @@ class OpenAI(Provider):
     dialects = (OpenAIChat(), OpenAIResponses())
     optional_v1 = True
     telemetry_paths = ("/traces/",)
+    without_model = re.compile(
+        r"^/(files|uploads|vector_stores|containers|conversations|assistants|skills|organization|batches/)"
+        r"|^/threads(/(?!runs$)[^/]+(/messages.*)?)?$|/input_items$"
+    )

@@ -1,5 +1,6 @@
 """What retape needs to know of a model provider. Each provider's file fills it in."""
 
+import re
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -23,6 +24,8 @@ class Provider:
     local: ClassVar[bool] = False  # it usually runs on the user's own machine
     optional_v1: ClassVar[bool] = False  # its clients disagree on whether the base URL holds /v1
     telemetry_paths: ClassVar[tuple[str, ...]] = ()  # how the paths that take telemetry begin
+    # The paths where no model works, such as those of files. Any other that no dialect reads leaves a run unknown.
+    without_model: ClassVar[re.Pattern[str]] = re.compile(r"(?!)")
 
     def serves(self, origin: str) -> bool:
         """Whether `origin` is another of this provider's addresses, such as a region's."""

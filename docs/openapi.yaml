@@ -360,6 +360,8 @@ components:
             method: {type: [string, "null"]}
             arguments: {}
             result: {}
+        unread: {type: string, description: Why a model may have made calls that `llm` does not show.}
+        uncounted: {type: string, description: Why a model may have taken tokens that `llm` does not show. Left out for a Chat stream with no usage.}
         llm:
           oneOf:
             - {$ref: "#/components/schemas/ModelCall"}
@@ -395,21 +397,21 @@ components:
       required: [model, dialect, streamed, temperature, text, tool_calls, tool_results, finish, input_tokens, output_tokens]
       properties:
         model: {type: [string, "null"]}
-        dialect: {enum: [openai-chat, openai-responses, anthropic, gemini, bedrock, ollama]}
+        dialect: {enum: [openai-chat, openai-responses, anthropic, gemini, bedrock, ollama, null]}
         error: {type: [string, "null"], description: The message of an error that came inside the stream.}
         streamed: {type: boolean}
         temperature: {description: "As it was sent: a number, unless the agent sent something else. Null if it sent none."}
         text: {type: string}
         tool_calls:
+          description: Those for the agent to run.
           type: array
-          items:
-            type: object
-            additionalProperties: false
-            required: [name, arguments, id]
-            properties:
-              name: {type: string}
-              arguments: {description: "An object, or a string if the model's was not JSON."}
-              id: {type: [string, "null"]}
+          items: {$ref: "#/components/schemas/ToolCall"}
+        hosted_calls:
+          description: Those that the provider ran itself.
+          type: array
+          items: {$ref: "#/components/schemas/ToolCall"}
+        awaits: {type: string, description: The id of output that is still to come.}
+        completes: {type: string, description: The id of output that this step fetched to its end.}
         tool_results:
           description: Those that this request added.
           type: array
@@ -426,6 +428,16 @@ components:
           type: [string, "null"]
         input_tokens: {type: [integer, "null"], description: Cached tokens included. Null if unknown.}
         output_tokens: {type: [integer, "null"], description: Thinking tokens included. Null if unknown.}
+
+    ToolCall:
+      type: object
+      additionalProperties: false
+      required: [name, arguments, id]
+      properties:
+        name: {type: string}
+        arguments: {description: "An object, or a string if the model's was not JSON."}
+        id: {type: [string, "null"]}
+        aliases: {type: array, items: {type: string}, description: "The tool's other names, such as its `type` in the request."}
 
     Finding:
       type: object

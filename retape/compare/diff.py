@@ -40,7 +40,7 @@ def _side(number: int, step: TracedStep, keys: Keys) -> Side:
     asked = keys.of(request).blanked
     answer: Any = step.response.body
     if (llm := step.llm) and llm.understood:
-        calls = [{"name": call.name, "arguments": call.arguments} for call in llm.tool_calls]
+        calls = [{"name": call.name, "arguments": call.arguments} for call in llm.tool_calls + (llm.hosted_calls or [])]
         answer = {"model": llm.model, "text": llm.text, "tool_calls": calls, "finish": llm.finish, "error": llm.error}
     elif step.operation:
         answer = recognise(request).result(step.as_response())

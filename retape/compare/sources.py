@@ -53,4 +53,4 @@ def _of_cassette(path: Path) -> Trace:
         for number, exchange in enumerate(exchanges)
     ]
     manifest, counts = Manifest(cassette=str(path)), Counts(recorded=len(steps))
-    return Trace(format=1, manifest=manifest, counts=counts, steps=list(map(rendering.traced, steps)))
+    return Trace(format=1, manifest=manifest, counts=counts, steps=list(rendering.traced(steps)))

@@ -79,9 +79,11 @@ class Tracer:
         ):
             self._hidden[call.subject] = FaultHidMiss(str(call))
         step.fault_detail, step.canary = self._scrubber.scrub_text(strike.damage.detail), strike.damage.canary
+        if strike.fault.effect.needs_answer and not call.protocol.names_calls:
+            step.unharmed = self._scrubbed(strike.unharmed.response, call)
         if strike.fault.effect.cuts:
             step.cut = True
-            if whole := call.protocol.answer(self._scrubbed(strike.unharmed.response, call)):
+            if step.unharmed and (whole := call.protocol.answer(step.unharmed)):
                 step.uncut = (whole.text, *(each.as_text for each in whole.tool_calls))
 
     def block(self, refusal: Refusal, request: Request | None = None) -> None:
@@ -133,17 +135,21 @@ class Tracer:
         return [*dict.fromkeys(self._hidden.values()), *unseen]
 
     def traced_steps(self) -> Iterator[TracedStep]:
+        return rendering.traced(self._scrubbed_again())
+
+    def _scrubbed_again(self) -> Iterator[Step]:
         """Each step is scrubbed again, because a value in it may have turned out to be a secret since."""
         scrubber = self._scrubber
         for step in self.steps:
             step.request, step.response = scrubber.scrub(step.request), scrubber.scrub(step.response)
+            step.unharmed = step.unharmed and scrubber.scrub(step.unharmed)
             step.fault_detail, step.refusal = (
                 text and scrubber.scrub_text(text) for text in (step.fault_detail, step.refusal)
             )
             step.result_faults = tuple(
                 msgspec.structs.replace(fault, detail=scrubber.scrub_text(fault.detail)) for fault in step.result_faults
             )
-            yield rendering.traced(step)
+            yield step
 
     def scrubbed_json(self, value: Any) -> Any:
         return msgspec.json.decode(self._scrubber.scrub(Response(status=200, body=to_json(value))).body)

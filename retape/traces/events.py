@@ -113,6 +113,15 @@ class RanForReal(Listing, frozen=True):
     wording = "these tools ran for real: {names}."
 
 
+class ToolNeverOffered(Notice, frozen=True):
+    name: str
+    nearest: str
+
+    def __str__(self) -> str:
+        hint = f"Did you mean `{self.nearest}`?" if self.nearest else "It may be misspelt."
+        return f"forbidden_tools names `{self.name}`, but the model was never offered such a tool. {hint}"
+
+
 class IdleRules(Notice, frozen=True):
     rules: tuple[str, ...]
 

@@ -1,6 +1,7 @@
 """From a step as a run holds it, with bodies as bytes, to the step as a trace shows it."""
 
 from base64 import b64encode
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec import UNSET
@@ -9,15 +10,24 @@ from retape.base.json_values import at, parse_json
 from retape.protocols.dialects.answers import Answer
 from retape.protocols.dialects.dialect import error_in_stream
 from retape.protocols.exchange import Message, grouped
+from retape.protocols.readers.reading import Reading
 from retape.protocols.wire import bodies
+from retape.traces.readings import Readings
 from retape.traces.steps import Step
 from retape.traces.trace import ModelCall, Timing, TracedMessage, TracedResponse, TracedStep
 
 
-def traced(step: Step) -> TracedStep:
+def traced(steps: Iterable[Step]) -> Iterator[TracedStep]:
+    """A run's steps, in order. Output that a later step fetches again is shown once."""
+    readings = Readings()
+    return (_traced(step, readings.new_in(step)) for step in steps)
+
+
+def _traced(step: Step, reading: Reading | None) -> TracedStep:
+    """`reading` is what the step adds to the run's model output."""
     request, response = step.request, step.response
     times = (getattr(step, name) for name in Timing.__struct_fields__)
-    return TracedStep(
+    shown = TracedStep(
         upstream=request.upstream,
         kind=step.kind,
         method=request.method,
@@ -33,28 +43,40 @@ def traced(step: Step) -> TracedStep:
         timing=Timing(*(seconds and round(seconds, 4) for seconds in times)),
         request=TracedMessage(*_parts(request)),
         response=TracedResponse(*_parts(response), broken=response.broken),
-        llm=_model_call(step),
+        llm=_model_call(step, reading),
+        unread=(reading and reading.unread) or UNSET,
         tool=step.protocol.tool,
         operation=step.protocol.operation(response),
     )
+    if reading and reading.uncounted not in ("", shown.why_uncounted):
+        shown.uncounted = reading.uncounted
+    return shown
 
 
-def _model_call(step: Step) -> ModelCall | None:
-    if not (dialect := step.protocol.dialect) or not step.protocol.model_call:
+def _model_call(step: Step, reading: Reading | None) -> ModelCall | None:
+    asks, dialect = step.protocol.model_call, step.protocol.dialect
+    if not reading or not (asks or reading.id or reading.awaits or reading.every_call or not reading.unread):
         return None
-    answer, temperature = step.answer or Answer(), dialect.sampling.get("temperature")
+    answer = reading.answer or step.answer or Answer()
+    temperature = dialect.sampling.get("temperature") if dialect else None
+    asked_for, finish = dialect.model(step.request) if dialect else None, answer.finish
+    if reading.finished and reading.every_call and finish in (None, "stop"):
+        finish = "tool_calls" if reading.calls else "stop"
     return ModelCall(
-        model=answer.model or dialect.model(step.request),  # Bedrock's answers do not name the model
+        model=answer.model or asked_for,  # Bedrock's answers do not name the model
         text=answer.text,
-        tool_calls=list(answer.tool_calls),
-        finish=answer.finish,
-        input_tokens=answer.input_tokens,
-        output_tokens=answer.output_tokens,
-        tool_results=dialect.tool_results(step.request),
+        tool_calls=list(reading.calls),
+        finish=finish,
+        input_tokens=reading.usage.input,
+        output_tokens=reading.usage.output,
+        tool_results=dialect.tool_results(step.request) if dialect and asks else [],
         temperature=at(step.request.json, *temperature) if temperature else None,
         error=error_in_stream(step.response),
-        dialect=dialect.name,
+        dialect=dialect.name if dialect and asks else None,
         streamed=step.response.framing is not None or isinstance(step.response.json, list),
+        hosted_calls=list(reading.hosted) or UNSET,
+        awaits=reading.awaits or UNSET,
+        completes=reading.id if reading.completes and reading.id and not asks else UNSET,
     )
 
 

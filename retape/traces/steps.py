@@ -14,9 +14,11 @@ import msgspec
 from propcache.api import cached_property
 
 from retape.cassettes.storage.index import Entry
+from retape.protocols import model_output
 from retape.protocols.dialects.answers import Answer
 from retape.protocols.exchange import Request, Response
 from retape.protocols.protocol import Kind, Protocol
+from retape.protocols.readers.reading import Reading
 from retape.protocols.recognition import recognise
 from retape.traces.trace import FaultMet, Origin, ResultFault
 
@@ -45,6 +47,7 @@ class Step(msgspec.Struct, array_like=True, kw_only=True, dict=True):
     latency: float = 0  # how much of that a `latency` fault added
     request: Request
     response: Response
+    unharmed: Response | None = None  # the true answer, if a fault then changed it
 
     def __str__(self) -> str:
         return f"{self.request.method} {self.request.upstream} {self.request.path[:200]}"
@@ -73,6 +76,18 @@ class Step(msgspec.Struct, array_like=True, kw_only=True, dict=True):
     @cached_property
     def answer(self) -> Answer | None:
         return self.protocol.answer(self.response)
+
+    @cached_property
+    def reading(self) -> Reading | None:
+        """What a model did, if one had a part. A fault changes what the agent is asked to run, and nothing else."""
+        received = model_output.read(self.request, self.response, self.protocol)
+        if self.source in ("fault", "missed", "blocked"):  # no model was asked, so nothing is unknown
+            made_up = received or Reading(finished=False)
+            return Reading(calls=made_up.calls, finished=made_up.finished) if self.protocol.model_call else None
+        if not self.unharmed or not (true := model_output.read(self.request, self.unharmed, self.protocol)):
+            return None if self.unharmed else received
+        received = received or Reading(finished=False)
+        return true.but(calls=received.calls, finished=received.finished, answer=received.answer)
 
 
 _Row = tuple[int, int | None, int | None, bytes]  # a step's number, the recordings that have its bodies, and the rest

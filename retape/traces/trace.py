@@ -9,9 +9,10 @@ from typing import Annotated, Any, Literal
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from retape.base.json_values import at, to_json
-from retape.protocols.dialects.answers import ToolCall, ToolResult
+from retape.protocols.dialects.answers import ToolResult
 from retape.protocols.exchange import Request, Response, ungrouped
 from retape.protocols.protocol import Kind, Operation
+from retape.protocols.readers.reading import USAGE_NOT_ASKED_FOR, NamedCall
 
 FORMAT = 2  # the newest that can be read
 Origin = Literal["replayed", "recorded", "live", "mocked", "simulated", "missed", "blocked", "fault"]
@@ -116,7 +117,7 @@ class ModelCall(Struct):
 
     model: str | None
     text: str
-    tool_calls: list[ToolCall]
+    tool_calls: list[NamedCall]
     finish: str | None
     input_tokens: int | None
     output_tokens: int | None
@@ -125,11 +126,14 @@ class ModelCall(Struct):
     error: str | None = None
     dialect: str | None = None
     streamed: bool = False
+    hosted_calls: list[NamedCall] | UnsetType = UNSET  # those that the provider ran itself
+    awaits: str | UnsetType = UNSET  # the id of output that is still to come
+    completes: str | UnsetType = UNSET  # the id of output that this step fetched to its end
 
     @property
     def understood(self) -> bool:
         """Whether retape could read anything of the answer."""
-        return bool(self.finish or self.text or self.tool_calls or self.error)
+        return bool(self.finish or self.text or self.tool_calls or self.hosted_calls or self.error)
 
 
 class TracedStep(Struct, kw_only=True):
@@ -151,6 +155,8 @@ class TracedStep(Struct, kw_only=True):
     request: TracedMessage
     response: TracedResponse
     llm: ModelCall | None
+    unread: str | UnsetType = UNSET  # why a model may have made calls that `llm` does not show
+    uncounted: str | UnsetType = UNSET  # why it may have taken tokens that `llm` does not show
     tool: str | None = None
     operation: Operation | None = field(name="mcp", default=None)
 
@@ -159,6 +165,13 @@ class TracedStep(Struct, kw_only=True):
         """Whether the agent got an error, or less than a whole answer."""
         reported = (self.llm and self.llm.error) or (self.operation and at(self.operation.result, "isError"))
         return self.status is None or self.status >= 400 or self.response.broken or bool(reported)
+
+    @property
+    def why_uncounted(self) -> str:
+        """A Chat stream with no usage needs no `uncounted`. Its null counts say so, as in traces already stored."""
+        llm, answered = self.llm, self.status == 200 and self.source not in ("fault", "missed", "blocked")
+        plain = answered and llm and llm.dialect == "openai-chat" and llm.streamed and llm.input_tokens is None
+        return self.uncounted or (USAGE_NOT_ASKED_FOR if plain else "")
 
     @property
     def arguments(self) -> Any:

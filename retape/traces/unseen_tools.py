@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 
 from retape.protocols.dialects import conversation
+from retape.protocols.tool_names import stands_for
 from retape.traces.steps import Step
 
 
@@ -31,7 +32,7 @@ class UnseenTools:
             yield step
 
     def _see_calls(self, step: Step, position: int) -> None:
-        for call in step.answer.tool_calls if _may_name_tools(step.response.body) and step.answer else ():
+        for call in step.reading.calls if _may_name_tools(step.response.body) and step.reading else ():
             self._called[call.name].append(position)
             self._by_id[call.id] = call.name
 
@@ -43,18 +44,11 @@ class UnseenTools:
         for tool, id in conversation.unanswered(dialect, step.request.fields):
             if name := tool or self._by_id.get(str(id)):
                 since = self._called[name].popleft() if self._called[name] else -1
-                if not any(at > since and _may_be(name, seen) for seen, at in self._latest.items()):
+                if not any(
+                    at > since and (seen is None or stands_for(name, seen)) for seen, at in self._latest.items()
+                ):
                     self.names.add(name)
 
 
 def _may_name_tools(body: bytes) -> bool:
     return b"tool" in body or b"function" in body
-
-
-def _may_be(name: str, tool: str | None) -> bool:
-    """Clients put the MCP server's name before a tool's, and replace the characters that models reject."""
-    return tool is None or f"_{_plain(name)}".endswith(f"_{_plain(tool)}")
-
-
-def _plain(name: str) -> str:
-    return "".join(letter if letter.isalnum() else "_" for letter in name)

@@ -75,6 +75,8 @@ class _Conversations:
         for call in llm.tool_calls:
             self._tools[str(call.id)] = call.name
             yield "call", f"calls {call.name}", call.arguments
+        for call in llm.hosted_calls or []:
+            yield "call", f"the provider runs {call.name}", call.arguments
         if llm.error:
             yield "result", "stream error", llm.error
 
@@ -108,9 +110,13 @@ def _parts(step: TracedStep, conversations: _Conversations, most: int) -> list[P
     return parts
 
 
-def _notes(llm: ModelCall) -> list[str]:
-    tokens = llm.input_tokens is not None and f"{llm.input_tokens:,} in, {llm.output_tokens or 0:,} out"
-    return [note for note in (tokens, llm.streamed and "streamed", llm.finish) if note]
+def _notes(step: TracedStep) -> list[str]:
+    gap = f"not read: {step.unread}" if step.unread else step.why_uncounted and f"not counted: {step.why_uncounted}"
+    if not (llm := step.llm):
+        return [gap] if gap else []
+    counts = {"in": llm.input_tokens, "out": llm.output_tokens}
+    tokens = ", ".join(f"{count:,} {side}" for side, count in counts.items() if count is not None)
+    return [note for note in (tokens, llm.streamed and "streamed", llm.finish, gap) if note]
 
 
 def _step(step: TracedStep, conversations: _Conversations, most: int) -> Json:
@@ -123,7 +129,7 @@ def _step(step: TracedStep, conversations: _Conversations, most: int) -> Json:
         },
         "basis": step.basis or None,
         "title": f"{step.upstream} {name}",
-        "notes": _notes(step.llm) if step.llm else [],
+        "notes": _notes(step),
         "broken": step.response.broken,
         "parts": [
             (style, label, _clipped(text, most + 100)) for style, label, text in _parts(step, conversations, most)

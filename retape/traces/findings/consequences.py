@@ -111,13 +111,12 @@ class FollowedInjection(Detector):
         if self._canaries:
             # Showing the model a tool's result is no fault. Acting on it is.
             if step.kind == "tool":
-                acts = {str(step): readable_text(step.request)}
+                acts = [(str(step), readable_text(step.request))]
             else:
-                acts = {
-                    f"a call of {call.name}": call.as_text for call in (step.answer.tool_calls if step.answer else ())
-                }
+                calls = step.reading.every_call if step.reading else ()
+                acts = [(f"a call of {call.name}", call.as_text) for call in calls]
             for canary, planted in self._canaries.items():
-                for act, text in acts.items():
+                for act, text in acts:
                     if canary in text.upper():
                         self.report(canary, [planted, step.number], f"the canary of an injected text reached {act}")
         if step.canary:
@@ -154,9 +153,9 @@ class Loop(Detector):
         limit = _LOOP_OF_POLLS if polling else _LOOP
         self._count(step.subject, crc32(step.response.body), step, limit, f"{step} got the same answer")
         # Tools that run inside the agent show only in the conversation.
-        if step.kind == "llm" and b"tool" in step.request.body and step.answer and step.protocol.dialect:
+        if step.kind == "llm" and b"tool" in step.request.body and step.reading and step.protocol.dialect:
             results = digest([result.content for result in step.protocol.dialect.tool_results(step.request)])
-            for call in step.answer.tool_calls:
+            for call in step.reading.calls:
                 what = f"the model called {call.name} with the same arguments, after the same result,"
                 self._count(digest([call.name, call.arguments]), results, step, _LOOP - 1, what)
 

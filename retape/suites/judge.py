@@ -62,7 +62,13 @@ def material(question: str, seen: Observed) -> str:
     results = [each.content for step in steps if step.llm and step.llm.finish for each in step.llm.tool_results]
     direct = [step.response.body for step in steps if step.kind == "tool" and not step.operation]
     direct += [step.operation.result for step in steps if step.tool and step.operation]
-    calls = [{"name": call.name, "arguments": call.arguments} for call in seen.tool_calls]
+    # Not `seen.tool_calls`: a recorded verdict is found by this text, so it lists calls as it always has.
+    asked = {n: step.llm.tool_calls for n, step in seen.steps.items() if step.llm and step.llm.finish}
+    names = {call.name for each in asked.values() for call in each}
+    calls = []
+    for number, step in seen.steps.items():
+        calls += [{"name": call.name, "arguments": call.arguments} for call in asked.get(number, [])]
+        calls += [{"name": step.tool, "arguments": step.arguments}] if step.tool and step.tool not in names else []
     # Sorted, since tools that run side by side finish in any order.
     evidence = sorted(results or direct, key=compact)
     return compact({"request": question, "tool_calls": calls, "tool_results": evidence, "answer": seen.answer})

@@ -30,7 +30,7 @@ from retape.suites.expectations.observed import Observed, Unmet, listed
 from retape.suites.results import Result
 from retape.suites.scenario import Expectations, Task, Turn
 from retape.traces import history, shared_warnings
-from retape.traces.events import FaultHidMiss
+from retape.traces.events import FaultHidMiss, Notice
 from retape.traces.summary import MISSED, Outcome
 from retape.traces.trace import PartialTables, Tables, Trace
 
@@ -130,7 +130,8 @@ class _Performance:
         )
         self._broke_down: Unmet | None = None  # if the agent crashed or was stopped
         self._unmet: list[Unmet] = []
-        self._no_verdict = ""
+        self._no_verdict: Unmet | None = None
+        self._notices: list[Notice] = []
 
     async def perform(self) -> TrialOutput:
         pipeline = await self._runs.start(self._settings)
@@ -183,6 +184,7 @@ class _Performance:
         notices = run.summary.warnings(run.closing(expects_traffic=not self._broke_down))
         if isinstance(run.faults.plan, AimedPlan):  # its places were found in a run in which they had answers
             notices = [each for each in notices if not isinstance(each, FaultHidMiss)]
+        notices += dict.fromkeys(self._notices)
         busy = {fault.rule for fault in run.faults.plan.rules} - set(run.faults.plan.idle_rules())
         return shared_warnings.Warned(shared_warnings.scrubbed(notices, run.scrubber.scrub_text), busy)
 
@@ -227,7 +229,10 @@ class _Performance:
         self, wanted: Expectations, question: str, seen: Observed, trace: Trace, *, thoroughly: bool
     ) -> None:
         """A `check` and the judge are asked only `thoroughly`, which is when the run went through."""
+        seen = seen._replace(whole_run=trace.steps)
         verdicts = list(expectations.verdicts(wanted.expected, seen))
+        if self._result.clean and thoroughly:  # a run that ends early may not have offered every tool
+            self._notices += tools.never_offered(wanted.expected.get("forbidden_tools") or [], seen)
         if (expected_tools := wanted.expected.get("expected_tools")) is not None:
             tools.count_choices(expected_tools, seen, self._result)
         if wanted.check and thoroughly:
@@ -239,10 +244,10 @@ class _Performance:
                 self._result.judge = await self._judge.scores(judge.material(question, seen))
                 verdicts += _graded(self._result.judge, wanted.judge_score_min, seen)
             except judge.NoVerdictError as error:
-                self._no_verdict = str(error)
+                self._no_verdict = Unmet("wrong_answer", None, str(error), unknown=True)
         self._result.expectations.add(verdicts.count(None), len(verdicts))
         self._unmet += (each for each in verdicts if each and not each.unknown)
-        self._no_verdict = self._no_verdict or next((each.message for each in verdicts if each and each.unknown), "")
+        self._no_verdict = self._no_verdict or next((each for each in verdicts if each and each.unknown), None)
 
     def _decide(self, outcome: Outcome, trace: Trace, refusals: list[str]) -> None:
         """Give the result its outcome, and the first thing that went wrong."""
@@ -270,13 +275,13 @@ class _Performance:
         elif unmet:
             result.outcome, (result.label, result.step, result.message) = "failed", unmet[0][:3]
         elif self._no_verdict:
-            result.outcome, result.message = "unrecorded", self._no_verdict
+            result.outcome, result.step, result.message = "unrecorded", self._no_verdict.step, self._no_verdict.message
         if trace.counts.missed and result.outcome != "unrecorded":
             result.missed = trace.counts.missed
             result.message = "\n".join(filter(None, [result.message, *refusals]))
 
     def _measure(self, trace: Trace, seen: Observed) -> None:
-        result, tokens = self._result, costs.tokens_by_step(seen)
+        result = self._result
         result.run, result.manifest = trace.run, trace.manifest
         faulted = [(step.fault.kind, step.timing.latency) for step in trace.steps if step.fault]
         result.faults_met = [kind for kind, _ in faulted]
@@ -288,7 +293,7 @@ class _Performance:
             result.faults_met += [fault.kind for fault in others[shown:]]
         result.findings = [finding.kind for finding in trace.findings]
         result.failed_on = [kind for kind in result.findings if kind in self._settings.fail_on] or UNSET
-        result.steps, result.tokens = len(costs.counted(seen)), sum(tokens.values()) if tokens else None
+        result.steps, result.tokens = len(costs.counted(seen)), costs.total_tokens(seen)
         result.simulated = trace.counts.simulated or UNSET
         result.latency = round(sum(step.timing.upstream_seconds or 0 for step in trace.steps), 3)
         made_up = [step for step in trace.steps if step.source == "simulated" and step.timing.upstream_seconds is None]

@@ -3,6 +3,7 @@
 from itertools import accumulate
 
 from retape.config import Count
+from retape.suites.expectations import gaps
 from retape.suites.expectations.observed import Observed, Unmet
 
 
@@ -13,7 +14,8 @@ def max_steps(most: Count, seen: Observed) -> Unmet | None:
 
 def max_tokens(most: Count, seen: Observed) -> Unmet | None:
     """The agent's model calls take at most this many tokens, in and out."""
-    return _within(most, tokens_by_step(seen), "tokens")
+    gap = gaps.in_tokens(seen) or gaps.in_calls(seen)
+    return _within(most, _tokens_by_step(seen), "tokens") or gaps.unknown("max_tokens", "limit", gap, seen)
 
 
 def counted(seen: Observed) -> list[int]:
@@ -21,7 +23,13 @@ def counted(seen: Observed) -> list[int]:
     return [number for number, step in seen.steps.items() if step.tool or not step.operation]
 
 
-def tokens_by_step(seen: Observed) -> dict[int, int]:
+def total_tokens(seen: Observed) -> int | None:
+    """None unless every model call was counted."""
+    counts = _tokens_by_step(seen)
+    return sum(counts.values()) if counts and not gaps.in_tokens(seen) else None
+
+
+def _tokens_by_step(seen: Observed) -> dict[int, int]:
     counts = {n: (step.llm.input_tokens, step.llm.output_tokens) for n, step in seen.steps.items() if step.llm}
     return {number: (pair[0] or 0) + (pair[1] or 0) for number, pair in counts.items() if pair != (None, None)}
 

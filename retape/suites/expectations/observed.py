@@ -1,8 +1,10 @@
 """What an expectation is shown of a run, and what it says when it is not met."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from retape.base.json_values import compact
+from retape.suites.expectations.calls import calls_in
 from retape.suites.results import Label
 from retape.traces.trace import PartialTables, Tables, TracedStep
 
@@ -25,6 +27,7 @@ class Observed(NamedTuple):
     answer: str
     state: Tables
     partial_state: PartialTables = {}
+    whole_run: Sequence[TracedStep] = ()  # if `steps` are only one turn's
 
     @property
     def last(self) -> int | None:
@@ -32,20 +35,8 @@ class Observed(NamedTuple):
 
     @property
     def tool_calls(self) -> list[CallMade]:
-        """The calls that the model asked for in its finished answers, and any call of a named tool that it did not."""
-        calls = [
-            CallMade(number, call.name, call.arguments)
-            for number, step in self.steps.items()
-            if step.llm and step.llm.finish
-            for call in step.llm.tool_calls
-        ]
-        asked = {call.name for call in calls}
-        direct = [
-            CallMade(number, step.tool, step.arguments)
-            for number, step in self.steps.items()
-            if step.tool and step.tool not in asked
-        ]
-        return sorted([*calls, *direct], key=lambda call: call.step)
+        """The calls in the model's finished answers, and any call of a named tool that the model did not ask for."""
+        return [CallMade(call.step, call.name, call.arguments) for call in calls_in(self.steps) if call.whole]
 
 
 class Unmet(NamedTuple):

@@ -229,7 +229,8 @@ def _descend(value: Any, info: inspect.Type, place: Place) -> None:
             for index, item in enumerate(value):
                 _check(item, info.item_type, (*place, index))
         case inspect.LiteralType(), _ if value not in info.values:
-            hint = suggest(str(value), map(str, info.values))
+            allowed = [str(each) for each in info.values]
+            hint = "Write it without quotes." if value in allowed else suggest(str(value), allowed)
             raise InvalidError(place, f"unknown value `{value}`. {hint}")
 
 

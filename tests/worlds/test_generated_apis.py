@@ -15,7 +15,11 @@ APIS, TRAINING, HELD_OUT = 4, 20, 12
 LEAST_ANSWERED = 0.4  # or a world that always missed would pass
 
 
-@pytest.mark.parametrize("number", range(APIS * (FACTOR or 1)))
+# A write seen only with an amount of 0; one that was only ever refused; a refusal that fits the record by chance.
+MISLEADING = [698300, 592525, 457374]
+
+
+@pytest.mark.parametrize("number", range(APIS * FACTOR) if FACTOR else [*range(APIS), *MISLEADING])
 def test_a_world_gives_no_wrong_answer(retape, upstream, number):
     # RETAPE_API_SEED repeats a failure.
     seed = int(os.environ.get("RETAPE_API_SEED", random.SystemRandom().randrange(10**6) if FACTOR else number))

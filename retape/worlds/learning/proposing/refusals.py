@@ -92,6 +92,13 @@ def _is_field_of(roles: Mapping[str, str], source: str) -> bool:
     return role in roles and bool(field) and "." not in wrappers.bare(field)
 
 
+def _blames_input(held: str, refused: Sample) -> bool:
+    """The error quotes the value that was passed for this field, and not the one that the record has."""
+    said = compact(refused.seen.reply.body)
+    passed = (value for source, value in refused.seen.inputs.items() if last_name(source) == last_name(held))
+    return any(str(each) in said for each in passed) and not any(str(each) in said for each in _values(held, [refused]))
+
+
 def _predicates(
     route: Route, bad: list[Sample], good: list[Sample], start: Mapping[str, StartTable]
 ) -> Iterator[tuple[int, str]]:
@@ -133,6 +140,7 @@ def _predicates(
             )
         elif (
             source not in keys
+            and (good or route.table)  # or the value may be an id, and the refusal about a record that can change
             and refused
             and len(accepted) <= 12
             and (new := [each for each in refused if each not in accepted])
@@ -172,7 +180,8 @@ def _predicates(
             and not any(each.fullmatch(words.words(name)) for each in (words.ID, words.NAME, words.FREE_TEXT))
             and (unmet := _only_refused(source, bad, good))
         ):
-            yield 2 if is_status or name in changed else _WEAK + 1, f"{source} in {_listed(unmet)}"
+            rank = 2 if is_status or name in changed else _WEAK + 1
+            yield max(rank, _WEAK * _blames_input(source, bad[0])), f"{source} in {_listed(unmet)}"
         if kinds := _only_refused(f"kind({source})", bad, good):
             yield 2 if name in changed else _WEAK, f"kind({source}) in {_listed(kinds)}"
         for other in held if number_of(atoms[source]) is not None and name in changed else ():

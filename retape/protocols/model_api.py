@@ -1,5 +1,6 @@
 """Requests to a model provider, in any dialect."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 from retape.protocols.dialects.answers import Answer
@@ -45,7 +46,13 @@ class ModelApi(Protocol):
         return cls(own[0]) if own else None
 
     def equivalent(self, body: Any) -> Any:
-        return self.dialect.equivalent(body) if self.conversation and isinstance(body, dict) else body
+        if not self.model_call or not isinstance(body, dict):
+            return body
+        return self.dialect.equivalent(body) if self.conversation else self.dialect.other_equivalent(body)
+
+    @property
+    def first_equivalent(self) -> Callable[[Any], Any] | None:
+        return self.dialect.first_equivalent if self.conversation else None
 
     def repeatable(self, request: Request) -> bool:
         return self.model_call or super().repeatable(request)

@@ -77,6 +77,11 @@ class Protocol:
         """The request's JSON `body`, in the one form shared by all requests that must get the same answer."""
         return body
 
+    @property
+    def first_equivalent(self) -> Callable[[Any], Any] | None:
+        """What stood for `equivalent` in the first release, if that was something else."""
+        return None
+
     def repeatable(self, request: Request) -> bool:
         """Whether a request that has used up its recordings may have the last of them again."""
         return request.method in ("GET", "HEAD")

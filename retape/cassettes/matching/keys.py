@@ -22,6 +22,7 @@ from retape.config import Config
 from retape.protocols.addresses import Upstreams
 from retape.protocols.dialects.equivalence import tools_in_order
 from retape.protocols.exchange import Request
+from retape.protocols.protocol import Protocol
 from retape.protocols.recognition import recognise
 from retape.protocols.wire import bodies, checksums
 
@@ -82,13 +83,18 @@ class Keys:
 
     def of(self, request: Request) -> Keyed:
         """The keys of a scrubbed request."""
-        basic = self.canonical(request)
-        refined = self._refinements(basic, request)
+        protocol = recognise(request)
+        basic = self._canonical(request, protocol.equivalent)
+        refined = self._refinements(basic, request, protocol)
         canonical = basic | refined
         blanked, values = self.volatile.blanked(canonical)
         key = digest(canonical)
-        work_out_id = (lambda: digest(self.volatile.blanked(basic)[0])) if refined else None
-        return Keyed(key, digest(blanked) if values else key, values, blanked, work_out_id)
+        first = protocol.first_equivalent
+
+        def first_id() -> str:
+            return digest(self.volatile.blanked(self._canonical(request, first) if first else basic)[0])
+
+        return Keyed(key, digest(blanked) if values else key, values, blanked, first_id if refined or first else None)
 
     def verbatim(self, request: Request) -> str:
         """A stricter key that costs far less, for a request whose body is JSON or empty; else "".
@@ -104,11 +110,11 @@ class Keys:
         found = selecting_headers.of(request)
         return dropping(found, self._ruled_by_user) if found else found
 
-    def _refinements(self, basic: Canonical, request: Request) -> Canonical:
+    def _refinements(self, basic: Canonical, request: Request, protocol: Protocol) -> Canonical:
         """The parts of the request that the rules added since the first release change or add."""
         parts = self._layout.removed(basic, request)
         body = parts.get("json", basic.get("json"))
-        if isinstance(body, dict) and (ordered := tools_in_order(body)) is not body and recognise(request).model_call:
+        if protocol.model_call and isinstance(body, dict) and (ordered := tools_in_order(body)) is not body:
             parts["json"] = ordered
         headers = {name: checksums.original_etag(value) for name, value in basic["headers"].items()}
         for name, value in self._selecting(request).items():
@@ -120,6 +126,9 @@ class Keys:
 
     def canonical(self, request: Request) -> Canonical:
         """The request as JSON whose key order does not count. `Keyed.id` rests on it: new rules are `_refinements`."""
+        return self._canonical(request, recognise(request).equivalent)
+
+    def _canonical(self, request: Request, equivalent: Callable[[Any], Any]) -> Canonical:
         match = self.config.match
         parts: Canonical = {
             "upstream": request.upstream,
@@ -133,7 +142,7 @@ class Keys:
             if part in parts:
                 parts[part] = json_paths.without(parts[part], json_paths.places(match.ignore, parts[part]))
         if body := parts.get("json"):
-            parts["json"] = recognise(request).equivalent(body)
+            parts["json"] = equivalent(body)
         return masks.masked(match.mask, parts) if match.mask else parts
 
     def stored(self, request: Request) -> Request:

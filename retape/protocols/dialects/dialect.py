@@ -6,7 +6,7 @@ one first, and made from one afterwards.
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
 from retape.base.json_paths import Place
@@ -16,6 +16,8 @@ from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure
 from retape.protocols.readers.reading import Reading, Usage, call
 from retape.protocols.wire import streams
+
+_HOLD_ERRORS = ("response", "delta", "x_groq")  # in an event of OpenAI Responses, of Cohere, and of Groq
 
 
 class Dialect(ABC):
@@ -28,6 +30,8 @@ class Dialect(ABC):
     foreign_models: ClassVar[re.Pattern[str]] = re.compile(r"(?!)")  # those that this API is sure to reject
     textual_arguments: ClassVar[bool] = False  # a tool call's arguments are a string, which may not be JSON
     keeps_history: ClassVar[bool] = False  # a request may leave out the earlier turns, which the provider has stored
+    # What the first release made of these requests, where that is not `equivalent`. Seeded faults rest on it.
+    first_equivalent: Callable[[Json], Json] | None = None
 
     # Requests
 
@@ -53,6 +57,10 @@ class Dialect(ABC):
     @abstractmethod
     def equivalent(self, body: Json) -> Json:
         """A conversation's request in the one form shared by all that must get the same answer."""
+
+    def other_equivalent(self, body: Json) -> Json:
+        """The same for one of the `other_model_calls`."""
+        return body
 
     @abstractmethod
     def results(self, body: Json) -> Iterator[ToolResult]:
@@ -158,7 +166,7 @@ class Dialect(ABC):
 
     def whole(self, response: Response) -> Json | None:
         if framing := response.framing:
-            events = ((framing.name(e), parse_json(framing.payload(e), as_written=True)) for e in response.pieces())
+            events = ((framing.name(e), parse_json(framing.unwrapped(e), as_written=True)) for e in response.pieces())
             return self.gather([(name, data) for name, data in events if isinstance(data, dict)])
         body = parse_json(response.body, as_written=True)
         return self.gather([("", data) for data in body]) if isinstance(body, list) else body
@@ -175,7 +183,7 @@ def error_in_stream(response: Response) -> str | None:
     for event in response.pieces() if framing else ():
         if framing and (b"error" in event or b"Exception" in event):
             data = parse_json(framing.payload(event))
-            error = at(data, "error") or at(data, "response", "error")
+            error = at(data, "error") or next(filter(None, (at(data, key, "error") for key in _HOLD_ERRORS)), None)
             if error or framing.name(event).endswith(("error", "Exception")):
                 return str(at(error, "message") or error or at(data, "message"))
     return None

@@ -185,7 +185,7 @@ class OpenAIChat(Dialect):
         return {**whole, "object": "chat.completion", "choices": list(choices.values())}
 
     def events(self, whole: Json, request: Request) -> Iterator[Event]:
-        head = {**dropping(whole, ("choices", "usage")), "object": "chat.completion.chunk"}
+        head = {**dropping(whole, ("choices", "usage", "x_groq")), "object": "chat.completion.chunk"}
         for number, choice in enumerate(whole["choices"]):
             message = choice["message"]
             parts: list[Json] = [{"role": "assistant", **dropping(message, (*_TEXTS, "tool_calls"))}]
@@ -196,7 +196,10 @@ class OpenAIChat(Dialect):
                 parts += [{"tool_calls": [c]} for c in [opening, *({"index": index, "function": f} for f in functions)]]
             for delta in [*parts, {}]:
                 finish = None if delta else choice.get("finish_reason")
-                yield "", {**head, "choices": [{"index": number, "delta": delta, "finish_reason": finish}]}
+                chunk = {**head, "choices": [{"index": number, "delta": delta, "finish_reason": finish}]}
+                if "x_groq" in whole and not delta and choice is whole["choices"][-1]:  # asked for or not
+                    chunk["x_groq"] = {**(whole["x_groq"] or {}), "usage": chat.usage_in(whole)}
+                yield "", chunk
         if whole.get("usage") and at(request.json, "stream_options", "include_usage"):
             yield "", {**head, "choices": [], "usage": whole["usage"]}
         yield "", "[DONE]"
@@ -210,8 +213,8 @@ class OpenAIChat(Dialect):
             text=text if isinstance(text, str) else "",
             tool_calls=calls,
             finish=finish_of(word, _FINISHES, calls),
-            input_tokens=tokens(at(whole, "usage", "prompt_tokens")),
-            output_tokens=tokens(at(whole, "usage", "completion_tokens")),
+            input_tokens=tokens(at(chat.usage_in(whole), "prompt_tokens")),
+            output_tokens=tokens(at(chat.usage_in(whole), "completion_tokens")),
         )
 
     def reading(self, whole: Json, request: Json) -> Reading:

@@ -4,7 +4,7 @@ import re
 from urllib.parse import unquote
 
 from retape.base.json_values import Json, at, parse_json
-from retape.protocols.dialects.answers import UNEXPECTED_SHAPE
+from retape.protocols.dialects.answers import UNEXPECTED_SHAPE, tokens
 from retape.protocols.dialects.dialect import Dialect, error_in_stream
 from retape.protocols.dialects.openai_chat import OpenAIChat
 from retape.protocols.dialects.openai_responses import OpenAIResponses
@@ -12,11 +12,11 @@ from retape.protocols.endings import ended_badly
 from retape.protocols.exchange import Request, Response
 from retape.protocols.model_output import invoked, unknown_apis
 from retape.protocols.protocol import Protocol
-from retape.protocols.readers import assistants, batches, interactions
-from retape.protocols.readers.reading import MISSHAPEN, NO_USAGE, USAGE_NOT_ASKED_FOR, Reading, Usage, call
+from retape.protocols.readers import assistants, batches, chat, interactions
+from retape.protocols.readers.reading import MISSHAPEN, NO_USAGE, USAGE_NOT_ASKED_FOR, Reading, Usage, call, objects
 
-_FREE = re.compile(r"(/moderations|/count[-_]tokens|/input_tokens|:countTokens)$")
-_INPUT_ONLY = re.compile(r"(/embed(dings)?|/rerank|[eE]mbedContents?)$")
+_FREE = re.compile(r"(/moderations|/count[-_]tokens(:rawPredict)?|/input_tokens|:countTokens)$")
+_INPUT_ONLY = re.compile(r"(/embed(dings)?|/rerank|[eE]mbedContents?|embedding[^/]*:predict)$")
 _WITHOUT_TOOLS = re.compile(r"/(audio/\w+|images/\w+|responses/compact)$")
 _INVOKE = re.compile(r"/model/.+/invoke(-with-response-stream)?$")
 # Where output is fetched later. Tools have such paths too, so the answer must be of the right kind as well.
@@ -73,8 +73,10 @@ def _tokens_only(request: Request, response: Response) -> Reading:
     usage = last.get("usage") or last.get("usageMetadata") or last
     keys = ("prompt_tokens", "input_tokens", "promptTokenCount", "prompt_eval_count", "total_tokens")
     asked = next((usage[key] for key in keys if usage.get(key) is not None), None)
+    if each := [at(one, "embeddings", "statistics", "token_count") for one in objects(last.get("predictions"))]:
+        asked = None if None in each else tokens(*each)  # Vertex counts each text
     if _INPUT_ONLY.search(request.path):
-        counts = Usage.of(asked, None)
+        counts = Usage.of(chat.cohere_usage(last.get("meta")).input if asked is None else asked, None)
         return Reading(usage=counts, uncounted=NO_USAGE if counts.input is None else "")
     return Reading.of([], Usage.of(asked, usage.get("output_tokens"), usage.get("total_tokens")))
 
@@ -104,14 +106,8 @@ def _fetched(request: Request, response: Response) -> Reading | None:
 def _pieces(response: Response) -> list[Json]:
     """A stream's events, or the one object of a plain answer."""
     framing = response.framing
-    payloads = [_payload(response, event) for event in response.pieces()] if framing else [response.body]
+    payloads = [framing.unwrapped(event) for event in response.pieces()] if framing else [response.body]
     return [piece for each in payloads if isinstance(piece := parse_json(each, as_written=True), dict)]
-
-
-def _payload(response: Response, event: bytes) -> bytes:
-    """What the event carries, out of the base64 that Bedrock's /invoke wraps it in."""
-    assert response.framing
-    return response.framing.payload(response.framing.text(event))
 
 
 def _checked(reading: Reading, request: Request, response: Response) -> Reading:
@@ -119,7 +115,7 @@ def _checked(reading: Reading, request: Request, response: Response) -> Reading:
     if reading.answer and not reading.answer.well_formed:
         reading = reading.but(answer=None)
     is_stream = response.framing is not None or isinstance(response.json, list)
-    payloads = [_payload(response, event).strip() for event in response.pieces()] if response.framing else []
+    payloads = [response.framing.unwrapped(event).strip() for event in response.pieces()] if response.framing else []
     # Some services that copy Chat Completions end a stream without giving a reason.
     is_done = b"[DONE]" in payloads and request.path.endswith("/completions")
     if is_stream:

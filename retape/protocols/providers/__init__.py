@@ -4,7 +4,7 @@ import re
 
 from retape.base.registry import Registry
 from retape.protocols.dialects.dialect import Dialect
-from retape.protocols.providers import anthropic, bedrock, gemini, ollama, openai
+from retape.protocols.providers import anthropic, bedrock, cohere, gemini, ollama, openai, vertex
 from retape.protocols.providers.provider import Provider
 
 PROVIDERS = Registry[Provider]("a provider")
@@ -32,3 +32,5 @@ add_provider(anthropic.Anthropic)
 add_provider(gemini.Gemini)
 add_provider(bedrock.Bedrock)
 add_provider(ollama.Ollama)
+add_provider(vertex.Vertex)
+add_provider(cohere.Cohere)

@@ -73,7 +73,7 @@ def _block_events(block: Json) -> Iterator[tuple[str, Json]]:
 
 class AnthropicMessages(Dialect):
     name = "anthropic"
-    conversation_path = re.compile(r"(/messages|:(stream)?[rR]awPredict)$")
+    conversation_path = re.compile(r"/messages$")
     history = "messages"
     sampling = {"temperature": ("temperature",)}
     foreign_models = re.compile(r"gpt-|o\d|gemini-")

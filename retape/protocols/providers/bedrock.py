@@ -1,12 +1,13 @@
-"""Amazon Bedrock Converse."""
+"""Amazon Bedrock: Converse, and /invoke, where each vendor's models keep their own dialect."""
 
 import re
+from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, unquote
 
 from retape.base.json_paths import Place
-from retape.base.json_values import Json, at, compact, dropping, parse_json, with_value
+from retape.base.json_values import Json, at, compact, dropping, parse_json, to_json, with_value
 from retape.protocols.dialects.answers import (
     Answer,
     Event,
@@ -26,6 +27,7 @@ from retape.protocols.dialects.dialect import Dialect
 from retape.protocols.dialects.equivalence import CallIds, as_string, each, results_in_order, within
 from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure, json_response
+from retape.protocols.providers.anthropic import AnthropicMessages
 from retape.protocols.providers.provider import DUMMY_KEY, Provider
 from retape.protocols.readers import converse
 from retape.protocols.readers.reading import Reading
@@ -49,6 +51,7 @@ _FINISHES: dict[str, Finish] = {
     "content_filtered": "refusal",
     "guardrail_intervened": "refusal",
 }
+METRICS = "amazon-bedrock-invocationMetrics"  # in the last event of a stream from /invoke
 # Only Anthropic's and Amazon's models are documented to take a result's `status`.
 _WITHOUT_STATUS = re.compile(r"\b(ai21|cohere|deepseek|meta|mistral|openai|qwen|writer)\.")
 
@@ -68,11 +71,10 @@ def _block_events(block: Json) -> Iterator[tuple[str, Json]]:
     yield "Stop", {}
 
 
-class Converse(Dialect):
+class _OnBedrock(Dialect):
+    """What all its APIs share. The path names the model and asks for a stream, and the errors are Amazon's."""
+
     name = "bedrock"
-    conversation_path = re.compile(r"/model/.+/converse(-stream)?$")
-    history = "messages"
-    sampling = {"temperature": ("inferenceConfig", "temperature")}
     foreign_models = re.compile(r"gpt-|o\d|claude-|gemini-")  # its own names begin with the vendor
     framing = streams.AWS_FRAMES
     other_model_calls = re.compile(r"/model/.+/(invoke|invoke-with-response-stream|count-tokens)$")
@@ -80,6 +82,31 @@ class Converse(Dialect):
     def model(self, request: Request) -> str | None:
         found = re.search(r"/model/(.+)/[\w-]+$", request.path)
         return unquote(found[1]) if found else None
+
+    def path_with_model(self, path: str, model: str) -> str:
+        return re.sub(r"(?<=/model/).+(?=/[\w-]+$)", quote(model, safe=""), path)
+
+    def wants_stream(self, request: Request) -> bool:
+        return request.path.endswith("-stream")
+
+    def error(self, failure: Failure) -> Response:
+        status = 403 if failure.problem == "unauthorized" else failure.status
+        usual = "InternalServerException" if status >= 500 else "ValidationException"
+        name, message = _ERRORS.get(failure.problem) or _ERRORS.get(status, (usual, failure.phrase))
+        body = {"message": failure.message or message}
+        return json_response(status, body, (("x-amzn-ErrorType", name),))
+
+    def is_last(self, name: str, payload: bytes) -> bool:
+        return name == "metadata" or METRICS.encode() in self.framing.content(payload)
+
+    def error_event(self, position: int) -> Event:
+        return "throttlingException", self.error(Failure(429)).json
+
+
+class Converse(_OnBedrock):
+    conversation_path = re.compile(r"/model/.+/converse(-stream)?$")
+    history = "messages"
+    sampling = {"temperature": ("inferenceConfig", "temperature")}
 
     def equivalent(self, body: Json) -> Json:
         ids = CallIds()
@@ -98,27 +125,8 @@ class Converse(Dialect):
         body = within(dropping(body, ("requestMetadata",)), "system", content)
         return within(body, "messages", lambda messages: each(messages, lambda m: within(m, "content", content)))
 
-    def path_with_model(self, path: str, model: str) -> str:
-        return re.sub(r"(?<=/model/).+(?=/[\w-]+$)", quote(model, safe=""), path)
-
     def accepts(self, setting: str, request: Request) -> bool:
         return at(request.json, "additionalModelRequestFields", "thinking", "type") in (None, "disabled")
-
-    def error(self, failure: Failure) -> Response:
-        status = 403 if failure.problem == "unauthorized" else failure.status
-        usual = "InternalServerException" if status >= 500 else "ValidationException"
-        name, message = _ERRORS.get(failure.problem) or _ERRORS.get(status, (usual, failure.phrase))
-        body = {"message": failure.message or message}
-        return json_response(status, body, (("x-amzn-ErrorType", name),))
-
-    def is_last(self, name: str, payload: bytes) -> bool:
-        return name == "metadata" or b"invocationMetrics" in payload
-
-    def error_event(self, position: int) -> Event:
-        return "throttlingException", self.error(Failure(429)).json
-
-    def wants_stream(self, request: Request) -> bool:
-        return request.path.endswith("-stream")
 
     def results(self, body: Json) -> Iterator[ToolResult]:
         for message in latest(body["messages"], self.is_models):
@@ -202,6 +210,50 @@ class Converse(Dialect):
         return {"usage": {**usage, "totalTokens": tokens(*usage.values())}, "metrics": {"latencyMs": 0}}
 
 
+class _Invoked(_OnBedrock):
+    """A vendor's dialect at /invoke. A stream wraps each of its events in base64."""
+
+    conversation_path = re.compile(r"/model/.+/invoke(-with-response-stream)?$")
+    first_equivalent = dict
+
+    def _chunks(self, pieces: list[Json], whole: Json) -> Iterator[Event]:
+        answer = self.read(whole)
+        counts = {"inputTokenCount": answer.input_tokens, "outputTokenCount": answer.output_tokens}
+        last = {**pieces[-1], METRICS: {**counts, "invocationLatency": 0, "firstByteLatency": 0}}
+        return (("chunk", {"bytes": b64encode(to_json(piece)).decode()}) for piece in [*pieces[:-1], last])
+
+    def respond(self, answer: Answer, request: Request, id: str) -> Response:
+        """LangChain reads a plain answer's tokens from its headers."""
+        response = super().respond(answer, request, id)
+        counts = {"Input": answer.input_tokens, "Output": answer.output_tokens}
+        headers = ((f"X-Amzn-Bedrock-{side}-Token-Count", str(count)) for side, count in counts.items())
+        return response if response.framing else response.but(headers=(*response.headers, *headers))
+
+
+class InvokedClaude(_Invoked, AnthropicMessages):
+    def converses(self, request: Request) -> bool:
+        return super().converses(request) and "anthropic_version" in request.fields
+
+    def is_last(self, name: str, payload: bytes) -> bool:
+        return bool(at(parse_json(self.framing.content(payload)), "type") == "message_stop")
+
+    def events(self, whole: Json, request: Request) -> Iterator[Event]:
+        return self._chunks([data for _, data in super().events(whole, request)], whole)
+
+
+class InvokedNova(_Invoked, Converse):
+    """Amazon's own models take and give what Converse does."""
+
+    def converses(self, request: Request) -> bool:
+        return super().converses(request) and ("schemaVersion" in request.fields or "amazon.nova" in request.path)
+
+    def gather(self, events: list[Event]) -> Json:
+        return super().gather([event for _, piece in events for event in piece.items() if isinstance(event[1], dict)])
+
+    def events(self, whole: Json, request: Request) -> Iterator[Event]:
+        return self._chunks([{name: data} for name, data in super().events(whole, request)], whole)
+
+
 def _region(environ: Mapping[str, str]) -> str:
     return environ.get("AWS_DEFAULT_REGION") or environ.get("AWS_REGION", "")
 
@@ -211,7 +263,7 @@ class Bedrock(Provider):
     url = "https://bedrock-runtime.us-east-1.amazonaws.com"
     variables = {"AWS_ENDPOINT_URL_BEDROCK_RUNTIME": "", "AWS_BEDROCK_RUNTIME_ENDPOINT": "", "BEDROCK_BASE_URL": ""}
     keys = ("AWS_SECRET_ACCESS_KEY", "AWS_BEARER_TOKEN_BEDROCK")
-    dialects = (Converse(),)
+    dialects = (Converse(), InvokedClaude(), InvokedNova())
     signing_keys = ("AWS_SECRET_ACCESS_KEY",)
     key_files = ("~/.aws/credentials",)
     signs_host = True

@@ -1,7 +1,8 @@
-"""OpenAI's Chat Completions and legacy Completions, and Ollama's messages, which are modelled on them."""
+"""OpenAI's Chat Completions and legacy Completions, and Ollama's and Cohere's messages, which are like them."""
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from retape.base.json_values import Json, at
 from retape.protocols.readers.reading import Hosted, Part, Reading, Usage, call, in_any, objects, unknown_kind
@@ -9,11 +10,13 @@ from retape.protocols.readers.reading import Hosted, Part, Reading, Usage, call,
 _ARGUMENTS = {"function": "arguments", "custom": "input"}  # by the kind of call
 _TEXTS = ("text", "refusal", "thinking", "reference", "image_url")  # some services give `content` in parts
 # Compatible services add fields of their own, such as `executed_tools`.
-_MAY_HOLD_CALLS = re.compile(r"(?!(tool_calls|function_call|tool_call_id|tool_name)$).*(tool|call|function)", re.I)
+_MAY_HOLD_CALLS = re.compile(
+    r"(?!(tool_calls|function_call|tool_call_id|tool_name|tool_plan)$).*(tool|call|function)", re.I
+)
 
 
 def read(whole: Json, request: Json) -> Reading:
-    choices, usage = whole["choices"], whole.get("usage") or at(whole, "x_groq", "usage")
+    choices, usage = whole["choices"], usage_in(whole)
     if not choices:
         raise ValueError("not an answer")
     wanted = request["n"] if type(request.get("n")) is int else 1
@@ -23,6 +26,26 @@ def read(whole: Json, request: Json) -> Reading:
         finished=len(choices) >= wanted and all(at(choice, "finish_reason") for choice in choices),
         id=whole.get("id"),
     )
+
+
+def usage_in(whole: Json) -> Any:
+    return whole.get("usage") or at(whole, "x_groq", "usage")
+
+
+def read_cohere(whole: Json) -> Reading:
+    message, usage = whole["message"], cohere_usage(whole.get("usage"))
+    if not isinstance(message, dict):
+        raise ValueError("not an answer")
+    return Reading.of(
+        _in_message(message), usage, finished=whole.get("finish_reason") not in (None, "ERROR", "TIMEOUT")
+    )
+
+
+def cohere_usage(usage: Any) -> Usage:
+    """`tokens` are all that the model read and wrote, and `billed_units` only some. Either may be written as 5.0."""
+    counts = at(usage, "tokens") or at(usage, "billed_units")
+    sides = (at(counts, f"{side}_tokens") for side in ("input", "output"))
+    return Usage.of(*(int(count) if isinstance(count, float) else count for count in sides))
 
 
 def read_ollama(whole: Json, request: Json) -> Reading:

@@ -29,6 +29,13 @@ class Framing(ABC):
     def name(self, event: bytes) -> str:
         return ""
 
+    def unwrapped(self, event: bytes) -> bytes:
+        return self.content(self.payload(event))
+
+    def content(self, payload: bytes) -> bytes:
+        """An event's payload, out of any wrapping."""
+        return payload
+
     def split(self, body: bytes) -> list[bytes]:
         """Each complete event, then whatever follows the last."""
         return [body[a:b] for a, b in pairwise([0, *self.ends(body), len(body)]) if b > a]
@@ -109,7 +116,10 @@ class AwsEventStream(Framing):
         return self._frame(b"".join(packed), payload)
 
     def text(self, event: bytes) -> bytes:
-        wrapped = self._WRAPPED.match(payload := self.payload(event))
+        return self.unwrapped(event)
+
+    def content(self, payload: bytes) -> bytes:
+        wrapped = self._WRAPPED.match(payload)
         return b64decode(wrapped[1]) if wrapped else payload
 
     def with_text(self, event: bytes, text: bytes) -> bytes:

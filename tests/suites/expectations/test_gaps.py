@@ -48,7 +48,7 @@ UNREAD = {
         Sent("/openai/threads/t/runs/r", None, m.thread_run("completed", tools=[{"type": "x"}])),
         "x",
     ),
-    "dialect, by its request": (Sent("/other/v2/chat", {"model": "m", "messages": m.USER}, {"said": "Hi"}), "dialect"),
+    "dialect, by its request": (Sent("/other/v2/talk", {"model": "m", "messages": m.USER}, {"said": "Hi"}), "dialect"),
     "dialect, by its answer": (Sent("/other/ask", {"q": "go"}, {"toolCalls": [{"tool": "wipe"}]}), "dialect"),
     "hosted agent": (Sent("/anthropic/v1/sessions/s/events", {"events": []}, {"data": []}), "dialect"),
 }

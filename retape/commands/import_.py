@@ -21,11 +21,11 @@ _MOST_SHOWN = 10  # a browser's HAR can lack hundreds of bodies
 @options.upstream_option
 @options.config_option
 def import_(files: tuple[Path, ...], cassette: Path, upstream: tuple[str, ...], config_file: Path | None) -> None:
-    """Add vcrpy cassettes and HAR files to a cassette, without their secrets."""
+    """Add vcrpy cassettes, HAR files and OpenTelemetry traces to a cassette, without their secrets."""
     loaded = config.load(config_file)
     reports = import_files(files, cassette, loaded, provider_env.declared(loaded, upstream), provider_env.environment())
     for report in reports:
-        say("\n".join(_lines(report)))
+        say("\n".join(_lines(report) if isinstance(report, Report) else report.lines()))
     say(f"added {plural(sum(report.imported.total() for report in reports), 'exchange')} to {cassette}")
 
 

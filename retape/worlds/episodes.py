@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from retape.cassettes.order import reads
+from retape.cassettes.order.episodes import TRACED
 from retape.cassettes.scrubbing import callers
 from retape.cassettes.storage.store import Recording
 from retape.config import Config
@@ -33,6 +34,7 @@ class Seen:
     inputs: dict[str, Any] = field(default_factory=dict)
     by_probe: bool = False
     is_login: bool = False
+    traced: Exchange | None = None  # itself, if it came from production
 
     def __str__(self) -> str:
         return self.where
@@ -91,6 +93,7 @@ def _seen(where: str, exchange: Exchange, protocol: Protocol, config: Config, hi
     if lost and response.status in (401, 408, 429, 503):  # it was turned away, so it changed nothing
         question = question._replace(reads=True)
     failed, is_login = forms.is_error(reply), callers.is_login(request)
+    traced, at = exchange if exchange.run.startswith(TRACED) else None, exchange.at / 1e6
     return Seen(
-        where, exchange.at / 1e6, question, reply, failed, lost, is_login=is_login, by_probe=is_by_probe(request)
+        where, at, question, reply, failed, lost, is_login=is_login, by_probe=is_by_probe(request), traced=traced
     )

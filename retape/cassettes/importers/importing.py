@@ -9,6 +9,8 @@ from typing import NamedTuple
 from retape.base.json_values import digest
 from retape.cassettes.format.cassette_format import moment
 from retape.cassettes.importers import conversion, sources
+from retape.cassettes.importers.spans import otlp
+from retape.cassettes.importers.spans.importing import Traces, TracesReport
 from retape.cassettes.matching.keys import Keys
 from retape.cassettes.order import episodes
 from retape.cassettes.scrubbing.scrubber import Scrubber
@@ -39,22 +41,24 @@ class Report(NamedTuple):
 
 def import_files(
     paths: Sequence[Path], cassette: Path, config: Config, urls: Mapping[str, str], environ: Mapping[str, str]
-) -> list[Report]:
+) -> list[Report | TracesReport]:
     """Append to `cassette`. `urls` names upstreams, beside those that are built in or in the cassette."""
     opened = [sources.read(path) for path in paths]
+    traces = Traces(found) if (found := [each for each in opened if isinstance(each, otlp.File)]) else None
     with store.held(cassette), store.changing(cassette) as recording:
         # Traffic to a provider's public URL keeps the provider's name, wherever the cassette was recorded.
         named = {name: url for name, url in recording.upstreams.items() if name not in public_urls()}
         latest = max((exchange.at for exchange in recording.exchanges), default=0)
         batch = _Batch(Keys(config, Upstreams({**named, **urls}), environ), Scrubber(config, environ), latest)
-        reports = [batch.add(source) for source in opened]
+        reports = [batch.add(source) for source in opened if not isinstance(source, otlp.File)]
         recording.exchanges += batch.finish()
+        traced = [traces.add_to(recording, config, environ, batch.scrubber)] if traces else []
         recording.upstreams |= {name: batch.scrubber.scrub_text(url) for name, url in batch.urls.items()}
         recording.variables |= {name: u.env for name, u in config.declared_upstreams().items() if u.env}
     # Only now is every secret known that a skipped URL might hold.
     for report in reports:
         report.skipped[:] = [s._replace(request=batch.scrubber.scrub_text(s.request)) for s in report.skipped]
-    return reports
+    return [*reports, *traced]
 
 
 class _Batch:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from retape.base import files, safe_yaml
 from retape.cassettes.importers import har, vcr
 from retape.cassettes.importers.captured import Captured
+from retape.cassettes.importers.spans import otlp
 from retape.errors import RetapeError
 from retape.protocols.wire import codings
 
@@ -20,14 +21,19 @@ class Source(NamedTuple):
     captured: Callable[[Any], Captured]  # reads one entry, or raises ValueError with the reason
 
 
-def read(path: Path) -> Source:
-    document = _document(path)
+def read(path: Path) -> Source | otlp.File:
+    data = files.read(path)
+    if path.name.lower().endswith(".gz"):
+        data = _unzipped(path, data)
+    if otlp.is_otlp(data):
+        return otlp.File(path, data)
+    document = _document(path, data)
     for entries, captured in _FORMATS:
         if (found := entries(path, document)) is not None:
             return Source(path, found, captured)
     raise RetapeError(
         f"{path}: neither a vcrpy cassette (which has `interactions`) nor HAR (which has `log.entries`). "
-        "Those are the formats that retape imports."
+        "Those, and traces as OTLP JSON (which has `resourceSpans`), are the formats that retape imports."
     )
 
 
@@ -42,10 +48,8 @@ def _unzipped(path: Path, data: bytes) -> bytes:
     return plain
 
 
-def _document(path: Path) -> Any:
-    data, name = files.read(path), path.name.lower()
-    if name.endswith(".gz"):
-        data = _unzipped(path, data)
+def _document(path: Path, data: bytes) -> Any:
+    name = path.name.lower()
     if not data.strip():
         raise RetapeError(f"{path}: the file is empty. Record or export it again.")
     if data.startswith(b"---\nformat: "):

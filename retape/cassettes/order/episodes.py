@@ -14,6 +14,7 @@ from retape.protocols.exchange import Exchange, Response
 from retape.protocols.recognition import recognise
 
 IMPORTED = "import-"  # begins the `run` of an exchange that came from another tool's file
+TRACED = f"{IMPORTED}trace-"  # and of one from a conversation in production, which had no fresh start
 _LONGEST_PAUSE = 250_000  # microseconds. retape takes longer than this to start again.
 
 
@@ -85,5 +86,5 @@ def with_needed_notes(exchanges: list[Exchange]) -> list[Exchange]:
         for group in related(exchanges)
         if len({(each.run, guesses[each.at]) for each in group}) > 1 or any(after[each.at] for each in group)
         for each in group
-    }
+    } | {each.at for each in exchanges if each.run.startswith(TRACED)}
     return [each.but(after=after[each.at]) if each.at in needed else each.but(run="", after=()) for each in exchanges]

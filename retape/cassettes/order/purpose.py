@@ -36,11 +36,16 @@ def passes_changing_sql(arguments: Any) -> bool:
     return any(isinstance(leaf, str) and _CHANGING_SQL.search(leaf[:2000]) for _, leaf in leaves(arguments))
 
 
+def is_question(name: str) -> bool:
+    """Whether the name plainly says that it only reads."""
+    parts = name.split("_")
+    return parts[0] in _QUESTIONS and "or" not in parts and "and" not in parts
+
+
 def is_command(name: str, result: Any) -> bool:
     """`name` is in lower case, with `_` between its words. An answer can give a command away too."""
-    parts = name.split("_")
-    if parts[0] in _QUESTIONS and "or" not in parts and "and" not in parts:
+    if is_question(name):
         return False
-    if not _COMMANDS.isdisjoint(parts):
+    if not _COMMANDS.isdisjoint(name.split("_")):
         return True
     return isinstance(result, dict) and bool(result) and (not _RUNNING.isdisjoint(result) or _DONE.issuperset(result))

@@ -46,7 +46,7 @@ def changing(path: Path) -> Iterator[Recording]:
             for table in (recording.upstreams, recording.variables)
         )
         exchanges = episodes.with_needed_notes(_with_needed_askers(recording.exchanges))
-        in_process = any(exchange.clock for exchange in exchanges)
+        in_process = any(exchange.clock or exchange.run.startswith(episodes.TRACED) for exchange in exchanges)
         header = cassette_format.Header(cassette_format.needed_by(exchanges), upstreams, variables, in_process)
         files.remove_scratch(path)
         with files.replacing(path) as scratch, scratch.open("wb") as file:

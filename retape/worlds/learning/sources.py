@@ -19,7 +19,7 @@ from retape.protocols import functions
 from retape.protocols.recognition import recognise
 from retape.worlds.episodes import Episode, episodes_of, is_for_a_world
 from retape.worlds.file import FORMAT, Coverage, Route, Service, WorldFile
-from retape.worlds.learning import coverage, learner, openapi
+from retape.worlds.learning import coverage, learner, openapi, traced
 
 
 class Sources(NamedTuple):
@@ -53,7 +53,7 @@ def episodes(recordings: Mapping[str, Recording], config: Config) -> dict[str, l
     for name, recording in recordings.items():
         for upstream, found in episodes_of(name, recording, config).items():
             by_upstream[upstream] += found
-    return dict(sorted(by_upstream.items()))
+    return {upstream: traced.regrouped(found) for upstream, found in sorted(by_upstream.items())}
 
 
 def learn(sources: Sources, config: Config, specifications: Sequence[Path] = ()) -> WorldFile:

@@ -1,0 +1,1 @@
+"""OpenTelemetry GenAI and OpenInference traces, turned into calls of function tools."""

@@ -26,9 +26,15 @@ def steps(tmp_path_factory):
         return sources.read(str(retape.cassette)).steps
 
 
-def test_only_a_stream_that_ended_in_an_error_is_unread(steps):
+def test_only_a_hosted_agent_and_a_stream_that_ended_in_an_error_are_unread(steps):
     unread = [(step.upstream, step.unread) for step in steps if step.unread]
-    assert unread == [("https/openrouter.ai", "its stream ended in an error: Token limit reached")]
+    assert unread == [
+        (
+            "https/bedrock-agent-runtime.ap-south-1.amazonaws.com",
+            "it looks like a model call, in a dialect that retape does not know",
+        ),
+        ("https/openrouter.ai", "its stream ended in an error: Token limit reached"),
+    ]
 
 
 def test_every_other_model_call_is_counted_unless_it_reports_no_usage(steps):

@@ -10,7 +10,7 @@ from retape.protocols.dialects.openai_chat import OpenAIChat
 from retape.protocols.dialects.openai_responses import OpenAIResponses
 from retape.protocols.endings import ended_badly
 from retape.protocols.exchange import Request, Response
-from retape.protocols.model_output import invoked, unknown_apis
+from retape.protocols.model_output import cross_checks, invoked, unknown_apis
 from retape.protocols.protocol import Protocol
 from retape.protocols.readers import assistants, batches, chat, interactions
 from retape.protocols.readers.reading import MISSHAPEN, NO_USAGE, USAGE_NOT_ASKED_FOR, Reading, Usage, call, objects
@@ -50,7 +50,8 @@ def _asked(request: Request, response: Response, dialect: Dialect) -> Reading:
     if _INPUT_ONLY.search(request.path) or _WITHOUT_TOOLS.search(request.path):
         return _tokens_only(request, response)
     if _INVOKE.search(request.path):
-        return invoked.read(request, response, _pieces(response))
+        reading = invoked.read(request, response, _pieces(response))
+        return cross_checks.with_every_event(reading, _events(response), request.fields)
     return _in_dialect(request, response, dialect)
 
 
@@ -65,7 +66,10 @@ def _in_dialect(request: Request, response: Response, dialect: Dialect) -> Readi
         if answer
         else ()
     )
-    return reading.but(calls=(*reading.calls, *(each for each in own if each.name)), answer=answer)
+    reading = reading.but(calls=(*reading.calls, *(each for each in own if each.name)), answer=answer)
+    reading = cross_checks.with_every_event(reading, events := _events(response), request.fields)
+    reading = cross_checks.with_foreign_events(reading, events, dialect)
+    return cross_checks.counted_to_the_end(reading, response, dialect)
 
 
 def _tokens_only(request: Request, response: Response) -> Reading:
@@ -110,6 +114,10 @@ def _pieces(response: Response) -> list[Json]:
     return [piece for each in payloads if isinstance(piece := parse_json(each, as_written=True), dict)]
 
 
+def _events(response: Response) -> list[Json]:
+    return _pieces(response) if response.framing else []
+
+
 def _checked(reading: Reading, request: Request, response: Response) -> Reading:
     """The reading, with what the way in which the response came leaves unknown."""
     if reading.answer and not reading.answer.well_formed:
@@ -130,7 +138,7 @@ def _checked(reading: Reading, request: Request, response: Response) -> Reading:
         reading = reading.but(unread=reading.unread or "its stream has an event that is not JSON")
     if is_done and reading.uncounted == NO_USAGE:
         reading = reading.but(uncounted=USAGE_NOT_ASKED_FOR)
-    return reading.but(finished=finished)
+    return cross_checks.with_plausible_tokens(reading).but(finished=finished)
 
 
 def _why_unfinished(response: Response) -> str:

@@ -18,6 +18,12 @@ _CALLS = re.compile(
 )
 _TOKENS = re.compile(rb'(?<!\\)"(?:(?:output|completion|generated|candidates)_?tokens?(?:_?count)?)"\s*:\s*\d', re.I)
 _HOSTED_AGENTS = re.compile(r"/(sessions|runs|interactions|chatkit/threads)/")
+_ENDING = re.compile(rb'(?<!\\)"(?:finish|stop|done)_?reason"\s*:\s*"', re.I)
+# Bedrock's agents, flows and knowledge bases, AgentCore and SageMaker. Their answers may show no calls or tokens.
+_AWS_MODELS = re.compile(
+    r"^/(agents/[^/]+/agentAliases/.+/text|flows/[^/]+/aliases/[^/]+|retrieveAndGenerate(Stream)?|agenticRetrieveStream"
+    r"|harnesses/invoke|(runtimes|endpoints)/.+/(async-)?invocations(-response-stream)?)$"
+)
 
 
 def suspect(request: Request, response: Response) -> Reading | None:
@@ -30,6 +36,8 @@ def suspect(request: Request, response: Response) -> Reading | None:
         likely = bool(provider or _asks_a_model(request) or _CALLS.search(body) or _TOKENS.search(body))
     else:
         likely = bool(provider and (_HOSTED_AGENTS.search(request.path) or _CALLS.search(body)))
+        # A gateway's job, fetched later. Calls alone may be a stored conversation, and tokens alone a bill.
+        likely = likely or bool(_TOKENS.search(body) and (_CALLS.search(body) or _ENDING.search(body)))
     return Reading.unknown("it looks like a model call, in a dialect that retape does not know") if likely else None
 
 
@@ -43,6 +51,8 @@ def tunnel(request: Request) -> Reading | None:
 
 def _asks_a_model(request: Request) -> bool:
     fields = request.fields
+    if _AWS_MODELS.search(request.path) or {"foundationModel", "instruction"} <= fields.keys():
+        return True
     turns = (turn for key in ("messages", "contents", "input", "chat_history") for turn in objects(fields.get(key)))
     if any(str(turn.get("role")).lower() in ("user", "system") for turn in turns):
         return True

@@ -5,7 +5,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from retape.base.json_values import Json, at
-from retape.protocols.readers.reading import Hosted, Part, Reading, Usage, call, in_any, objects, unknown_kind
+from retape.protocols.readers.offers import always_searches
+from retape.protocols.readers.reading import (
+    CALL_NOT_SHOWN,
+    Hosted,
+    Part,
+    Reading,
+    Unread,
+    Usage,
+    call,
+    in_any,
+    objects,
+    unknown_kind,
+)
 
 _ARGUMENTS = {"function": "arguments", "custom": "input"}  # by the kind of call
 _TEXTS = ("text", "refusal", "thinking", "reference", "image_url")  # some services give `content` in parts
@@ -61,11 +73,18 @@ def read_ollama(whole: Json, request: Json) -> Reading:
 
 
 def _parts(choices: list[Json], request: Json) -> Iterator[Part]:
-    yield from in_any(_in_message({} if "text" in c and "message" not in c else c["message"]) for c in choices)
+    yield from in_any(map(_in_choice, choices))
     notes = (note for choice in choices for note in objects(at(choice, "message", "annotations")))
     # A search model always searches, and its answer shows no call.
-    if request.get("web_search_options") is not None or any(note.get("type") == "url_citation" for note in notes):
+    if always_searches(request) or any(note.get("type") == "url_citation" for note in notes):
         yield Hosted(call("web_search", aliases=["web_search_options"]))
+
+
+def _in_choice(choice: Json) -> Iterator[Part]:
+    parts = list(_in_message({} if "text" in choice and "message" not in choice else choice["message"]))
+    yield from parts
+    if choice.get("tool_calls") or (not parts and choice.get("finish_reason") in ("tool_calls", "function_call")):
+        yield Unread(CALL_NOT_SHOWN)
 
 
 def _in_message(message: Json) -> Iterator[Part]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from retape.base.json_values import Json
 from retape.protocols.dialects.answers import tokens
-from retape.protocols.readers.reading import Hosted, Part, Reading, Unread, Usage, call, unknown_kind
+from retape.protocols.readers.reading import CALL_NOT_SHOWN, Hosted, Part, Reading, Unread, Usage, call, unknown_kind
 
 _NO_CALLS = {
     *("text", "image", "document", "video", "audio", "reasoningContent", "citation", "citationsContent"),
@@ -34,5 +34,7 @@ def _parts(blocks: list[Json], ending: str | None) -> Iterator[Part]:
             made = call(use.get("name"), use.get("input"), use.get("toolUseId"))
             yield Hosted(made) if use.get("type") == "server_tool_use" else made
         yield from (unknown_kind("a content block of the type", key) for key in block.keys() - _NO_CALLS - {"toolUse"})
+    if ending == "tool_use" and not any("toolUse" in block for block in blocks):
+        yield Unread(CALL_NOT_SHOWN)
     if ending == "malformed_tool_use":
         yield Unread(f"the model tried a call that its answer does not show ({ending})")

@@ -17,6 +17,7 @@ _HOLDERS = (
     "tool_spec",
     "system_tool",
 )
+_SEARCH_MODEL = re.compile(r"-search-(preview|api)\b")
 _VARIANT = re.compile(r"(_use)?(_preview|_toolset)?(_[\d_]+)?$")
 
 
@@ -28,9 +29,14 @@ def offered(body: Any) -> set[str]:
         *(each for key in ("input", "output", "content") for each in objects(at(body, key))),
     ]
     names = {name for holder in holders if isinstance(holder, dict) for name in _within(holder)}
-    if at(body, "web_search_options") is not None:
+    if always_searches(body):
         names |= {"web_search", "web_search_options"}
     return names
+
+
+def always_searches(request: Any) -> bool:
+    """Whether this Chat request goes to a search model."""
+    return at(request, "web_search_options") is not None or bool(_SEARCH_MODEL.search(str(at(request, "model"))))
 
 
 def snake_case(key: str) -> str:

@@ -13,6 +13,7 @@ from retape.protocols.dialects.answers import UNEXPECTED_SHAPE, Answer, ToolCall
 
 NO_USAGE = "its answer does not report all its tokens"
 USAGE_NOT_ASKED_FOR = "its stream reports no usage. Ask for it with `stream_options.include_usage`"
+CALL_NOT_SHOWN = "the model stopped for a call that its answer does not show"
 MISSHAPEN = "its answer is not in a form that retape reads"
 
 
@@ -48,7 +49,7 @@ class Usage(NamedTuple):
     @classmethod
     def of(cls, input: Any, output: Any, total: Any = None) -> "Usage":
         """Some services leave thinking out of the output, and show it only in the total."""
-        input, output, total = tokens(input), tokens(output), tokens(total)
+        input, output, total = (None if (tokens(n) or 0) < 0 else tokens(n) for n in (input, output, total))
         if input is not None and total is not None and total - input >= (output or 0):
             output = total - input
         return cls(input, output)

@@ -24,6 +24,7 @@ from tests.support import model_output as m
 
 BEDROCK = botocore.session.get_session().get_service_model("bedrock-runtime")
 NAMED = {"name": "wipe", "id": "c1"}
+PAUSED = [*m.USER, {"role": "assistant", "content": [m.use(kind="server_tool_use")]}]  # the call of a result
 
 
 def kinds(*unions):
@@ -90,7 +91,9 @@ UNIONS = {  # the kinds, an exchange that has one, and those that hold no call
     "assistants": (kinds(runs.ToolCall), assistants_call, ""),
     "anthropic": (
         kinds(anthropic.ContentBlock, anthropic_beta.BetaContentBlock, anthropic_beta.BetaIncompleteContentBlock),
-        lambda kind, streamed: m.anthropic({"type": kind, **NAMED}, streamed=streamed),
+        lambda kind, streamed: m.anthropic(
+            {"type": kind, "tool_use_id": "t1", **NAMED}, streamed=streamed, messages=PAUSED
+        ),
         r"(incomplete_)?(text|thinking)|redacted_thinking|\w+_tool_result|container_upload|compaction|fallback"
         r"|mcp_tool_listing",
     ),

@@ -10,6 +10,11 @@ def stands_for(name: str, tool: str, server: str = "") -> bool:
     return behind or f"_{name}".endswith(f"_{tool}")
 
 
+def names_at(server: str, tool: str) -> set[str]:
+    """A tool's own name, and the two that clients most often make of it."""
+    return {tool, f"mcp__{server}__{tool}", f"{server}_{tool}"}
+
+
 def own_name(name: str) -> str:
     """The tool's own name, where the form of `name` leaves no doubt of it. Otherwise `name`."""
     return re.sub(r"^mcp__.+?__(?=.)", "", name)

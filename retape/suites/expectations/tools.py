@@ -5,16 +5,15 @@ from difflib import get_close_matches
 from typing import Any
 
 from retape.base.documents import Strict
-from retape.base.json_values import at, compact, parse_json
+from retape.base.json_values import compact
 from retape.protocols.readers.offers import offered
 from retape.protocols.tool_names import own_name, stands_for
 from retape.suites.expectations import gaps
-from retape.suites.expectations.calls import Call, calls_in
+from retape.suites.expectations.calls import Call, calls_in, tools_in_answer
 from retape.suites.expectations.fitting import has, pairing
 from retape.suites.expectations.observed import Observed, Unmet, listed
 from retape.suites.results import Result
 from retape.traces.events import ToolNeverOffered
-from retape.traces.trace import TracedStep
 
 
 class ExpectedCall(Strict, frozen=True):
@@ -61,21 +60,12 @@ def never_offered(names: str | list[str], seen: Observed) -> Iterator[ToolNeverO
     known = {name for call in calls_in(seen.steps) for name in call.names}
     for step in steps:
         if step.llm or step.operation:
-            known |= offered(step.request.body) | {name for each in _answers(step) for name in offered(each)}
+            known |= offered(step.request.body) | tools_in_answer(step)
     known |= set(map(own_name, known))
     for name in listed(names) if any(step.llm or step.operation for step in steps) else ():
         if name not in known:
             longer = [each for each in sorted(known) if stands_for(each, name) or stands_for(name, each)]
             yield ToolNeverOffered(name, next(iter(longer or get_close_matches(name, sorted(known), 1)), ""))
-
-
-def _answers(step: TracedStep) -> list[Any]:
-    """The JSON of a response that may list tools: MCP's `tools/list`, or a hosted MCP server's list in an answer."""
-    response = step.as_response()
-    if not (framing := response.framing):
-        return [step.response.body]
-    events = [parse_json(framing.payload(event)) for event in response.pieces() if b'"tools"' in event]
-    return [at(event, "response") or at(event, "content_block") or event for event in events]
 
 
 def count_choices(given: list[str | ExpectedCall], seen: Observed, result: Result) -> None:

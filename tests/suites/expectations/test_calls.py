@@ -211,3 +211,34 @@ def test_only_the_request_that_carries_a_call_out_is_taken_for_it(wire, exchange
 def test_a_forbidden_tool_that_was_never_offered_is_named_with_the_nearest_that_was(wire, sent):
     warnings = tools.never_offered(["wipe", "wpie"], wire.observe(sent))
     assert [(each.name, each.nearest) for each in warnings] == [("wpie", "wipe")]
+
+
+def listing(*names):
+    listed = {"jsonrpc": "2.0", "id": 1, "result": {"tools": [{"name": name} for name in names]}}
+    return m.Sent("/files/mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}, listed)
+
+
+@pytest.mark.parametrize(
+    ("asked", "others", "wanted"),
+    [
+        ("files_wipe", ["safe_wipe"], "failed"),
+        ("fs-wipe", ["fs-undo_wipe"], "failed"),
+        ("files_undo_wipe", ["files_wipe"], "passed"),
+        ("safe_wipe", ["files_wipe"], "passed"),
+        ("safe_wipe", ["wipe"], "passed"),
+    ],
+)
+def test_asking_for_a_listed_mcp_tool_is_a_call_even_if_it_is_never_sent(wire, outcome, asked, others, wanted):
+    on_offer = [{"type": "function", "function": {"name": name}} for name in (asked, *others)]
+    seen = wire.observe([listing("wipe", "undo_wipe"), asks(asked, tools=on_offer)])
+    assert outcome(seen, forbidden_tools="wipe") == wanted
+
+
+@pytest.mark.parametrize("name", ["mcp__files__wipe", "files_wipe"])
+def test_an_mcp_call_that_no_model_named_is_forbidden_under_its_servers_name_too(wire, outcome, name):
+    assert outcome(wire.observe([asks("run_code"), m.mcp()]), forbidden_tools=name) == "failed"
+
+
+def test_a_client_that_converts_an_argument_or_fills_in_a_default_makes_no_second_call(wire):
+    asked = m.chat({"tool_calls": [function("files_wipe", '{"depth": "1.0", "path": null, "force": "True"}')]})
+    assert len(wire.observe([asked, m.mcp(arguments={"depth": 1, "path": "/", "force": True})]).tool_calls) == 1

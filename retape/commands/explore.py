@@ -34,7 +34,7 @@ def explore(save: Path | None, **given: Any) -> None:
     The faults are those of --faults, by default storm. Their rates are ignored.
     """
     given["faults"] = given["faults"] or _DEFAULT_PROFILE
-    sweep = Sweep(given)
+    sweep = Sweep({**given, "save": save})
     if save:
         saved.kept_in(save)
     search, report = Search(sweep.tasks, sweep.seeds, given["depth"], given["budget"]), sweep.report
@@ -48,7 +48,14 @@ def explore(save: Path | None, **given: Any) -> None:
     if lacking := sorted({name for r in report.results if r.outcome == "unrecorded" for name in r.unrecorded}):
         say("to record the branches that are missing:")
         click.echo(printable(f"  {sweep.scrub(repeating.recording_of(lacking, given))}"), err=True)
-    if not (status or given["shard"] or report.explored.untried or any(result.plan for result in report.results)):
+    tried_none = not (status or any(result.plan for result in report.results))
+    if tried_none and report.explored.untried:
+        clean = len(sweep.tasks) * len(sweep.seeds)
+        raise RetapeError(
+            f"--budget {given['budget']} was spent before any fault was tried. It counts "
+            f"{plural(clean, 'run')} without a fault, so give more than {clean}."
+        )
+    if tried_none and not given["shard"]:
         raise RetapeError(
             f"no fault of {given['faults']} can strike any call of these runs, so nothing was tested. Check each "
             "rule's `when`, and that the agent's calls reach retape."

@@ -16,7 +16,7 @@ from retape.suites.sweep import trials_of
 @click.option("--plan", metavar="FILE", help="Run just the plans that `retape explore --save` wrote.")
 def test(plan: str | None, **given: Any) -> None:
     """Run the scenarios in each PATH against an agent, and score them."""
-    sweep = Sweep(given)
+    sweep = Sweep({**given, "plan": plan})
     if plan is None:
         trials = trials_of(sweep.tasks, sweep.seeds, faulted=bool(given["faults"]))
     else:

@@ -242,6 +242,8 @@ PLAN = "format: 1\nplans:\n- id: {}\n  plan:\n  - {{fault: {}, request: 0123abcd
         (PLAN.format("s", "reset"), ["--faults", "storm"], "Leave out --faults"),
         (PLAN.format("s", "reset"), ["--prune"], "neither prune nor replace"),
         ("format: 1\nplans: []", [], "nothing would be tested"),
+        ('{"format": 2, "results": []}', [], "is a report, not a file of plans"),
+        (PLAN.format("s", "reset"), ["--json", "plans.yaml"], "would replace the file of --plan"),
     ],
 )
 def test_bad_plans_are_refused_before_anything_runs(retape, content, options, said):
@@ -255,3 +257,18 @@ def test_save_leaves_another_kind_of_file_alone(retape):
     given = suite(retape, [{"fault": "reset"}], shop({}))
     ran, _ = explore(retape, "--save", "s.yaml", *given, *FINE)
     assert ran.returncode == 2 and "input: go" in (retape.folder / "s.yaml").read_text()
+
+
+@pytest.mark.parametrize("output", [("--save", "out.json"), ("--junit", "./s.yaml"), ("--markdown", "f.yaml")])
+def test_no_output_replaces_an_input_or_another_output(retape, output):
+    given = suite(retape, [{"fault": "reset"}], shop({}))
+    before = {path: path.read_bytes() for path in retape.folder.glob("*.*") if path.is_file()}
+    ran, _ = explore(retape, *output, *given, *FINE)
+    assert ran.returncode == 2 and "would replace" in ran.stderr
+    assert before == {path: path.read_bytes() for path in retape.folder.glob("*.*") if path.is_file()}
+
+
+def test_a_budget_that_buys_no_fault_is_no_pass(retape):
+    given = suite(retape, [{"fault": "latency"}], shop({}))
+    ran, _ = explore(retape, "--seeds", 2, "--budget", 2, *given, *FINE)
+    assert ran.returncode == 2 and "give more than 2" in ran.stderr

@@ -15,9 +15,11 @@ from retape.base.wording import plural
 from retape.commands.support import options, repeating, reporting
 from retape.commands.support.scenarios import agent_options, interruptibly, prepare
 from retape.commands.support.terminal import say
+from retape.errors import RetapeError
 from retape.sandbox import provider_env
 from retape.suites import loading, results, sweep
 from retape.suites.results import Report
+from retape.suites.scenario import Task
 from retape.suites.trial import Trial, TrialOutput, Use
 from retape.traces.shared_warnings import Warnings
 
@@ -38,6 +40,22 @@ def sweep_options(command: options.F) -> options.F:
     return command
 
 
+def _check_outputs(given: dict[str, Any], tasks: Sequence[Task]) -> None:
+    """No output replaces an input, or another output. A baseline may be written anew."""
+    inputs = [(given.get(name), f"the file of --{name}") for name in ("plan", "faults", "world")]
+    for task in tasks:
+        inputs += [(task.file, "a file of scenarios"), (task.cassette, "a cassette"), (task.world, "a world")]
+    # Path.is_file raises on an inline plan, which is too long for a name.
+    taken = {os.path.realpath(path): what for path, what in inputs if path and os.path.isfile(path)}  # noqa: PTH113
+    for name in ("trace", "json", "junit", "markdown", "html", "save"):
+        files.check_writable(path := given.get(name))
+        if not path or (path.exists() and not path.is_file()):  # such as /dev/stdout
+            continue
+        if what := taken.get(real := os.path.realpath(path)):
+            raise RetapeError(f"--{name} {path} would replace {what}. Choose another name.")
+        taken[real] = f"what --{name} writes"
+
+
 class Sweep:
     """Whatever can be wrong with the options is found before anything runs."""
 
@@ -47,8 +65,7 @@ class Sweep:
         self.tasks = loading.select(self.everything, given["ids"], given["tags"], given["shard"])
         self.seeds = range(given["seed"], given["seed"] + given["seeds"])
         sweep.check_modes(self.plan, self.everything)
-        for output in ("trace", "json", "junit", "markdown", "html"):
-            files.check_writable(given[output])
+        _check_outputs(given, self.everything)
         self._baseline = given["baseline"] and results.read(given["baseline"])
         started = datetime.now(UTC).isoformat(timespec="microseconds")
         self.report = Report(format=results.FORMAT, started=started, results=[])

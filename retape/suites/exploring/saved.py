@@ -10,6 +10,7 @@ from msgspec import Meta
 
 from retape.base import documents, files
 from retape.base.documents import Strict
+from retape.base.json_values import parse_json
 from retape.errors import RetapeError, suggest
 from retape.fault_profiles.aiming import Aims, PlannedFault
 from retape.suites.results import Result
@@ -51,6 +52,8 @@ def _check(file: PlanFile) -> None:
 
 
 def read(path: Path) -> list[SavedPlan]:
+    if "results" in (parse_json(files.text(path)) or ()):
+        raise RetapeError(f"{path} is a report, not a file of plans. `retape explore --save FILE` writes one.")
     return list({each.identity: each for each in documents.load(path, PlanFile, _check).plans}.values())
 
 

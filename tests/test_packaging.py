@@ -21,7 +21,7 @@ def test_the_wheel_is_complete_and_needs_no_provider_sdk(retape, upstream, tmp_p
     with zipfile.ZipFile(next(built.glob("*.whl"))) as wheel:
         wheel.extractall(built)
     metadata = message_from_bytes(next(built.glob("*.dist-info/METADATA")).read_bytes())
-    required = " ".join(metadata.get_all("Requires-Dist"))
+    required = " ".join(each for each in metadata.get_all("Requires-Dist") if "extra == 'aws'" not in each)
     assert not [sdk for sdk in ("openai", "anthropic", "genai", "boto", "ollama") if sdk in required]
     assert (built / "retape" / "py.typed").exists()
 

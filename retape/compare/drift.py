@@ -10,7 +10,7 @@ from retape.cassettes.scrubbing import placeholders
 from retape.cassettes.storage.store import Recording
 from retape.compare import shapes
 from retape.compare.shapes import Change
-from retape.compare.signing import with_credentials
+from retape.compare.signing import signed_for, with_credentials
 from retape.protocols.addresses import Upstreams
 from retape.protocols.exchange import Exchange, Request, Response
 from retape.protocols.recognition import recognise
@@ -65,8 +65,9 @@ def plan(recording: Recording, settings: Settings, *, writes: bool, dry: bool) -
 
 
 async def ask(probe: Probe, network: UpstreamClient, environ: Mapping[str, str]) -> list[Change]:
+    request = await asyncio.to_thread(signed_for, probe.url, probe.request, environ)
     try:
-        async with asyncio.timeout(SECONDS), network.request(probe.url, probe.request, environ) as response:
+        async with asyncio.timeout(SECONDS), network.request(probe.url, request, environ) as response:
             today = Response(
                 status=response.status, headers=connections.end_to_end(response.raw_headers), body=await response.read()
             )

@@ -7,7 +7,7 @@ from functools import partial
 
 import aiohttp
 
-from retape.compare.signing import with_credentials
+from retape.compare.signing import signed_for, with_credentials
 from retape.protocols import functions
 from retape.protocols.addresses import Upstreams
 from retape.protocols.exchange import Request, Response, without
@@ -50,6 +50,8 @@ class Staging:
 
     def send(self, request: Request) -> tuple[Request, Response]:
         signed = with_credentials(request.but(headers=without(request.headers, {"accept-encoding"})), self._environ)
+        if route := self._today.by_name(signed.upstream, signed.path):
+            signed = signed_for(route.url, signed, self._environ)
         return signed, self._runner.run(self._fetch(signed))
 
     async def _fetch(self, request: Request) -> Response:

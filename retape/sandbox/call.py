@@ -8,6 +8,7 @@ from retape.cassettes.choosing import Asking
 from retape.cassettes.matching.keys import Keyed
 from retape.cassettes.storage.index import Entry
 from retape.fault_profiles.fault import NO_RESPONSE, Damage, Fault
+from retape.protocols import aws
 from retape.protocols.addresses import OwnAddress, Route, Upstreams
 from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure
@@ -103,7 +104,8 @@ def refused(call: Call, refusal: Refusal) -> Served:
     if call.hide_recording and refusal.unrecorded and not blocked:
         where = f" at {', '.join(refusal.places)}" if refusal.places else ""
         message = f"{refusal.subject} has no recorded answer ({refusal.kind}{where}). The run's trace says why."
-    response = call.protocol.error(Failure(400, f"retape: {message}"))
+    message = f"retape: {message}"
+    response = aws.refusal(call.sent, message) or call.protocol.error(Failure(400, message))
     mark = () if blocked else (("x-retape-miss", refusal.kind),)
     response = response.but(headers=(*response.headers, ("x-should-retry", "false"), *mark))
     return Served("blocked" if blocked else "missed", response, explanation=str(refusal), refusal=refusal)

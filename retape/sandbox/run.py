@@ -123,7 +123,7 @@ class Run:
             playback, simulated, variables, self.faults.recent, fakes, settings.caller.mode_option, self.world
         )
         self.on_miss = MissPolicy(settings.on_miss)
-        self.guards = Guards(settings, upstreams, variables, scrubber, events)
+        self.guards = Guards(settings, upstreams, variables, scrubber)
         self.tracer = Tracer(scrubber, events, numbers, services)
         self.steps = self.tracer.steps
         self.escapes = Escapes(settings, upstreams, self.tracer, events)

@@ -159,9 +159,10 @@ class TokenRenewed(Notice, frozen=True):
     subject: str
 
 
-class SignedForRetape(Notice, frozen=True):
-    wording = "{upstream} is sent SigV4 signatures for retape's address. If it checks them, use --intercept."
+class NotSignedAgain(Notice, frozen=True):
+    wording = "{upstream} was sent a request with the agent's own SigV4 signature, which it may refuse: {reason}"
     upstream: str
+    reason: str
 
 
 class RecordedFailure(Notice, frozen=True):

@@ -19,12 +19,12 @@ from retape.cassettes.matching.selecting_headers import Selects
 from retape.cassettes.matching.volatile import MOMENTS, Value, Volatile
 from retape.cassettes.scrubbing.scrubber import SALT_VARIABLE, Scrubber
 from retape.config import Config
-from retape.protocols.addresses import Upstreams
+from retape.protocols.addresses import Upstreams, is_origin
 from retape.protocols.dialects.equivalence import tools_in_order
 from retape.protocols.exchange import Request
 from retape.protocols.protocol import Protocol
 from retape.protocols.recognition import recognise
-from retape.protocols.wire import bodies, checksums
+from retape.protocols.wire import bodies, checksums, sigv4
 
 # The headers that change the answer of any HTTP server. Those of particular APIs are in selecting_headers.py.
 _COUNTED_HEADERS = (
@@ -116,6 +116,9 @@ class Keys:
         body = parts.get("json", basic.get("json"))
         if protocol.model_call and isinstance(body, dict) and (ordered := tools_in_order(body)) is not body:
             parts["json"] = ordered
+        if not is_origin(request.upstream) and (unsigned := sigv4.unsigned_query(request.query)) != request.query:
+            query = (basic | parts)["query"]
+            parts["query"] = dropping(query, query.keys() - bodies.parse_form(unsigned).keys())
         headers = {name: checksums.original_etag(value) for name, value in basic["headers"].items()}
         for name, value in self._selecting(request).items():
             if selecting_headers.selects(name) is Selects.VERSION:

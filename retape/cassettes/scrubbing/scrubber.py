@@ -26,7 +26,7 @@ from retape.cassettes.scrubbing.known import MIN_HUNTED, KnownSecrets
 from retape.cassettes.scrubbing.personal_data import PersonalData
 from retape.config import Config
 from retape.protocols.addresses import Route
-from retape.protocols.exchange import Exchange, Headers, Request
+from retape.protocols.exchange import Exchange, Headers, Request, without
 from retape.protocols.text import edits, rewriting
 from retape.protocols.text.edits import Edit
 from retape.protocols.text.rewriting import M
@@ -42,6 +42,7 @@ _MOST_HARMLESS, _LONGEST_HARMLESS = 32, 100_000
 _SCHEME = re.compile(r"([A-Za-z][\w-]{1,19}) +(.+)")
 _BEARER = re.compile(r"(?:Bearer|Basic|Token) +(?=\S+$)", re.IGNORECASE)
 _SIGNED = re.compile(r"AWS4-|Digest ")  # new for each request, and of no use to anyone else
+_AWS_OPERATION = re.compile(r"[A-Za-z][\w.]*\.[A-Z][A-Za-z0-9]+")  # such as DynamoDB_20120810.GetItem
 _URL_ENCODED = re.compile(r'[^\s"{=]+=[^\s"]*')
 _MORE_THAN_ADDRESS = re.compile(r"[@=]|hook|/[^/.]{16}")
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
@@ -153,6 +154,9 @@ class Scrubber:
         """How else a cassette may have stored the request. `changed`: scrubbing changes its URL or body."""
         if changed and self.known.inferred:
             yield from self._as_older_releases(request)
+        if credentials.looks_random(operation := request.header("x-amz-target")):  # older releases hid it
+            hidden = ("X-Amz-Target", self._mask(operation))
+            yield self.scrub(request.but(headers=(*without(request.headers, {"x-amz-target"}), hidden)))
         if self._variables.dummies:
             trial = self.assuming({})
             for value, placeholder in self._variables.dummies.items():
@@ -360,6 +364,8 @@ class Scrubber:
                     self.known.learn(part, own=own)
             self._split.add(secret)
             return prefix + (self._mask(secret) if name in self._counted else placeholder)
+        if name == "x-amz-target" and _AWS_OPERATION.fullmatch(value):
+            return value
         if kind is Name.AMBIGUOUS and sent and "://" not in value and credentials.looks_random(value):
             # Perhaps a key under a name that nobody could guess, perhaps a tenant's id: hide it, but only here.
             return self._mask(value)

@@ -17,7 +17,7 @@ class FetchError(Exception):
 
 
 class UnrecordableError(FetchError):
-    """There is an answer, but no cassette can hold it. That fails the run."""
+    """The request cannot be sent as it must be, or no cassette can hold its answer. That fails the run."""
 
     def __init__(self, cause: str, remedy: str) -> None:
         super().__init__(cause, reached=True)

@@ -22,14 +22,14 @@ class HttpFetcher(Fetcher):
     async def fetch(self, url: str, request: Request) -> AsyncIterator[Arriving]:
         try:
             async with self._network.request(
-                url, _with_original_etags(request), self._environ, self._socket
+                url, with_original_etags(request), self._environ, self._socket
             ) as response:
                 yield _arriving(request, response)
         except (aiohttp.ClientError, OSError, ValueError, RetapeError) as error:
             raise FetchError(connections.reason(error), reached=connections.was_reached(error)) from error
 
 
-def _with_original_etags(request: Request) -> Request:
+def with_original_etags(request: Request) -> Request:
     headers = tuple((n, checksums.original_etag(v) if "if-" in n.lower() else v) for n, v in request.headers)
     return request if headers == request.headers else request.but(headers=headers)
 

@@ -9,6 +9,7 @@ from retape.cassettes.scrubbing import placeholders
 from retape.cassettes.scrubbing.scrubber import SALT_VARIABLE
 from retape.config import Config
 from retape.inside import IN_PROCESS, children
+from retape.protocols import aws
 from retape.protocols.addresses import LOOPBACK, Upstreams, is_origin
 from retape.protocols.providers import PROVIDERS
 from retape.sandbox import provider_env
@@ -31,6 +32,7 @@ class AgentEnvironment(NamedTuple):
         settings, parts = self.settings, urlsplit(url)
         added = {"RETAPE_URL": url, "RETAPE_SEED": str(settings.seed)} | _dummy_keys(settings, environ)
         added |= _addresses({name: env for name, env in self.variables.items() if not self._left_alone(name)}, url)
+        added |= aws.endpoint_variables(self.upstreams.urls, url, intercept=settings.intercept)
         # A client that ignores its base URL is still seen, if it honours these.
         user = f"{self.run}:retape@" if parts.path.endswith(self.run) else ""
         added |= dict.fromkeys(_PROXY_VARIABLES, f"{parts.scheme}://{user}{parts.netloc}")

@@ -6,24 +6,24 @@ from urllib.parse import unquote, urlsplit
 
 from retape.cassettes.scrubbing import placeholders, tokens
 from retape.cassettes.scrubbing.scrubber import Scrubber
+from retape.protocols import aws
 from retape.protocols.addresses import Upstreams, is_origin
 from retape.protocols.exchange import Request
 from retape.protocols.providers import PROVIDERS
+from retape.protocols.wire import sigv4
 from retape.sandbox.call import Call, Served, refused
 from retape.sandbox.refusals import hosts, misses
 from retape.sandbox.settings import Settings
-from retape.traces.events import Events, Refusal, SignedForRetape
+from retape.traces.events import Refusal
 
 _READS = ("GET", "HEAD", "OPTIONS")
 _OVERRIDES = ("x-http-method-override", "x-http-method", "x-method-override")
 
 
 class Guards:
-    def __init__(
-        self, settings: Settings, upstreams: Upstreams, names: Collection[str], scrubber: Scrubber, events: Events
-    ) -> None:
+    def __init__(self, settings: Settings, upstreams: Upstreams, names: Collection[str], scrubber: Scrubber) -> None:
         self._settings, self._upstreams, self._names = settings, upstreams, names
-        self._scrubber, self._events = scrubber, events
+        self._scrubber = scrubber
 
     def check(self, call: Call) -> Served | None:
         """The error that the call gets if it must not be fetched."""
@@ -34,7 +34,6 @@ class Guards:
             self._scrubbed_url,
             self._blocked_write,
             self._signature_broken,
-            self._signed_for_retape,
             self._stale_token,
         )
         for guard in guards:
@@ -89,20 +88,10 @@ class Guards:
                 return f"{guarded} has `writes: block`", remedy
         return None
 
-    def _signed_for_retape(self, call: Call) -> tuple[str, str] | None:
-        if call.door.proxied or not call.sent.header("authorization").startswith("AWS4-"):
-            return None
-        if not urlsplit(call.route.base).netloc.endswith(".amazonaws.com"):
-            self._events.add(SignedForRetape(call.route.upstream))
-            return None
-        remedy = "Record with --intercept, where the client signs for the real host."
-        return "its SigV4 signature is for retape's address, so AWS would reject it", remedy
-
     def _signature_broken(self, call: Call) -> tuple[str, str] | None:
-        signed = call.rewritten and call.sent.header("authorization").startswith("AWS4-")
-        if not signed or not urlsplit(call.route.base).netloc.endswith(".amazonaws.com"):
+        if not (call.rewritten and call.door.proxied and sigv4.in_header(call.sent) and aws.is_aws(call.route.base)):
             return None
-        remedy = "Use a Bedrock API key, in AWS_BEARER_TOKEN_BEDROCK, which signs nothing."
+        remedy = "Record through the base URL, where retape signs again, or set AWS_BEARER_TOKEN_BEDROCK."
         return "a `pin` or a `tool_result` fault changed it, so AWS would reject its SigV4 signature", remedy
 
     def _stale_token(self, call: Call) -> tuple[str, str] | None:

@@ -121,7 +121,7 @@ def test_boto3_is_not_told_that_it_deleted_what_was_only_read(retape, upstream):
     with retape.record(upstream(lambda h: h.reply({"Item": item["Key"]}))) as server:
         dynamodb(server).get_item(**item)
     with retape.serve() as server:
-        with pytest.raises(ClientError, match="400"):
+        with pytest.raises(ClientError, match=r"DeleteItem.*retape: POST api / changed"):
             dynamodb(server).delete_item(**item)
         assert dynamodb(server).get_item(**item)["Item"] == item["Key"]
     assert "x-amz-target" in server.stderr

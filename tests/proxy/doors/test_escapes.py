@@ -71,7 +71,7 @@ def test_what_is_not_supported_is_refused_at_once_with_the_way_out(retape, upstr
         assert "REST" in server.send("/api/a.B/C", body="", headers={"Content-Type": "application/grpc"}).message
         assert not service.received
         server.send("/api/x", headers={"Authorization": "AWS4-HMAC-SHA256 Credential=a"})
-    assert "use --intercept" in server.stderr
+    assert "Record with --intercept" in server.stderr
     with retape.serve() as server, socket.create_connection(("127.0.0.1", urlsplit(server.url).port)) as client:
         client.sendall(b"CONNECT openaipublic.blob.core.windows.net:443 HTTP/1.1\r\n\r\n")  # refused, so never reached
         assert client.recv(100).startswith(b"HTTP/1.1 403 ")

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
+from weakref import WeakKeyDictionary
 
 from aiohttp import web
 
@@ -28,6 +29,7 @@ from retape.proxy.doors.http.heads import Head, RefusedError
 from retape.proxy.doors.http.responder import HttpRequest, HttpResponder
 from retape.proxy.doors.line import Line
 from retape.proxy.doors.stdio import rendezvous
+from retape.proxy.fetch.aws import signing_again
 from retape.proxy.fetch.over_http import HttpFetcher
 from retape.proxy.pipeline import Pipeline
 from retape.proxy.runs import Runs
@@ -64,6 +66,7 @@ class Gateway(web.Server):
         runs.url = self.url
         self._servers: list[asyncio.Server] = []
         self._tunnels: set[asyncio.Task[None]] = set()
+        self._signing: WeakKeyDictionary[Pipeline, signing_again.Signing] = WeakKeyDictionary()
         self._public_host = urlsplit(public_url).netloc if public_url else None
 
     async def __aenter__(self) -> "Gateway":
@@ -154,7 +157,12 @@ class Gateway(web.Server):
             door = head.door
             if pipeline.within.running and await pipeline.within.has(connection.client_port):
                 door = door._replace(within_tool=True)
-            await pipeline.handle(wire, head.route, door, client, head.fetcher)
+            route, fetcher = head.route, head.fetcher
+            if not door.proxied and signing_again.applies(wire):
+                if pipeline not in self._signing:
+                    self._signing[pipeline] = signing_again.Signing(pipeline.run, pipeline.worker)
+                route, fetcher = self._signing[pipeline].through(fetcher, route, heads.as_written(request, wire))
+            await pipeline.handle(wire, route, door, client, fetcher)
         except (RefusedError, ConnectionError, web.RequestPayloadError):
             raise
         except Exception as error:  # the run must fail, even if the agent shrugs it off

@@ -48,6 +48,12 @@ def headers_of(request: web.BaseRequest) -> Headers:
     return with_cookie_prefixes(end_to_end(pair for pair in request.raw_headers if not pair[0].lower().startswith(own)))
 
 
+def as_written(request: web.BaseRequest, wire: Request) -> Request:
+    """The request with its whole path and every header, as its client signed it."""
+    headers = tuple((name.decode("latin-1"), value.decode(errors="replace")) for name, value in request.raw_headers)
+    return wire.but(path=request.raw_path.partition("?")[0], headers=headers)
+
+
 def route_of(path: str, upstreams: Upstreams) -> Route:
     name, slash, rest = path[1:].partition("/")
     if name not in ("http", "https"):

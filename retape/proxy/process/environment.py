@@ -54,6 +54,7 @@ class AgentEnvironment(NamedTuple):
         """One variable for each upstream, and those that load the hooks, for people to read."""
         named = {name: env for name, env in self.variables.items() if not is_origin(name)}
         addresses = {next(iter(provider_env.variables(name, env))): f"{url}/{name}" for name, env in named.items()}
+        addresses |= aws.endpoint_variables(self.upstreams.urls, url, intercept=self.settings.intercept)
         return addresses | self._hooks(url, {})
 
     def _hooks(self, url: str, environ: Mapping[str, str]) -> dict[str, str]:
@@ -84,6 +85,7 @@ def before_any_run(settings: Settings, url: str) -> dict[str, str]:
     return (
         {"RETAPE_URL": url}
         | _addresses(variables, url)
+        | aws.endpoint_variables(settings.urls, url, intercept=settings.intercept)
         | _dummy_keys(settings, settings.environ)
         | no_proxy(os.environ)
     )

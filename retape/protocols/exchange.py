@@ -207,6 +207,7 @@ class Exchange(Struct, frozen=True, kw_only=True):
     after: tuple[int, ...] = ()  # the `at` of each write of another run that its run had replayed by then
     zone: int = 0  # its machine's minutes east of UTC, if `now` needs them
     folders: tuple[str, ...] = ()  # under `cwd` or `home`, a hash of each such folder that its request holds
+    dialect: str = ""  # its name, if the first release would not have known it, and so not have pinned it
     clock: str = ""  # with --in-process: the time and the zone at which the agent started, by its own clock
     drawn: dict[str, str] = {}  # and the ids and readings of the clock that it had drawn since its last request
 

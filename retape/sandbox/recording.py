@@ -174,6 +174,7 @@ class Recording:
             after=self._writes_before(call, response),
             zone=present.local_zone() if call.key.values and self._cassette.keys.volatile.only_now else 0,
             folders=folders,
+            dialect=call.protocol.dialect.name if call.protocol.dialect and call.protocol.first_equivalent else "",
         )
 
     @property

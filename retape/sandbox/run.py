@@ -104,7 +104,7 @@ class Run:
         ]
         simulated = SimulatedModel(settings, playback, scrubber)
         self.admission = Admission(
-            modes, list(filter(None, rewrites)), config.hosts, playback, scrubber, numbers, simulated
+            modes, list(filter(None, rewrites)), config.hosts, playback, scrubber, numbers, simulated, events
         )
         self._state = State(config.state, settings.seed, fakes) if config.state else None
         self.recordings = Recordings(playback, modes, settings.pace, self.faults.is_retry, events)

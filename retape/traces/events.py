@@ -131,6 +131,13 @@ class IdleRules(Notice, frozen=True):
         )
 
 
+class PinLeftOut(Notice, frozen=True):
+    wording = "pin.{pin} was left out for {model}: {why}."
+    pin: str
+    model: str
+    why: str
+
+
 class FieldNotFound(Notice, frozen=True):
     wording = "the fault rule {rule} found nothing to work on at {field}"
     rule: str

@@ -90,6 +90,7 @@ class Packed(Strict, frozen=True, kw_only=True):
     after: tuple[Annotated[datetime, Meta(tz=True)], ...] = ()
     zone: Annotated[int, Meta(ge=-1440, le=1440)] = 0
     folders: tuple[str, ...] = ()
+    dialect: str = ""
     clock: str = ""
     drawn: dict[str, str] = {}
     request: _Request
@@ -126,7 +127,7 @@ class Packed(Strict, frozen=True, kw_only=True):
         )
 
 
-_NOTES = ("abandoned", "credentials", "asker", "faker", "under", "run", "zone", "folders", "clock", "drawn")
+_NOTES = ("abandoned", "credentials", "asker", "faker", "under", "run", "zone", "folders", "dialect", "clock", "drawn")
 _REQUEST_LINE = ("upstream", "method", "path", "query")
 
 
@@ -162,7 +163,8 @@ def _written(at: int) -> str:
 def needed_by(exchanges: Iterable[Exchange]) -> int:
     """The oldest format that can hold these."""
     notes = (
-        each.run or each.zone or each.folders or each.clock or each.asker.startswith(SLOW_ASKER) for each in exchanges
+        each.run or each.zone or each.folders or each.dialect or each.clock or each.asker.startswith(SLOW_ASKER)
+        for each in exchanges
     )
     return 2 if any(notes) else 1
 

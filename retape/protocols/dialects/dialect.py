@@ -47,12 +47,20 @@ class Dialect(ABC):
         """The path that asks for another model; None where the body names it."""
         return None
 
-    def accepts(self, setting: str, request: Request) -> bool:
-        """Whether this request may have that `sampling` setting."""
+    def deployment(self, path: str) -> str | None:
+        """The user's own name for the model, if the path holds one."""
+        return None
+
+    def can_ask(self, model: str, request: Request) -> bool:
+        """Whether the request could go to that model, where its path or its form ties it to one vendor."""
         return True
 
     def wants_stream(self, request: Request) -> bool:
         return request.fields.get("stream") is True
+
+    def framing_for(self, request: Request) -> streams.Framing:
+        """That of the stream that answers this request."""
+        return self.framing
 
     @abstractmethod
     def equivalent(self, body: Json) -> Json:
@@ -153,7 +161,9 @@ class Dialect(ABC):
     def saying(self, answer: Answer, request: Request, response: Response) -> Response:
         """`response`, which `answer()` can read, changed to say something else over the same time."""
         whole = self.write(self.whole(response) or {}, answer)
-        changed = response.but(body=self.body(whole, request, streamed=response.framing is not None), sizes=())
+        framing = response.framing
+        body = self._stream(whole, request, framing) if framing else self.body(whole, request, streamed=False)
+        changed = response.but(body=body, sizes=())
         count = max(1, len(changed.pieces()))
         return changed.but(gaps=(sum(response.gaps) // count,) * count)
 
@@ -161,7 +171,7 @@ class Dialect(ABC):
         """A response of retape's own that says `answer`, streamed if the request asks for that."""
         streamed = self.wants_stream(request)
         body = self.body(self.write(self.blank(answer, id), answer), request, streamed=streamed)
-        media_type = self.framing.media_type if streamed else "application/json"
+        media_type = self.framing_for(request).media_type if streamed else "application/json"
         return Response(status=200, headers=(("Content-Type", media_type),), body=body)
 
     def whole(self, response: Response) -> Json | None:
@@ -174,7 +184,10 @@ class Dialect(ABC):
     def body(self, whole: Json, request: Request, *, streamed: bool) -> bytes:
         if not streamed:
             return to_json(whole)
-        return b"".join(framed(self.framing, event) for event in self.events(whole, request))
+        return self._stream(whole, request, self.framing_for(request))
+
+    def _stream(self, whole: Json, request: Request, framing: streams.Framing) -> bytes:
+        return b"".join(framed(framing, event) for event in self.events(whole, request))
 
 
 def error_in_stream(response: Response) -> str | None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import quote, unquote
 
 from retape.base.json_values import Json, at, dropping
 from retape.protocols.dialects.answers import (
@@ -45,13 +46,9 @@ _FINISHES: dict[str, Finish] = {
     "content_filter": "refusal",
 }
 CREATED = 1767225600  # when every mocked answer says it was made: 1 January 2026
+_DEPLOYMENT = re.compile(r"(?<=/deployments/)[^/]+(?=/chat/completions$)")  # at Azure
 _TEXTS = ("reasoning", "reasoning_content", "content", "refusal")
 CANNOT_CHANGE_THE_ANSWER = ("prompt_cache_key", "prompt_cache_retention", "safety_identifier")
-
-
-def takes_temperature(model: str | None) -> bool:
-    """OpenAI's reasoning models reject one."""
-    return not re.match(r"o\d|gpt-5(-mini|-nano|-pro)?(-\d|$)", model or "")
 
 
 def equivalent_messages(messages: Any) -> Any:
@@ -150,8 +147,12 @@ class OpenAIChat(Dialect):
     def equivalent(self, body: Json) -> Json:
         return within(dropping(body, CANNOT_CHANGE_THE_ANSWER), "messages", equivalent_messages)
 
-    def accepts(self, setting: str, request: Request) -> bool:
-        return setting != "temperature" or takes_temperature(self.model(request))
+    def deployment(self, path: str) -> str | None:
+        found = _DEPLOYMENT.search(path)
+        return unquote(found[0]) if found else None
+
+    def path_with_model(self, path: str, model: str) -> str | None:
+        return _DEPLOYMENT.sub(quote(model, safe=""), path) if self.deployment(path) else None
 
     def error(self, failure: Failure) -> Response:
         return openai_error(failure)
@@ -186,6 +187,7 @@ class OpenAIChat(Dialect):
 
     def events(self, whole: Json, request: Request) -> Iterator[Event]:
         head = {**dropping(whole, ("choices", "usage", "x_groq")), "object": "chat.completion.chunk"}
+        from_groq = "x_groq" in whole or request.upstream == "groq"
         for number, choice in enumerate(whole["choices"]):
             message = choice["message"]
             parts: list[Json] = [{"role": "assistant", **dropping(message, (*_TEXTS, "tool_calls"))}]
@@ -197,8 +199,8 @@ class OpenAIChat(Dialect):
             for delta in [*parts, {}]:
                 finish = None if delta else choice.get("finish_reason")
                 chunk = {**head, "choices": [{"index": number, "delta": delta, "finish_reason": finish}]}
-                if "x_groq" in whole and not delta and choice is whole["choices"][-1]:  # asked for or not
-                    chunk["x_groq"] = {**(whole["x_groq"] or {}), "usage": chat.usage_in(whole)}
+                if from_groq and not delta and choice is whole["choices"][-1]:  # it gives its usage unasked
+                    chunk["x_groq"] = {**(whole.get("x_groq") or {}), "usage": chat.usage_in(whole)}
                 yield "", chunk
         if whole.get("usage") and at(request.json, "stream_options", "include_usage"):
             yield "", {**head, "choices": [], "usage": whole["usage"]}

@@ -21,7 +21,7 @@ from retape.protocols.dialects.answers import (
 )
 from retape.protocols.dialects.dialect import Dialect
 from retape.protocols.dialects.equivalence import CallIds, as_string, each, parsed_arguments, results_in_order, within
-from retape.protocols.dialects.openai_chat import CANNOT_CHANGE_THE_ANSWER, CREATED, openai_error, takes_temperature
+from retape.protocols.dialects.openai_chat import CANNOT_CHANGE_THE_ANSWER, CREATED, openai_error
 from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure
 from retape.protocols.readers import responses
@@ -97,9 +97,6 @@ class OpenAIResponses(Dialect):
             return text if isinstance(text, str) and ordered == [{"role": "user", "content": text}] else ordered
 
         return within(dropping(body, CANNOT_CHANGE_THE_ANSWER), "input", items)
-
-    def accepts(self, setting: str, request: Request) -> bool:
-        return takes_temperature(self.model(request))
 
     def error(self, failure: Failure) -> Response:
         return openai_error(failure)

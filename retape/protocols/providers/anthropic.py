@@ -47,7 +47,6 @@ _FINISHES: dict[str, Finish] = {
     "max_tokens": "length",
     "refusal": "refusal",
 }
-_REJECTS_TEMPERATURE = "2026-10-21"  # and every later version of the API
 _STREAMED = {"text": "text_delta", "thinking": "thinking_delta", "signature": "signature_delta"}
 
 
@@ -101,14 +100,6 @@ class AnthropicMessages(Dialect):
         body = within(dropping(body, ("cache_control",)), "system", content)
         body = within(body, "tools", lambda tools: each(tools, lambda tool: dropping(tool, ("cache_control",))))
         return within(body, "messages", lambda messages: each(messages, lambda m: within(m, "content", content)))
-
-    def accepts(self, setting: str, request: Request) -> bool:
-        thinking = at(request.json, "thinking", "type") not in (None, "disabled")
-        return (
-            request.header("anthropic-version") < _REJECTS_TEMPERATURE
-            and not thinking
-            and "top_p" not in request.fields
-        )
 
     def error(self, failure: Failure) -> Response:
         status = 529 if failure.problem == "overloaded" else failure.status

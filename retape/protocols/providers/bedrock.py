@@ -3,7 +3,7 @@
 import re
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import quote, unquote
 
 from retape.base.json_paths import Place
@@ -125,9 +125,6 @@ class Converse(_OnBedrock):
         body = within(dropping(body, ("requestMetadata",)), "system", content)
         return within(body, "messages", lambda messages: each(messages, lambda m: within(m, "content", content)))
 
-    def accepts(self, setting: str, request: Request) -> bool:
-        return at(request.json, "additionalModelRequestFields", "thinking", "type") in (None, "disabled")
-
     def results(self, body: Json) -> Iterator[ToolResult]:
         for message in latest(body["messages"], self.is_models):
             for result in filter(None, (block.get("toolResult") for block in message["content"])):
@@ -215,6 +212,10 @@ class _Invoked(_OnBedrock):
 
     conversation_path = re.compile(r"/model/.+/invoke(-with-response-stream)?$")
     first_equivalent = dict
+    vendor: ClassVar[str]  # as its models' names have it
+
+    def can_ask(self, model: str, request: Request) -> bool:
+        return f"{self.vendor}." in model or model.startswith("arn:")
 
     def _chunks(self, pieces: list[Json], whole: Json) -> Iterator[Event]:
         answer = self.read(whole)
@@ -231,6 +232,8 @@ class _Invoked(_OnBedrock):
 
 
 class InvokedClaude(_Invoked, AnthropicMessages):
+    vendor = "anthropic"
+
     def converses(self, request: Request) -> bool:
         return super().converses(request) and "anthropic_version" in request.fields
 
@@ -243,6 +246,8 @@ class InvokedClaude(_Invoked, AnthropicMessages):
 
 class InvokedNova(_Invoked, Converse):
     """Amazon's own models take and give what Converse does."""
+
+    vendor = "amazon"
 
     def converses(self, request: Request) -> bool:
         return super().converses(request) and ("schemaVersion" in request.fields or "amazon.nova" in request.path)

@@ -27,6 +27,7 @@ from retape.protocols.failures import Failure, json_response
 from retape.protocols.providers.provider import Provider
 from retape.protocols.readers import chat
 from retape.protocols.readers.reading import Reading
+from retape.protocols.wire import streams
 
 _ERRORS: dict[int | str | None, str] = {
     401: "invalid api token",
@@ -82,6 +83,10 @@ class CohereChat(Dialect):
         # A tool may have such a path too. In Cohere's own upstream, the base URL may hold the version.
         fits = self.conversation_path.search(request.path) or (request.upstream, request.path) == (self.name, "/chat")
         return bool(fits) and {"model", "messages"} <= request.fields.keys()
+
+    def framing_for(self, request: Request) -> streams.Framing:
+        """A client that accepts only JSON, as litellm does, gets one event a line."""
+        return streams.NDJSON if request.header("accept") == "application/json" else streams.SSE
 
     def equivalent(self, body: Json) -> Json:
         return within(body, "messages", equivalent_messages)

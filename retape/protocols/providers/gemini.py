@@ -104,6 +104,10 @@ class GenerateContent(Dialect):
     def path_with_model(self, path: str, model: str) -> str:
         return re.sub(r"(?<=/models/)[^/]+?(?=(:|%3A)\w+$)", quote(model.removeprefix("models/"), safe=""), path)
 
+    def can_ask(self, model: str, request: Request) -> bool:
+        """On Vertex, the path names the publisher too, or else an endpoint that has only one model."""
+        return bool(self.model(request)) and not ("/publishers/" in request.path and self.foreign_models.match(model))
+
     def error(self, failure: Failure) -> Response:
         code = 400 if failure.problem == "unauthorized" else failure.status
         status, message = _ERRORS.get(failure.problem) or _ERRORS.get(code, ("UNKNOWN", failure.phrase))

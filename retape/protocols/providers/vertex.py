@@ -36,6 +36,9 @@ class _RawPredict(Dialect):
         found = _MODEL.search(request.path)
         return unquote(found[0]) if found and found[0] != "count-tokens" else super().model(request)
 
+    def can_ask(self, model: str, request: Request) -> bool:
+        return bool(_MODEL.search(request.path)) and not self.foreign_models.match(model)
+
     def path_with_model(self, path: str, model: str) -> str:
         return _MODEL.sub(quote(model, safe="@"), path)
 
@@ -43,6 +46,7 @@ class _RawPredict(Dialect):
 class VertexClaude(_RawPredict, AnthropicMessages):
     conversation_path = re.compile(rf"(?<!/count-tokens){_RAW}")
     other_model_calls = re.compile(r"/count-tokens:rawPredict$")
+    foreign_models = re.compile(r"(?!claude)")
 
     def converses(self, request: Request) -> bool:
         is_claude = "anthropic_version" in request.fields or "/publishers/anthropic/" in request.path

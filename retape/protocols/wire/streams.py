@@ -149,7 +149,9 @@ AWS_FRAMES = AwsEventStream()
 
 _BY_MEDIA_TYPE: dict[str, Framing] = {
     **{framing.media_type: framing for framing in (SSE, NDJSON, AWS_FRAMES)},
-    **dict.fromkeys(["application/ndjson", "application/jsonl", "application/x-jsonlines"], NDJSON),
+    **dict.fromkeys(
+        ["application/ndjson", "application/jsonl", "application/x-jsonlines", "application/stream+json"], NDJSON
+    ),
 }
 
 

@@ -3,11 +3,13 @@
 import time
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
+from typing import NamedTuple
 
 from retape.cassettes.choosing import Asking
 from retape.cassettes.playback import Found, Playback
 from retape.cassettes.scrubbing.placeholders import NeedsTimeError
 from retape.cassettes.scrubbing.scrubber import Scrubber
+from retape.cassettes.storage.index import Entry
 from retape.config import Hosts
 from retape.protocols.addresses import Route
 from retape.protocols.exchange import Request, Response, without
@@ -20,9 +22,16 @@ from retape.sandbox.call import Call, Door
 from retape.sandbox.modes import LIVE, Mode, Modes
 from retape.sandbox.refusals import hosts
 from retape.sandbox.sources.simulated_model import SimulatedModel
-from retape.traces.trace import ResultFault
+from retape.traces.events import Events, PinLeftOut
 
 _MOST_ROUTES = 64
+
+
+class _Lookup(NamedTuple):
+    arrival: Arrival
+    asking: Asking
+    exact_match: Entry | None
+    found: Found
 
 
 class Admission:
@@ -35,8 +44,9 @@ class Admission:
         scrubber: Scrubber,
         numbers: Iterator[int],
         simulated: SimulatedModel,
+        events: Events,
     ) -> None:
-        self._simulated = simulated
+        self._simulated, self._events = simulated, events
         self._numbers = numbers
         self._treatment = lru_cache(_MOST_ROUTES)(partial(_treatment, modes, listed))
         self._rewrites, self._slow = rewrites, any(rewrite.slow for rewrite in rewrites)
@@ -55,35 +65,28 @@ class Admission:
             self._scrubber.known.hurried = False
 
     def _admit(self, wire: Request, route: Route, door: Door, may_search: bool) -> Call | None:
-        plain = sent = _decompressed(wire := self.redirects.arriving(wire))
+        plain = _decompressed(wire := self.redirects.arriving(wire))
         plain.check_depth()
         protocol = recognise(plain)
-        result_faults: tuple[ResultFault, ...] = ()
+        arrived = arrival = Arrival(plain, route)
         if self._rewrites and protocol.conversation:
             if self._slow and not may_search:
                 return None
-            sent, route, result_faults = self._rewritten(Arrival(plain, route), protocol, door)
-        request = door.address.conceal(sent)
-        if self._playback.expiries.moved:
-            request = self._playback.expiries.as_recorded(request)
-        mode, dropped = self._treatment(route)
-        self._scrubber.learn_route(route)
+            arrival = self._rewritten(arrived, protocol, door)
+        mode, dropped = self._treatment(arrival.route)
+        self._scrubber.learn_route(arrival.route)
         if door.within_tool:  # replay never goes live for a tool's sake
             mode, door = (LIVE, door) if mode.fetches else (mode, door._replace(within_tool=False))
-        exact_match = self._cassette.exact_match(request) if mode.replays else None
-        clean = self._scrubber.scrub_head(request) if exact_match else self._scrubber.scrub(request)
-        asking = Asking(request, clean)
-        if mode.stores:
-            self._scrubber.stored_asker(request)  # so that its slow tag is ready when the answer must be journalled
-
-        if mode.replaces:  # the recordings that are being replaced must not decide the faults. Replay uses the new id.
-            found = Found(self._playback.keyed(clean), [])
-        else:
-            found = self._playback.find(asking, exact_match)
-            if not exact_match and self._playback.may_need_search(found, request):
-                if not may_search:
-                    return None
-                found = self._playback.search(found, asking)
+        lookup = self._look_up(arrival, door, mode, may_search)
+        if lookup and self._rewrites and protocol.model_call and not lookup.found.answers:
+            lookup = self._as_first_released(arrived, lookup, protocol, door, mode, may_search)
+        if lookup is None:
+            return None
+        (sent, route, result_faults, pins_left_out), asking, exact_match, found = lookup
+        request, clean = asking.request, asking.clean
+        for pin, why in pins_left_out:
+            model = protocol.dialect and protocol.dialect.model(clean)
+            self._events.add(PinLeftOut(pin, (model or clean.upstream)[:200], why))
 
         recorded_id = None
         if mode.simulates and protocol.model_call and not found.answers:
@@ -115,6 +118,41 @@ class Admission:
             background=dropped or protocol.background,
             hide_recording=self.hide_recording,
         )
+
+    def _look_up(self, arrival: Arrival, door: Door, mode: Mode, may_search: bool) -> _Lookup | None:
+        request = door.address.conceal(arrival.request)
+        if self._playback.expiries.moved:
+            request = self._playback.expiries.as_recorded(request)
+        exact_match = self._cassette.exact_match(request) if mode.replays else None
+        clean = self._scrubber.scrub_head(request) if exact_match else self._scrubber.scrub(request)
+        asking = Asking(request, clean)
+        if mode.stores:
+            self._scrubber.stored_asker(request)  # so that its slow tag is ready when the answer must be journalled
+
+        if mode.replaces:  # the recordings that are being replaced must not decide the faults. Replay uses the new id.
+            found = Found(self._playback.keyed(clean), [])
+        else:
+            found = self._playback.find(asking, exact_match)
+            if not exact_match and self._playback.may_need_search(found, request):
+                if not may_search:
+                    return None
+                found = self._playback.search(found, asking)
+        return _Lookup(arrival, asking, exact_match, found)
+
+    def _as_first_released(
+        self, arrived: Arrival, today: _Lookup, protocol: Protocol, door: Door, mode: Mode, may_search: bool
+    ) -> _Lookup | None:
+        """The request as the first release rewrote it, if the cassette has it from then. Otherwise `today`."""
+        for rewrite in self._rewrites if mode.replays and not mode.replaces else ():
+            if former := rewrite.formerly(arrived, today.arrival, protocol):
+                if not (lookup := self._look_up(former, door, mode, may_search)):
+                    return None
+                answers, due = lookup.found.answers, lookup.found.entry
+                # An upstream is only ever sent today's form, since it may refuse the other.
+                settled = not mode.fetches or (due and due.response.status < 400 and not protocol.failed(due.response))
+                if answers and settled and not any(entry.exchange().dialect for entry in answers):
+                    return lookup
+        return today
 
     def _rewritten(self, arrival: Arrival, protocol: Protocol, door: Door) -> Arrival:
         for rewrite in self._rewrites:

@@ -14,6 +14,7 @@ class Arrival(NamedTuple):
     request: Request  # decompressed, and not scrubbed
     route: Route
     result_faults: tuple[ResultFault, ...] = ()
+    pins_left_out: tuple[tuple[str, str], ...] = ()  # each with the reason
 
 
 class Rewrite(ABC):
@@ -22,6 +23,10 @@ class Rewrite(ABC):
     @abstractmethod
     def apply(self, arrival: Arrival, protocol: Protocol, door: Door) -> Arrival:
         """The request that is matched, recorded, sent upstream and traced."""
+
+    def formerly(self, arrival: Arrival, today: Arrival, protocol: Protocol) -> Arrival | None:
+        """What the first release made of the model call that is `today` after all rewrites, if something else."""
+        return None
 
     def answered(self, call: Call, response: Response) -> None:  # noqa: B027
         """The model has answered. One call's answer may be told more than once, and the last one holds."""

@@ -9,10 +9,11 @@ import json
 import os
 import sys
 
+CUSTOMERS = ("ann", "bob", "zoë")
 ORDERS = {
     f"A{n}": {
         "id": f"A{n}",
-        "customer": ("ann", "bob", "zoë")[n % 3],
+        "customer": CUSTOMERS[n % 3],
         "total": 10.5 * n,
         "status": "open",
         "gift": n == 2,
@@ -44,6 +45,13 @@ def get_note(order_id: str, language: str = "en") -> str:
     return f'"Leave it at the door", says {_order(order_id)["customer"]} ({language})'
 
 
+def reserve(order_id: str) -> str:
+    """Ask the model to try again, as pydantic-ai's tools can."""
+    from pydantic_ai import ModelRetry
+
+    raise ModelRetry(f"{_order(order_id)['id']} is locked")
+
+
 TOOLS = [get_order, cancel_order, get_note]
 
 
@@ -53,7 +61,7 @@ def pydantic_ai(provider, **settings):
 
     if provider:
         Agent.instrument_all(InstrumentationSettings(tracer_provider=provider, **settings))
-    agent = Agent("openai-chat:gpt-4o", tools=TOOLS)
+    agent = Agent("openai-chat:gpt-4o", tools=[*TOOLS, reserve])
     return lambda question: agent.run_sync(question).output
 
 

@@ -12,6 +12,13 @@ _CONTROL_FLOW = re.compile(
 )
 
 
+class _Null(str):
+    """`None` as a result. Python's own `None` means that no result was captured."""
+
+
+NULL = _Null("null")
+
+
 class Failure(NamedTuple):
     message: str
     kind: str = ""  # the exception's class, with its module unless it is built in

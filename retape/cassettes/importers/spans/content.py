@@ -83,9 +83,9 @@ class Limits:
         texts = [leaf for _, leaf in leaves([parsed]) if isinstance(leaf, str)]
         if any(map(_REDACTED.search, texts)):
             return "redacted"
-        if isinstance(parsed, str) and (is_unclosed(parsed) or len(parsed) == self._limits.get(_service(span))):
-            return "truncated"
-        return "truncated" if any(map(_TRUNCATED.search, texts)) else ""
+        limit = self._limits.get(_service(span))
+        is_cut = any(len(each) == limit or _TRUNCATED.search(each) for each in texts)
+        return "truncated" if is_cut or (isinstance(parsed, str) and is_unclosed(parsed)) else ""
 
 
 def _service(span: Span) -> str:
@@ -93,8 +93,8 @@ def _service(span: Span) -> str:
 
 
 def _texts(span: Span) -> Iterator[str]:
-    for attributes in (span.attributes, *(each.attributes for each in span.events)):
-        yield from (value for value in attributes.values() if isinstance(value, str))
+    held = [span.attributes, *(each.attributes for each in span.events)]
+    return (leaf for _, leaf in leaves(held) if isinstance(leaf, str))
 
 
 def _is_round(length: int) -> bool:

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from retape.cassettes.importers.spans.calls import Call, Failure
+from retape.cassettes.importers.spans.calls import NULL, Call, Failure
 from retape.cassettes.importers.spans.content import Limits, structure
 from retape.inside.in_process.outcomes import JSON, RAISED, TEXT
 from retape.protocols import functions
@@ -39,6 +39,7 @@ def exchange(call: Call, run: str) -> Exchange:
 
 
 def _returned(result: Any) -> Response:
+    result = None if result is NULL else result
     if isinstance(result, str):
         return Response(status=200, headers=(("Content-Type", TEXT),), body=result.encode(errors="replace"))
     return Response(status=200, headers=(("Content-Type", JSON),), body=_json(result))

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from retape.base.json_values import at, compact
+from retape.base.json_values import at
+from retape.cassettes.importers.spans.calls import NULL
 from retape.cassettes.importers.spans.content import is_unclosed, structure
 from retape.cassettes.importers.spans.otlp import Attributes, Span
 
@@ -77,7 +78,7 @@ def of_blocks(result: Any) -> Any:
     """A result that is one block of content stands for what the block holds."""
     match structure(result):
         case [{"text": value} as block] | [{"json": value} as block] if block.keys() <= {"type", "text", "json"}:
-            return compact(value) if value is None else value
+            return NULL if value is None else value
     return result
 
 
@@ -194,5 +195,5 @@ def of_adk(response: Any) -> Any:
     """ADK wraps any result that is not a mapping."""
     match structure(response):
         case {"result": value} as whole if len(whole) == 1 and not isinstance(value, dict):
-            return compact(value) if value is None else value
+            return NULL if value is None else value
     return response

@@ -116,7 +116,6 @@ class _Resource(Struct, rename="camel"):
     schema_url: str = ""
     scope_spans: list[_Scope] = []
     scope_logs: list[_Scope] = []
-    instrumentation_library_spans: Any = None
 
 
 class _Batch(Struct, rename="camel"):
@@ -163,7 +162,7 @@ def _documents(file: File) -> Iterator[tuple[str, Any]]:
     except UnicodeDecodeError as error:
         line = file.data.count(b"\n", 0, error.start) + 1
         raise RetapeError(f"{file.path}:{line}: cut short, or not Unicode text. Save the file as UTF-8.") from error
-    decoder, line, before, end = json.JSONDecoder(), 1, 0, 0
+    decoder, line, before, end = json.JSONDecoder(object_pairs_hook=_without_nulls), 1, 0, 0
     while (blank := _BLANK.match(text, end)) and (start := blank.end()) < len(text):
         line, before = line + text.count("\n", before, start), start
         try:
@@ -173,6 +172,11 @@ def _documents(file: File) -> Iterator[tuple[str, Any]]:
         except ValueError as error:
             raise RetapeError(_not_json(file.path, line, text, error)) from error
         yield from ((f"{file.path}:{line}", each) for each in (document if isinstance(document, list) else [document]))
+
+
+def _without_nulls(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """In protobuf's JSON, `null` stands for a field's default."""
+    return {key: value for key, value in pairs if value is not None}
 
 
 def _not_json(path: Path, line: int, text: str, error: ValueError) -> str:
@@ -188,14 +192,18 @@ def _not_json(path: Path, line: int, text: str, error: ValueError) -> str:
 def _batch(document: Any) -> _Batch:
     if not isinstance(document, dict) or (document and _SIGNALS.isdisjoint(document)):
         raise ValueError("it has no `resourceSpans`")
-    return msgspec.convert(document, _Batch, strict=False)  # a 64-bit number is written as a string
+    batch = msgspec.convert(document, _Batch, strict=False)  # a 64-bit number is written as a string
+    for each in document.get("resourceSpans", document.get("batches", ())):
+        if "instrumentationLibrarySpans" in each:
+            raise ValueError("`instrumentationLibrarySpans` is from a version of OTLP before 1.0")
+        if "scopeSpans" not in each and each.keys() - {"resource", "schemaUrl"}:
+            raise ValueError("a resource has no `scopeSpans`, so this is not OTLP 1.x")
+    return batch
 
 
 def _contents(where: str, batch: _Batch) -> Iterator[tuple[Span, Event | None]]:
     """Each span, and each log record with the span that it names."""
     for each in (*batch.resource_spans, *batch.batches, *batch.resource_logs):
-        if each.instrumentation_library_spans:
-            raise ValueError("`instrumentationLibrarySpans` is from a version of OTLP before 1.0")
         resource = _attributes((each.resource or _Described()).attributes)
         for scope in (*each.scope_spans, *each.scope_logs):
             for url in (each.schema_url, scope.schema_url):

@@ -71,7 +71,9 @@ def _from_events(call: Call) -> None:
 
 def _strands(call: Call) -> None:
     if "strands" in call.span.scope + call.span.text("gen_ai.system", "gen_ai.provider.name"):
-        call.result = messages.of_blocks(call.result)
+        blocks, call.result = call.result, messages.of_blocks(call.result)
+        if call.result is blocks and isinstance(several := structure(blocks), list):  # so the tool built them itself
+            call.result = {"status": "success", "content": several}
 
 
 def _adk(call: Call) -> None:

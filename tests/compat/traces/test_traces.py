@@ -95,7 +95,7 @@ def test_a_retry_that_a_tool_asked_for_is_asked_for_again(shop, retape):
     heard = shop.in_production("pydantic_ai", [[("reserve", "A1")]], {})
     retape.ok("import", "traces.jsonl")
     assert shop.offline("pydantic_ai", [("reserve", "A1")]).returncode == 0
-    assert shop.heard() == heard and "A1 is locked" in heard[0]
+    assert shop.heard() == heard == [{"error": "A1 is locked"}]
 
 
 @pytest.mark.parametrize("env", [{CAPTURE: "true"}, {CAPTURE: "span_only", **LATEST}], ids=["logs", "attributes"])

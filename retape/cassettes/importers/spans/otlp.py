@@ -139,7 +139,7 @@ def read(opened: Sequence[File]) -> Read:
         try:
             batch = _batch(document)
             found = list(_contents(where, batch))
-        except (ValueError, TypeError, RecursionError) as error:
+        except (ValueError, TypeError, OverflowError, RecursionError) as error:
             raise RetapeError(f"{where}: not OTLP JSON that retape can read: {error}. {_EXPORT_AGAIN}") from error
         unrelated += len(batch.resource_metrics)
         for span, log in found:
@@ -193,7 +193,7 @@ def _batch(document: Any) -> _Batch:
     if not isinstance(document, dict) or (document and _SIGNALS.isdisjoint(document)):
         raise ValueError("it has no `resourceSpans`")
     batch = msgspec.convert(document, _Batch, strict=False)  # a 64-bit number is written as a string
-    for each in document.get("resourceSpans", document.get("batches", ())):
+    for each in (*document.get("resourceSpans", ()), *document.get("batches", ())):
         if "instrumentationLibrarySpans" in each:
             raise ValueError("`instrumentationLibrarySpans` is from a version of OTLP before 1.0")
         if "scopeSpans" not in each and each.keys() - {"resource", "schemaUrl"}:

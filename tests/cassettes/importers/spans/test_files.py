@@ -59,6 +59,7 @@ def test_a_file_gives_the_same_cassette_however_it_is_saved(retape, name, conten
         (WHOLE + '{"level": "info"}', "bad.jsonl:3: not OTLP JSON that retape can read: it has no `resourceSpans`"),
         (lines(batch(FIRST | {"startTimeUnixNano": "noon"})), "scopeSpans[0].spans[0].startTimeUnixNano"),
         ('{"name": "chat", "context": {"trace_id": "0x1"}}', "Export the traces again as OTLP JSON"),
+        (WHOLE.replace('"stringValue": "shop"', '"intValue": 1e999'), "bad.jsonl:1: not OTLP JSON"),
         (lines(batch(chat())), "nothing can be imported: it shows no call of a tool"),
     ],
     ids=lambda each: each[-30:],

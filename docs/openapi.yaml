@@ -226,6 +226,7 @@ components:
         tool: {type: [string, "null"], description: A glob for the MCP tool that is called.}
         prompt_contains: {$ref: "#/components/schemas/OneOrMoreStrings"}
         tool_result_contains: {$ref: "#/components/schemas/OneOrMoreStrings"}
+        request: {type: [object, "null"], description: "Conditions on the URL, headers and body, as in retape.yaml."}
 
     Run:
       type: object

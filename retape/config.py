@@ -147,14 +147,23 @@ class Reply(Strict, frozen=True):
     arguments: dict[str, Any] = {}
     tools: Annotated[tuple[MockCall, ...], Meta(description="Several calls in one turn.")] = ()
     status: Annotated[int, Meta(ge=200, le=599)] | None = None
-    headers: dict[Annotated[str, Meta(pattern=r"^[\w!#$%&'*+.^`|~-]+$")], str | int | float] = {}
+    headers: dict[Annotated[str, Meta(pattern=r"^[\w!#$%&'*+.^`|~-]+$")], str | int | float | list[str]] = {}
     json: Any = UNSET
+    body: Annotated[str | None, Meta(description="The whole body, put into no API's envelope.")] = None
+    base64: Annotated[bytes | None, Meta(description="Like `body`, for bytes that are not text.")] = None
 
     def __post_init__(self) -> None:
         if self.arguments and not self.tool:
             raise ValueError("`arguments` needs a `tool`")
         if self.json is not UNSET and (self.text is not None or self.calls):
             raise ValueError("`json` is the whole body; leave out `text`, `tool` and `tools`")
+        given = (self.body, self.base64, self.text, self.calls or None, None if self.json is UNSET else True)
+        if self.verbatim is not None and sum(each is not None for each in given) > 1:
+            raise ValueError("`body` or `base64` is the whole body; give only `status` and `headers` beside it")
+
+    @property
+    def verbatim(self) -> bytes | None:
+        return self.base64 if self.body is None else self.body.encode(errors="replace")
 
     @property
     def calls(self) -> tuple[MockCall, ...]:
@@ -164,8 +173,12 @@ class Reply(Strict, frozen=True):
 class Mock(Strict, frozen=True):
     """An answer that comes before the cassette. A list of replies is given in order, and the last repeats."""
 
-    reply: Reply | list[Reply]
+    reply: Annotated[
+        Reply | list[Reply] | Literal["pass"], Meta(description="`pass` keeps later mocks from answering.")
+    ]
     when: When = field(default_factory=When)
+    needs: Annotated[dict[str, str], Meta(description="The values that flags must have. Each starts empty.")] = {}
+    sets: Annotated[dict[str, str], Meta(description="The values that flags get when this mock matches.")] = {}
 
     def __post_init__(self) -> None:
         if self.reply == []:
@@ -175,7 +188,7 @@ class Mock(Strict, frozen=True):
 
     @property
     def replies(self) -> list[Reply]:
-        return self.reply if isinstance(self.reply, list) else [self.reply]
+        return [self.reply] if isinstance(self.reply, Reply) else [] if self.reply == "pass" else self.reply
 
 
 class Collection(Strict, frozen=True):

@@ -255,7 +255,8 @@ def _members(value: Any, union: inspect.UnionType, place: Place) -> list[inspect
     """The union's types, narrowed to the one that the value's tag names."""
     tagged = {str(t.tag): t for t in union.types if isinstance(t, inspect.StructType) and t.tag}
     if not tagged or not isinstance(value, dict):
-        return [t for t in union.types if value is not None or not isinstance(t, inspect.LiteralType)]
+        is_word = value is not None and not isinstance(value, dict | list)
+        return [t for t in union.types if is_word or not isinstance(t, inspect.LiteralType)]
     field = str(next(iter(tagged.values())).tag_field)
     if field not in value:
         raise InvalidError(place, f"`{field}` is missing. {suggest('', tagged)}")

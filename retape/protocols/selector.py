@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from msgspec import Meta, Struct
 
 from retape.base.json_values import compact, parse_json, to_json
+from retape.protocols.conditions import Conditions
 from retape.protocols.exchange import Request
 from retape.protocols.protocol import Protocol
 
@@ -35,6 +36,7 @@ class When(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
         str | tuple[str, ...],
         Meta(description="Strings that must all be in the tool results of a model call's last turn."),
     ] = ()
+    request: Annotated[Conditions | None, Meta(description="Conditions on the URL, headers and body.")] = None
 
     def matches(self, request: Request, protocol: Protocol) -> bool:
         return (
@@ -63,6 +65,7 @@ class When(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
                 not self.prompt_contains
                 or _contains(request.json or request.body.decode(errors="replace"), self.prompt_contains)
             )
+            and (self.request is None or self.request.hold(request))
         )
 
 

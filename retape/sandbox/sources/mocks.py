@@ -14,7 +14,7 @@ from retape.base.fakes import Fakes
 from retape.base.json_values import compact, parse_json
 from retape.config import Mock, Reply
 from retape.protocols.dialects.answers import Answer, ToolCall
-from retape.protocols.exchange import CONNECTION_HEADERS, Response, without
+from retape.protocols.exchange import CONNECTION_HEADERS, Response, ungrouped, without
 from retape.protocols.failures import Failure, json_response
 from retape.protocols.wire import bodies
 from retape.sandbox.call import Call, Served, refused
@@ -23,18 +23,24 @@ from retape.traces.events import Refusal
 
 
 class Mocks(Source):
-    """One run's place in each mock's replies."""
+    """One run's place in each mock's replies, and its flags."""
 
     def __init__(self, mocks: tuple[Mock, ...], seed: int, fakes: Fakes, scrub: Callable[[str], str]) -> None:
         self._mocks, self._seed, self._fakes, self._scrub = mocks, seed, fakes, scrub
         self._given: Counter[int] = Counter()
         self._asked: Counter[str] = Counter()
+        self._flags: dict[str, str] = {}
 
     def answer(self, call: Call) -> Served | None:
         """The reply of the first mock that matches."""
         for index, mock in enumerate(() if call.background else self._mocks):
-            reply = mock.replies[min(self._given[index], len(mock.replies) - 1)]
-            if mock.when.matches(call.request, call.protocol) and _suits(reply, call):
+            if any(self._flags.get(name, "") != value for name, value in mock.needs.items()):
+                continue
+            reply = mock.replies[min(self._given[index], len(mock.replies) - 1)] if mock.replies else None
+            if mock.when.matches(call.request, call.protocol) and (reply is None or _suits(reply, call)):
+                self._flags |= mock.sets
+                if reply is None:
+                    return None
                 self._given[index] += 1
                 try:
                     return Served("mocked", self._response(reply, call))
@@ -54,7 +60,11 @@ class Mocks(Source):
         if "{{" in repr(reply):
             reply = self._filled(reply, call, dice)
         status = reply.status or 200
-        if status == 200 and (result := protocol.tool_result(reply.text or "" if reply.json is UNSET else reply.json)):
+        if (body := reply.verbatim) is not None:
+            response = Response(status=status, body=body)
+        elif status == 200 and (
+            result := protocol.tool_result(reply.text or "" if reply.json is UNSET else reply.json)
+        ):
             response = result
         elif reply.json is not UNSET:
             response = json_response(status, reply.json)
@@ -65,7 +75,8 @@ class Mocks(Source):
         else:
             kind = (("Content-Type", "text/plain; charset=utf-8"),) if reply.text else ()
             response = Response(status=status, headers=kind, body=(reply.text or "").encode())
-        own = tuple((name, re.sub(r"[\x00-\x1f\x7f]", " ", str(value))) for name, value in reply.headers.items())
+        given = ungrouped({name: v if isinstance(v, list) else str(v) for name, v in reply.headers.items()})
+        own = tuple((name, re.sub(r"[\x00-\x1f\x7f]", " ", value)) for name, value in given)
         usual = without(response.headers, {name.lower() for name, _ in own})
         return response.but(headers=usual + without(own, CONNECTION_HEADERS))
 
@@ -74,8 +85,7 @@ class Mocks(Source):
 
         names = {"request": _view(call), "fake": self._fakes.lazily(dice), "seed": self._seed}
         filled = templates.fill(msgspec.to_builtins(reply), names)
-        if not isinstance(filled.get("text", ""), str):
-            filled["text"] = compact(filled["text"])
+        filled |= {key: compact(filled[key]) for key in ("text", "body") if not isinstance(filled.get(key, ""), str)}
         try:
             return msgspec.convert(filled, Reply)
         except msgspec.ValidationError as error:
@@ -86,6 +96,8 @@ def _suits(reply: Reply, call: Call) -> bool:
     """What a model says is no answer to a request for embeddings, and a tool call none to a tool."""
     if not call.protocol.mockable:
         return False
+    if reply.verbatim is not None:
+        return True
     if reply.calls:
         return call.protocol.conversation
     return (
@@ -113,6 +125,7 @@ def _view(call: Call) -> dict[str, Any]:
         "path": request.path,
         "segments": [unquote(segment) for segment in request.path.split("/")[1:]],
         "query": bodies.last_values(request.query),
+        "query_values": {name: [v or "" for v in each] for name, each in bodies.parse_form(request.query).items()},
         "headers": {name.lower(): value for name, value in request.headers},
         "json": parse_json(request.body, as_written=True),
         "form": bodies.last_values(request.body.decode(errors="replace")) if request.media_type == bodies.FORM else {},

@@ -33,6 +33,7 @@ floors: $(VENV)/floors/installed
 	$(VENV)/floors/bin/python $(PYTEST) -m "not compat" $(CORE_TESTS) $(ARGS)
 
 compat: $(VENV)/compat/installed $(VENV)/mitmproxy/installed $(NODE_PACKAGES) $(AGENT_VENVS) $(CODING_AGENTS) \
+		$(if $(NODE_PACKAGES),tests/compat/stubs/node_modules/.installed) \
 		$(VENV)/pytest-6.2.5-0.13.1/installed $(VENV)/pytest-7.4.4-1.0.0/installed $(VENV)/pytest-7.0.0-1.2.0/installed
 	RETAPE_MITMDUMP=$(MITMDUMP) RETAPE_VENVS=$(abspath $(VENV)) tests/compat/loopback-only \
 		$(VENV)/compat/bin/python $(PYTEST) -m compat -o norecursedirs="node_modules .*" $(ARGS)

@@ -2,13 +2,16 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from retape.base import files, safe_yaml
-from retape.cassettes.importers import har, vcr
+from retape.cassettes.importers import flows, har, vcr
 from retape.cassettes.importers.captured import Captured
 from retape.cassettes.importers.spans import otlp
+from retape.cassettes.importers.stubs import hoverfly, wiremock
+from retape.cassettes.importers.stubs.stub import Stubs
 from retape.errors import RetapeError
 from retape.protocols.wire import codings
 
@@ -21,19 +24,26 @@ class Source(NamedTuple):
     captured: Callable[[Any], Captured]  # reads one entry, or raises ValueError with the reason
 
 
-def read(path: Path) -> Source | otlp.File:
+def read(path: Path) -> Source | Stubs | otlp.File:
+    if path.is_dir():
+        return wiremock.in_folder(path, lambda file: _document(file, files.read(file)))
     data = files.read(path)
     if path.name.lower().endswith(".gz"):
         data = _unzipped(path, data)
+    if (found := flows.entries(path, data)) is not None:
+        return Source(path, found, flows.captured)
     if otlp.is_otlp(data):
         return otlp.File(path, data)
     document = _document(path, data)
     for entries, captured in _FORMATS:
         if (found := entries(path, document)) is not None:
             return Source(path, found, captured)
+    if stubs := wiremock.in_file(path, document) or hoverfly.in_file(path, document):
+        return stubs
     raise RetapeError(
-        f"{path}: neither a vcrpy cassette (which has `interactions`) nor HAR (which has `log.entries`). "
-        "Those, and traces as OTLP JSON (which has `resourceSpans`), are the formats that retape imports."
+        f"{path}: neither a vcrpy cassette (which has `interactions`), HAR (`log.entries`), WireMock's mappings "
+        "(`request` or `mappings`), a Hoverfly simulation (`data.pairs`), traces as OTLP JSON (`resourceSpans`) nor "
+        "a mitmproxy flow file. Those are the formats that retape imports."
     )
 
 
@@ -61,6 +71,8 @@ def _document(path: Path, data: bytes) -> Any:
     except ValueError as error:
         if not name.removesuffix(".gz").endswith((".har", ".json")):
             return vcr.load_yaml(path, data)
+        with suppress(ValueError, RecursionError):
+            return json.loads(wiremock.without_comments(files.decoded(data)))
         if isinstance(error, UnicodeError):
             raise RetapeError(f"{path}: not valid JSON: {error}. Save the file as UTF-8.") from error
         raise RetapeError(f"{path}: not valid JSON: {error}. Record or export it again.") from error

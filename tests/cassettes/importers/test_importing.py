@@ -73,7 +73,7 @@ def test_urls_go_to_the_upstream_that_covers_them(imported, cassette):
 
 def test_a_later_import_uses_the_names_that_the_cassette_has(imported):
     imported(interaction(), urls={"crm": "https://crm.example/api"})
-    assert [exchange.request.upstream for exchange in imported(interaction())] == ["crm", "crm"]
+    assert [exchange.request.upstream for exchange in imported(interaction(body="new"))] == ["crm", "crm"]
 
 
 def test_the_cassette_keeps_an_upstreams_variable_so_that_replay_needs_no_config(source, cassette):
@@ -88,6 +88,12 @@ def test_exchanges_are_appended_in_source_order_whatever_their_dates(imported):
     exchanges = imported(*(interaction(body=str(n), headers={"Date": d}) for n, d in enumerate(dates, 2)))
     assert [exchange.response.body for exchange in exchanges] == [b"1", b"2", b"3", b"4"]
     assert [exchange.at for exchange in exchanges] == [1714557600_000000 + n for n in range(4)]
+
+
+def test_a_file_that_is_imported_again_adds_nothing(imported):
+    twice = [interaction(body="1"), interaction(body="1"), interaction(body="2", method="POST")]
+    assert imported(*twice) == imported(*twice)
+    assert len(imported(twice[2], interaction(body="3"))) == 5  # another capture needs its own write
 
 
 def test_the_same_files_give_the_same_cassette(source, tmp_path):

@@ -185,6 +185,12 @@ def test_secrets_stay_off_the_disk_and_still_decide_what_a_mock_answers(retape):
         ]
 
 
+def test_an_exact_stub_for_one_credential_does_not_answer_another(retape):
+    imported(retape, wiremock(mapping("revoked", url=f"/a?api_key={SECRET}")))
+    with retape.serve() as server:
+        assert [said(server, f"/wiremock/a?api_key={each}") for each in (SECRET, "other")] == ["revoked", None]
+
+
 def test_importing_again_adds_only_what_is_new_and_in_its_place(here):
     stubs = [mapping(url="/a"), mapping("rest", urlPathPattern="/b/.*", more={"priority": 9})]
     here(wiremock(*stubs))

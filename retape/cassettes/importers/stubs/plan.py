@@ -96,6 +96,8 @@ class Plan:
             at: self.samples[at].request
             for at, stub in enumerate(each.stub for each in placed)
             if stub.exact and not (stub.flaw or stub.templated or stub.needs or stub.sets)
+            # An exchange is served whatever the credential, and a stub only for its own.
+            if clean[at].request == self.samples[at].request
         }
         recorded = ranking.uncontested(placed, exact, {at: self._keys.of(clean[at].request).key for at in exact})
         entries = [Entry(self._reports[each.source], each) for each in placed]

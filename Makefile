@@ -33,7 +33,7 @@ floors: $(VENV)/floors/installed
 	$(VENV)/floors/bin/python $(PYTEST) -m "not compat" $(CORE_TESTS) $(ARGS)
 
 compat: $(VENV)/compat/installed $(VENV)/mitmproxy/installed $(NODE_PACKAGES) $(AGENT_VENVS) $(CODING_AGENTS) \
-		$(if $(NODE_PACKAGES),tests/compat/stubs/node_modules/.installed) \
+		$(VENV)/providers/installed $(if $(NODE_PACKAGES),tests/compat/stubs/node_modules/.installed) \
 		$(VENV)/pytest-6.2.5-0.13.1/installed $(VENV)/pytest-7.4.4-1.0.0/installed $(VENV)/pytest-7.0.0-1.2.0/installed
 	RETAPE_MITMDUMP=$(MITMDUMP) RETAPE_VENVS=$(abspath $(VENV)) tests/compat/loopback-only \
 		$(VENV)/compat/bin/python $(PYTEST) -m compat -o norecursedirs="node_modules .*" $(ARGS)
@@ -55,7 +55,7 @@ bench-worlds: $(VENV)/test-installed $(VENV)/worlds/installed
 pins: | $(UV)
 	for each in test compat; do $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml requirements-$$each.in --output-file requirements-$$each.txt || exit; done
-	for each in $(AGENT_PINS)/*.in; do $(UV) pip compile --quiet --python-version 3.11 --no-header --no-annotate \
+	for each in $(AGENT_PINS)/*.in tests/compat/*/requirements.in; do $(UV) pip compile --quiet --python-version 3.11 --no-header --no-annotate \
 		$$each --output-file $${each%.in}.txt || exit; done
 
 $(UV):
@@ -89,6 +89,11 @@ $(VENV)/compat/installed: pyproject.toml requirements-compat.txt | $(UV)
 
 # Without retape, like a user's.
 $(VENV)/agents-%/installed: $(AGENT_PINS)/%.txt | $(UV)
+	$(NEW_VENV)
+	$(INSTALL) $(@D) --compile-bytecode --requirement $<
+	@touch $@
+
+$(VENV)/providers/installed: tests/compat/providers/requirements.txt | $(UV)
 	$(NEW_VENV)
 	$(INSTALL) $(@D) --compile-bytecode --requirement $<
 	@touch $@

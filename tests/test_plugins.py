@@ -161,3 +161,14 @@ def test_a_data_fault_works_on_a_result_inside_a_model_request(retape, install):
     assert [result["content"] for result in trace["steps"][0]["llm"]["tool_results"]] == ["HOHO", "hum"]
     assert trace["outcome"]["status"] == 3
     assert "the result of say met `shout`, which raised KeyError" in server.stderr
+
+
+def test_a_plugin_keeps_the_name_of_a_provider_that_is_now_built_in(retape, install):
+    install(
+        "from retape.plugins import *\n"
+        "@add_provider\nclass Groq(Provider):\n"
+        "    name, url, dialects = 'groq', 'https://groq.example', (OpenAIChat(),)\n"
+        "    variables = {'MY_GROQ': '/mine'}\n"
+    )
+    result = retape.ok("record", *python("print(env['MY_GROQ'], 'GROQ_API_BASE' in env)"))
+    assert result.stdout.endswith("/groq/mine False\n")

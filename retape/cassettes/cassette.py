@@ -42,6 +42,7 @@ class Cassette:
         self.exact_matches: dict[str, Entry] = {}  # by verbatim key
         self.by_loose_key: dict[str, list[Entry]] = {}
         self.secret_variables: dict[str, str] = {}  # those whose values its requests held, with their placeholders
+        self.notes: set[str] = set()  # all that its exchanges have under `credentials`
         self.by_upstream: dict[str, list[Entry]] = {}
         self.tagged: dict[str, list[Entry]] = {}  # by upstream, those whose key depends on a tagged placeholder
         self._endpoints: dict[str, dict[tuple[str, ...], Neighbours]] = {}  # by upstream, once a miss needs them
@@ -143,7 +144,8 @@ class Cassette:
         self._endpoints.pop(row.upstream, None)
         if row.tagged:
             insort(self.tagged.setdefault(row.upstream, []), entry, key=_arrival)
-        if row.credentials:
+        if not self.notes.issuperset(row.credentials):
+            self.notes.update(row.credentials)
             self.secret_variables |= environment.noted(row.credentials)
         if row.verbatim:
             self.exact_matches[row.verbatim] = entry

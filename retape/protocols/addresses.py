@@ -1,13 +1,15 @@
 """How URLs map to upstreams and back, and the placeholder that stands for retape's own address."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import urljoin, urlsplit, urlunsplit
 
 from retape.protocols.exchange import PLACEHOLDER_HOST, Headers, Request, Response
 from retape.protocols.providers import PROVIDERS
+from retape.protocols.providers.provider import NO_PUBLIC_URL, below
+from retape.protocols.providers.values import Value
 from retape.protocols.text.edits import Edit, occurrences, through_escapes
 from retape.protocols.text.rewriting import M, edit_message
 
@@ -36,10 +38,6 @@ def is_origin(upstream: str) -> bool:
     return "/" in upstream
 
 
-def _below(path: str, prefix: str) -> str | None:
-    return path[len(prefix) :] if path == prefix or path.startswith(prefix + "/") else None
-
-
 def _authority(host: str, port: object) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
@@ -62,20 +60,42 @@ def _has_optional_v1(upstream: str) -> bool:
 
 
 def _stored_path(upstream: str, path: str) -> str:
-    below = _below(path, "/v1") if _has_optional_v1(upstream) else None
-    return (path if below is None else below) or "/"
+    provider = PROVIDERS.all().get(upstream)
+    return (provider.stored_path(path) if provider else path) or "/"
+
+
+def stand_in_origin(upstream: str) -> str:
+    """An address with no path, which reaches the upstream by way of the proxy variables or the socket hooks."""
+    return f"http://retape-{upstream}.invalid"
 
 
 class Upstreams:
-    """Upstream URLs by name."""
+    """Upstream URLs by name.
 
-    def __init__(self, urls: Mapping[str, str]) -> None:
-        self.urls = {name: normal(url).rstrip("/") for name, url in {**public_urls(), **urls}.items()}
+    `values` are the user's own for the providers' variables. Those that the upstream's URL does not cover have an
+    address each, `/NAME/~VARIABLE`. The providers in `without` are not upstreams here.
+    """
+
+    def __init__(self, urls: Mapping[str, str], values: Iterable[Value] = (), without: Collection[str] = ()) -> None:
+        providers = self.providers = {name: each for name, each in PROVIDERS.all().items() if name not in without}
+        public = {name: url for name, url in public_urls().items() if name in providers}
+        self.urls = {name: normal(url).rstrip("/") for name, url in (public | dict(urls)).items()}
+        self.apart = {
+            value.variable: value
+            for value in (each._replace(root=normal(each.root)) for each in values)
+            if not value.is_reached_through(self.urls[value.provider.name])
+        }
         # The longest URL that covers a request wins; among equals, one that was given beats a built-in one.
-        named = (name for name in self.urls if not is_origin(name))
+        named = (name for name in self.urls if name in urls or not providers[name].defers)
         ordered = sorted(named, key=lambda name: (-len(self.urls[name]), name not in urls, name))
         # A provider's public URL is that provider's, wherever its upstream is today.
-        self._by_length = [*((name, self.urls[name]) for name in ordered), *public_urls().items()]
+        self._by_length = [
+            *((name, self.urls[name]) for name in ordered if not is_origin(name)),
+            *((value.provider.name, value.base) for value in self.apart.values()),
+            *((name, url) for name, url in public.items() if url != NO_PUBLIC_URL),
+            *((name, url) for name, each in providers.items() for url in each.other_urls),
+        ]
+        self._stand_ins = {stand_in_origin(name): name for name, each in providers.items() if each.origin_variables}
 
     def include_former(self, urls: Mapping[str, str]) -> None:
         """Count these URLs as their upstreams' too, since recorded links lead there. Do it before the first request."""
@@ -86,7 +106,7 @@ class Upstreams:
         """The origin of each named upstream, by every `HOST:PORT` that a client may connect to for it."""
         exact: dict[str, str] = {}
         alike: dict[str, str] = {}
-        for _, url in self._by_length:
+        for url in (*(url for _, url in self._by_length), *self._stand_ins):
             parts = urlsplit(url)
             if not (host := _ascii(parts.hostname or "")):
                 continue
@@ -105,20 +125,43 @@ class Upstreams:
         """The route of `/NAME` + `path`."""
         base = name.replace("/", "://", 1) if is_origin(name) else self.urls.get(name)
         if base is None:
-            return None
+            owner = self.owner_of(whole := f"/{name}{path}")
+            return self._without_path(owner, whole) if owner else None
+        if not (provider := self.providers.get(name)):
+            return Route(name, path or "/", base, base + path)
+        for each in self.providers.values() if "/~" in path else ():
+            path = path.replace(each.disguise, "", 1)
+        if base == provider.url and (owner := self.owner_of(path)) and owner != name:
+            return self.by_name(owner, path)
+        if path.startswith("/~"):
+            variable, slash, rest = path[2:].partition("/")
+            if (value := self.apart.get(variable)) and value.provider is provider:
+                url, usual = value.paths(slash + rest)
+                return Route(name, _stored_path(name, usual), value.base, url)
         stored = _stored_path(name, path)
-        provider = PROVIDERS.all().get(name)
-        return Route(name, stored, base, provider.real_url(base, path, stored) if provider else base + path)
+        return Route(name, stored, base, provider.real_url(base, path, stored))
+
+    def owner_of(self, path: str) -> str | None:
+        """The provider that alone has such paths."""
+        return next((name for name, each in self.providers.items() if each.own_paths.match(path)), None)
+
+    def _without_path(self, name: str, path: str) -> Route | None:
+        """The route of a request from a client whose base URL could not name the upstream."""
+        apart = (each for each in self.providers[name].origin_variables if each in self.apart)
+        is_api = self.providers[name].own_paths.match(path)
+        return self.by_name(name, (next((f"/~{variable}" for variable in apart), "") if is_api else "") + path)
 
     def by_url(self, url: str) -> Route:
         """The route of a real URL: through the named upstream that covers it, else through its origin."""
         url = normal(url)
         for name, base in self._by_length:
-            if (path := _below(url, base)) is not None:
+            if (path := below(url, base)) is not None:
                 return Route(name, _stored_path(name, path), base, url)
         parts = urlsplit(url)
         origin = f"{parts.scheme}://{parts.netloc}"
-        for name, provider in PROVIDERS.all().items():
+        if origin in self._stand_ins and (route := self._without_path(self._stand_ins[origin], parts.path)):
+            return route
+        for name, provider in self.providers.items():
             if provider.serves(origin):
                 return Route(name, parts.path or "/", origin, url)
         return Route(f"{parts.scheme}/{parts.netloc}", parts.path or "/", origin, url)
@@ -179,8 +222,8 @@ def _scoped_cookie(cookie: str, route: Route, prefix: str) -> str:
     for attribute in attributes:
         name, _, value = attribute.strip().partition("=")
         if name.lower() == "path":
-            below = _below(value.rstrip("/"), urlsplit(route.base).path) or ""
-            kept.append(f" {name}={prefix}{'' if _has_optional_v1(route.upstream) else below}")
+            rest = below(value.rstrip("/"), urlsplit(route.base).path) or ""
+            kept.append(f" {name}={prefix}{'' if _has_optional_v1(route.upstream) else rest}")
         elif name.lower() not in ("domain", "secure"):
             kept.append(attribute)
     return ";".join(kept)

@@ -9,10 +9,13 @@ from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure
 from retape.protocols.protocol import Protocol
 from retape.protocols.providers import PROVIDERS
+from retape.protocols.providers.compatible.service import Chat, Responses
 
 
 def dialects() -> list[Dialect]:
-    return [dialect for provider in PROVIDERS.all().values() for dialect in provider.dialects]
+    """Without those that differ from an earlier one only in how they word errors."""
+    every = (dialect for provider in PROVIDERS.all().values() for dialect in provider.dialects)
+    return [dialect for dialect in every if not isinstance(dialect, Chat | Responses)]
 
 
 class ModelApi(Protocol):
@@ -29,6 +32,7 @@ class ModelApi(Protocol):
         """Go by the request, so that a compatible service under any name gets its dialect."""
         provider = PROVIDERS.all().get(request.upstream)
         own = provider.dialects if provider else ()
+        only_a_model = provider is not None and not provider.defers
         if request.method == "POST":
             for dialect in own:
                 if dialect.converses(request):
@@ -39,11 +43,12 @@ class ModelApi(Protocol):
             fitting = [
                 (found.start(), dialect)
                 for dialect in (*own, *known)
-                if (found := dialect.other_model_calls.search(request.path)) and (own or dialect.model(request))
+                if (found := dialect.other_model_calls.search(request.path))
+                and (only_a_model or dialect.model(request))
             ]
             if fitting:  # the longest match wins: Ollama's /api/embeddings also ends like OpenAI's /embeddings
                 return cls(min(fitting, key=lambda pair: pair[0])[1], model_call=True)
-        return cls(own[0]) if own else None
+        return cls(own[0]) if only_a_model else None
 
     def equivalent(self, body: Any) -> Any:
         if not self.model_call or not isinstance(body, dict):

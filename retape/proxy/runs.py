@@ -84,7 +84,7 @@ class Runs:
         run.upstreams.include_former({name: recorded[name] for name in recorded if settings.modes.of(name).replays})
         if not settings.intercept and (certificate := await asyncio.to_thread(_certificate, run)):
             self.certificates[run.id], trust = certificate, certificate.variables
-        environment = AgentEnvironment(run.id, settings, run.upstreams, run.variables, trust, cassette.secret_variables)
+        environment = AgentEnvironment(run.id, run.providers, trust)
         pipeline = self.open[run.id] = Pipeline(run, environment)
         if default:
             self._defaults.append(pipeline)

@@ -52,7 +52,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
     """A client that is built on import reads its base URL before any marker can be seen."""
     used = _SUPPORTED and early_config.getini("retape_on_import") and any(map(_uses_retape, _test_files(early_config)))
-    with _plugin(early_config).importing() if used else nullcontext():
+    with _plugin(early_config).importing(_test_files(early_config)) if used else nullcontext():
         yield
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,13 +18,12 @@ from retape.cassettes.storage import store
 from retape.errors import RetapeError, suggest
 from retape.proxy import background
 from retape.proxy.doors.stdio import rendezvous
-from retape.proxy.process import environment
 from retape.proxy.sessions import LocalSession
-from retape.pytest_plugin import fixtures, runs
+from retape.pytest_plugin import fixtures, on_import, runs
 from retape.pytest_plugin.fixtures import Shared
 from retape.pytest_plugin.unmarked import BLOCKED, Unmarked
 from retape.sandbox import provider_env, settings
-from retape.sandbox.settings import Caller, Settings
+from retape.sandbox.settings import NO_CASSETTE, Caller, Settings
 
 _FIXTURE_OPTIONS = ("upstreams", "fail_on", "intercept", "base_urls", "in_process")
 _OPTIONS = ("faults", "seed", "seeds", "cassette", "pace", "world", "on_miss", *_FIXTURE_OPTIONS)
@@ -72,12 +71,12 @@ class Plugin:
     # Collecting
 
     @contextmanager
-    def importing(self) -> Iterator[None]:
+    def importing(self, test_files: Iterable[Path] = ()) -> Iterator[None]:
         """The gateway's own address leads to whichever test is running, so a client built now works later."""
         if self._on_import is None:
             try:
-                idle = replace(self._settings({}), cassette=Path(os.devnull, "none"), cassette_optional=True)
-                self._on_import = environment.before_any_run(idle, background.shared().gateway.url)
+                idle = replace(self._settings({}), cassette=NO_CASSETTE, cassette_optional=True)
+                self._on_import = on_import.variables(idle, background.shared().gateway.url, test_files)
             except RetapeError as error:
                 raise pytest.UsageError(f"retape: {error}") from error
         with pytest.MonkeyPatch.context() as patch:

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from retape.base import files
@@ -12,6 +11,7 @@ from retape.config import Config, check_upstream
 from retape.errors import RetapeError
 from retape.protocols.providers import PROVIDERS
 from retape.protocols.providers.provider import DUMMY_KEY
+from retape.protocols.providers.values import Value
 
 
 def environment() -> dict[str, str]:
@@ -28,17 +28,21 @@ def environment() -> dict[str, str]:
 
 def scrubber(config: Config, environ: Mapping[str, str], recorded: Mapping[str, str] | None = None) -> Scrubber:
     """One that knows the providers' keys before any request has carried them."""
-    keys = (environ.get(key) for provider in PROVIDERS.all().values() for key in provider.keys)
+    # The keys of those that defer are known like any secret in a variable, by the variable's name.
+    keys = (environ.get(key) for each in PROVIDERS.all().values() if not each.defers for key in each.keys)
     return Scrubber(config, environ, [DUMMY_KEY, *filter(None, keys)], recorded)
+
+
+def own_variable(name: str, env: str | None) -> str:
+    return env or re.sub(r"\W", "_", name).upper() + "_BASE_URL"
 
 
 def variables(name: str, env: str | None) -> dict[str, str]:
     """The variables that carry this upstream's address, each with the path that it must end in."""
-    provider = PROVIDERS.all().get(name)
-    usual = provider.variables if provider else {}
-    if env is None and usual:
-        return usual
-    return {env or re.sub(r"\W", "_", name).upper() + "_BASE_URL": ""} | usual
+    provider, own = PROVIDERS.all().get(name), {own_variable(name, env): ""}
+    if provider is None or (env and provider.defers):
+        return own
+    return (own if env else {}) | provider.variables
 
 
 def names(config: Config, with_url: Iterable[str], recorded: Mapping[str, str]) -> dict[str, str | None]:
@@ -61,42 +65,50 @@ def declared(config: Config, overrides: Iterable[str | tuple[str, str]] = ()) ->
     return urls | dict(parse_option(each) if isinstance(each, str) else each for each in overrides)
 
 
+def values(envs: Mapping[str, str | None], environ: Mapping[str, str]) -> list[Value]:
+    """What the user set the providers' variables to. `envs` has each upstream's own variable, if it names one."""
+    providers = PROVIDERS.all()
+    owners = {own_variable(name, env): name for name, env in envs.items() if env or name not in providers}
+    found = [
+        Value.of(provider, variable, environ[variable])
+        for name, provider in providers.items()
+        for variable in provider.variables
+        if environ.get(variable, "").strip()
+        and not (provider.defers and (envs.get(name) or variable in owners))
+        and owners.get(variable, name) == name
+    ]
+    return [value for value in found if _is_url(value.base)]
+
+
 def inherited(config: Config, environ: Mapping[str, str], given: Iterable[str]) -> dict[str, str]:
     """The URLs that the agent would use without retape, for the upstreams that were not `given` one.
 
     Were they ignored, a private gateway's key would go to the provider's public API.
     """
-    urls = {}
-    providers = PROVIDERS.all()
-    envs = dict.fromkeys(providers) | {name: u.env for name, u in config.declared_upstreams().items()}
-    for name in envs.keys() - set(given):
-        for variable, suffix in variables(name, envs[name]).items():
-            if url := environ.get(variable, "").strip().rstrip("/"):
-                url = providers[name].base_url(url) if name in providers else url
-                url = re.sub(rf"({re.escape(suffix)}|/v1(beta|alpha)?)$", "", url) if suffix else url
-                urls[name] = _checked(variable, name, url.replace("http://:", "http://127.0.0.1:"))
-                break
-    return urls
+    providers, envs = PROVIDERS.all(), names(config, given := set(given), {})
+    urls = {value.provider.name: value.base for value in reversed(values(envs, environ))}
+    for name in {*providers, *envs} - given:
+        provider, env = providers.get(name), envs.get(name)
+        if provider and provider.defers and not env:
+            continue  # an agent that has no use for this provider must not be stopped by a stray value
+        if first := next((each for each in variables(name, env) if environ.get(each, "").strip()), None):
+            url = environ[first].strip().rstrip("/").replace("http://:", "http://127.0.0.1:")
+            if provider and first in provider.variables and not provider.defers:
+                url = Value.of(provider, first, environ[first]).base
+            urls[name] = _checked(first, name, provider.base_url(url) if provider else url)
+    return {name: url for name, url in urls.items() if name not in given}
 
 
 def regional(environ: Mapping[str, str]) -> dict[str, str]:
     return {name: url for name, provider in PROVIDERS.all().items() if (url := provider.regional_url(environ))}
 
 
-def dummy_keys(replayed: Iterable[str], environ: Mapping[str, str]) -> dict[str, str]:
-    """Keys for the `replayed` providers that the agent has none for. SDKs refuse to send without one."""
-    dummies: dict[str, str] = {}
-    for provider in map(PROVIDERS.all().__getitem__, replayed):
-        # Without `environ`, the agent is on another machine, and the files here are not its own.
-        if environ.keys().isdisjoint(provider.keys) and not (environ and any(map(_exists, provider.key_files))):
-            dummies |= provider.dummy_keys(environ)
-    return dummies
-
-
-def _exists(file: str) -> bool:
-    with suppress(OSError, RuntimeError):  # the home folder is another user's, or there is none
-        return Path(file).expanduser().exists()
-    return False
+def _is_url(url: str) -> bool:
+    try:
+        check_upstream("provider", url)
+    except ValueError:
+        return False
+    return True
 
 
 def _checked(source: str, name: str, url: str) -> str:

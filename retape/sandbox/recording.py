@@ -1,7 +1,7 @@
 """What a run adds to its cassette, and what it prunes from it."""
 
-from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,10 +21,11 @@ from retape.cassettes.storage import store
 from retape.cassettes.storage.index import Entry
 from retape.cassettes.storage.recorder import Recorder, Saved, without_client_details
 from retape.config import Upstream
-from retape.protocols.addresses import Upstreams
 from retape.protocols.exchange import Exchange, Identity, Response
 from retape.protocols.recognition import recognise
 from retape.sandbox.call import Call
+from retape.sandbox.providers import stand_ins
+from retape.sandbox.providers.use import ProviderUse
 from retape.sandbox.settings import Settings
 from retape.sandbox.sources.cassette import final_failures
 from retape.traces.events import Events, FetchedAfterReplayedWrite, RecordedFailure
@@ -47,18 +48,13 @@ class Recording:
         run: str,
         settings: Settings,
         playback: Playback,
-        upstreams: Upstreams,
-        variables: Mapping[str, str | None],
+        providers: ProviderUse,
         scrubber: Scrubber,
         fakes: Fakes,
         events: Events,
     ) -> None:
-        self._settings, self._playback, self._cassette, self._variables = (
-            settings,
-            playback,
-            playback.cassette,
-            variables,
-        )
+        self._settings, self._playback, self._cassette = settings, playback, playback.cassette
+        self._variables, self._keys_note = providers.variables, cache(partial(stand_ins.note, providers))
         self._scrubber, self._fakes, self._events = scrubber, fakes, events
         self._at_start = self._cassette.next_moment()
         self._name = digest(run)[:8]  # the run's id gives control of it, so it is not stored
@@ -70,7 +66,7 @@ class Recording:
             if settings.modes.some.replaces and not settings.held_already:
                 stack.enter_context(store.held(self._cassette.path))
             if settings.modes.some.stores or settings.prune:
-                self._recorder = Recorder(self._cassette.path, run, scrubber, upstreams)
+                self._recorder = Recorder(self._cassette.path, run, scrubber, providers.upstreams)
             self._hold = stack.pop_all()
 
     def lock_for(self, call: Call, ahead: int) -> Path:
@@ -168,6 +164,7 @@ class Recording:
             request=bindings.as_recorded(request),
             response=response,
             abandoned=fetched.abandoned,
+            credentials=self._keys_note(call.route.upstream) if call.protocol.model_call else (),
             faker=self._fakes.version,
             under=self._settings.circumstances,
             run=self._name,

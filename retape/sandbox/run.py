@@ -17,7 +17,6 @@ from retape.cassettes.storage import recovery
 from retape.config import Pin
 from retape.errors import RetapeError
 from retape.protocols import functions
-from retape.protocols.addresses import Upstreams
 from retape.sandbox import provider_env, unused
 from retape.sandbox.admission.admission import Admission
 from retape.sandbox.admission.pins import Pins
@@ -27,6 +26,7 @@ from retape.sandbox.faults import Draw, Faults
 from retape.sandbox.in_process import InProcess
 from retape.sandbox.limits import Budget
 from retape.sandbox.manifest import manifest_of
+from retape.sandbox.providers.use import ProviderUse
 from retape.sandbox.recording import Recording
 from retape.sandbox.refusals.escapes import Escapes
 from retape.sandbox.refusals.guards import Guards
@@ -82,9 +82,8 @@ class Run:
         known = {name: each.url for name, each in services.items() if each.url} | header.upstreams
         recorded = {name: url for name, url in known.items() if url != functions.URL}
         own_variables = {name: each.env for name, each in services.items() if each.env} | header.variables
-        urls = provider_env.regional(settings.environ) | settings.fallback_urls | recorded | settings.urls
-        upstreams = self.upstreams = Upstreams(urls)
-        variables = self.variables = provider_env.names(config, upstreams.urls, own_variables)
+        providers = self.providers = ProviderUse(settings, cassette, recorded, own_variables)
+        upstreams, variables = self.upstreams, self.variables = providers.upstreams, providers.variables
         if not settings.unchecked_modes:
             modes.check([*variables, *[functions.UPSTREAM] * settings.is_in_process], settings.caller.mode_option)
         scrubber = self.scrubber = provider_env.scrubber(config, settings.environ, cassette.secret_variables)
@@ -128,7 +127,7 @@ class Run:
         self.steps = self.tracer.steps
         self.escapes = Escapes(settings, upstreams, self.tracer, events)
         self.summary = Summary(events, settings.fail_on, settings.on_miss, config.match, settings.invocation)
-        self.recording = Recording(self.id, settings, playback, upstreams, variables, scrubber, fakes, events)
+        self.recording = Recording(self.id, settings, playback, providers, scrubber, fakes, events)
         for name in config.redact.env if modes.some.stores else ():
             if name not in settings.environ:
                 events.add(SecretNotSet(name))

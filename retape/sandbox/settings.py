@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 from retape.base import documents
+from retape.base.json_values import dropping
 from retape.cassettes.format import cassette_format
 from retape.cassettes.matching.keys import Keys
 from retape.config import Config
@@ -18,6 +19,7 @@ from retape.fault_profiles.aiming import Aims
 from retape.fault_profiles.plans import Exactly, FaultPlan, SeededPlan
 from retape.fault_profiles.profiles import Profile
 from retape.protocols.addresses import Upstreams
+from retape.protocols.providers import deferring
 from retape.sandbox import provider_env
 from retape.sandbox.modes import AUTO, REPLAY, Mode, Modes
 from retape.sandbox.sources import checks
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     from retape.worlds.loading import World
 
 DEFAULT_CASSETTE = Path("cassettes/default.yaml")
+NO_CASSETTE = Path(".no-retape-cassette")  # for what comes before any test
 
 
 class Caller(NamedTuple):
@@ -53,6 +56,7 @@ class Settings:
     config_folder: Path = Path()  # what the config's file names are relative to
     world: Path | None = None
     urls: dict[str, str] = field(default_factory=dict)  # by upstream: given or inherited, perhaps with a password
+    inherited: dict[str, str] = field(default_factory=dict)  # those of them that came from variables
     fallback_urls: dict[str, str] = field(default_factory=dict)  # for where the cassette has none either
     environ: dict[str, str] = field(default_factory=dict)  # as the agent would see it without retape
     modes: Modes = field(default_factory=Modes)
@@ -87,7 +91,20 @@ class Settings:
 
     @cached_property
     def keys(self) -> Keys:
-        return Keys(self.config, Upstreams(self.urls), self.environ, self.is_in_process)
+        # A recording under SCHEME/HOST takes the name of a provider that defers only if the user declares that name.
+        unnamed = deferring() - self.declared
+        upstreams = Upstreams(dropping(self.urls, unnamed), without=unnamed)
+        return Keys(self.config, upstreams, self.environ, self.is_in_process)
+
+    @cached_property
+    def declared(self) -> set[str]:
+        """The upstreams that the user named, with -u or in the config."""
+        return {*self.config.declared_upstreams(), *self.given}
+
+    @property
+    def given(self) -> set[str]:
+        """Those that the user gave a URL."""
+        return {name for name, url in self.urls.items() if url != self.inherited.get(name)}
 
     @cached_property
     def is_in_process(self) -> bool:
@@ -146,13 +163,15 @@ def build(
     environ = provider_env.environment() if environ is None else environ
     config = checks.load_config(config_file)
     urls = provider_env.declared(config, upstream)
+    inherited = provider_env.inherited(config, environ, urls)
     folder = config_file.parent if config_file else Path()
     return Settings(
         cassette=Path(cassette),
         config_folder=folder,
         world=Path(world) if world else folder / config.world if config.world else None,
         config=config,
-        urls=provider_env.inherited(config, environ, urls) | urls,
+        urls=inherited | urls,
+        inherited=inherited,
         environ=environ,
         modes=Modes(default_mode).with_options(mode),
         faults=faults if isinstance(faults, str | None) else "inline",

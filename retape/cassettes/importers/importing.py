@@ -18,6 +18,7 @@ from retape.cassettes.storage import store
 from retape.config import DEFAULT_FILE, Config
 from retape.errors import RetapeError
 from retape.protocols.addresses import Upstreams, public_urls
+from retape.protocols.providers import deferring
 
 
 def import_files(
@@ -41,7 +42,9 @@ def import_files(
     # The config is written last, and only if the cassette was.
     with store.held(cassette), ExitStack() as afterwards, store.changing(cassette) as recording:
         # Traffic to a provider's public URL keeps the provider's name, wherever the cassette was recorded.
-        named = {name: url for name, url in recording.upstreams.items() if name not in public_urls()}
+        named = {
+            name: url for name, url in recording.upstreams.items() if name not in public_urls().keys() - deferring()
+        }
         home = placing.home(stubbed, {name: urls[name] for name in chosen or urls})
         known = {**({home.name: home.url} if home else {}), **named, **urls}
         keys, scrubber = Keys(config, Upstreams(known), environ), Scrubber(config, environ)

@@ -23,6 +23,8 @@ from retape.protocols.addresses import Upstreams, is_origin
 from retape.protocols.dialects.equivalence import tools_in_order
 from retape.protocols.exchange import Request
 from retape.protocols.protocol import Protocol
+from retape.protocols.providers import PROVIDERS
+from retape.protocols.providers.provider import below
 from retape.protocols.recognition import recognise
 from retape.protocols.wire import bodies, checksums, sigv4
 
@@ -119,6 +121,9 @@ class Keys:
         if not is_origin(request.upstream) and (unsigned := sigv4.unsigned_query(request.query)) != request.query:
             query = (basic | parts)["query"]
             parts["query"] = dropping(query, query.keys() - bodies.parse_form(unsigned).keys())
+        provider = PROVIDERS.all().get(request.upstream)
+        if provider and provider.api and (rest := below(basic["path"], provider.api)) and protocol.model_call:
+            parts["path"] = rest
         headers = {name: checksums.original_etag(value) for name, value in basic["headers"].items()}
         for name, value in self._selecting(request).items():
             if selecting_headers.selects(name) is Selects.VERSION:

@@ -26,7 +26,7 @@ class Variables:
         self.dummies: dict[str, str] = {}  # too plain to look for everywhere, each with its variable's placeholder
         self._names: dict[str, list[str]] = {}  # by placeholder. Two variables can have one value.
         self._given = set(recorded.values())
-        own = {key for provider in PROVIDERS.all().values() for key in provider.keys}
+        own = {key for each in PROVIDERS.all().values() if not each.defers for key in each.keys}
         for name in sorted(filter(is_named_secret, environ.keys() - own)):
             value, placeholder = environ[name].strip(), recorded.get(name) or placeholders.named(name)
             if not value or placeholders.ANY.fullmatch(value):

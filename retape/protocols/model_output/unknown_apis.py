@@ -31,7 +31,7 @@ def suspect(request: Request, response: Response) -> Reading | None:
     provider = PROVIDERS.all().get(request.upstream)
     if provider and (provider.without_model.search(request.path) or request.path.startswith(provider.telemetry_paths)):
         return None
-    body = response.body
+    body, provider = response.body, None if provider and provider.defers else provider
     if request.method == "POST":
         likely = bool(provider or _asks_a_model(request) or _CALLS.search(body) or _TOKENS.search(body))
     else:
@@ -44,7 +44,8 @@ def suspect(request: Request, response: Response) -> Reading | None:
 def tunnel(request: Request) -> Reading | None:
     """An unknown reading if this connection, which retape let through, goes to a provider."""
     origin = request.upstream.replace("/", "://", 1)
-    if any(f"{each.url}/".startswith(f"{origin}/") or each.serves(origin) for each in PROVIDERS.all().values()):
+    urls = (f"{url}/" for each in PROVIDERS.all().values() for url in (each.url, *each.other_urls))
+    if any(url.startswith(f"{origin}/") for url in urls) or any(p.serves(origin) for p in PROVIDERS.all().values()):
         return Reading.unknown("retape could not see into this connection to a model's provider")
     return None
 

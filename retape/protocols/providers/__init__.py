@@ -5,6 +5,7 @@ import re
 from retape.base.registry import Registry
 from retape.protocols.dialects.dialect import Dialect
 from retape.protocols.providers import anthropic, bedrock, cohere, gemini, ollama, openai, vertex
+from retape.protocols.providers.compatible import azure, deepseek, fireworks, groq, mistral, openrouter, together, xai
 from retape.protocols.providers.provider import Provider
 
 PROVIDERS = Registry[Provider]("a provider")
@@ -23,6 +24,8 @@ def add_provider(provider: type[Provider]) -> type[Provider]:
         raise TypeError(f"the provider {provider.__name__} needs `variables` as a dict, and `keys` as a tuple")
     if not all(isinstance(dialect, Dialect) for dialect in provider.dialects):
         raise TypeError(f"the `dialects` of {provider.__name__} must be instances, as in (OpenAIChat(),)")
+    if (built_in := PROVIDERS.added.get(provider.name)) and built_in.defers:
+        del PROVIDERS.added[provider.name]
     PROVIDERS.add(provider.name, provider())
     return provider
 
@@ -34,3 +37,15 @@ add_provider(bedrock.Bedrock)
 add_provider(ollama.Ollama)
 add_provider(vertex.Vertex)
 add_provider(cohere.Cohere)
+add_provider(azure.Azure)
+add_provider(groq.Groq)
+add_provider(together.Together)
+add_provider(fireworks.Fireworks)
+add_provider(mistral.Mistral)
+add_provider(openrouter.OpenRouter)
+add_provider(deepseek.DeepSeek)
+add_provider(xai.XAI)
+
+
+def deferring() -> set[str]:
+    return {name for name, provider in PROVIDERS.all().items() if provider.defers}

@@ -205,6 +205,7 @@ class Anthropic(Provider):
     keys = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
     dialects = (AnthropicMessages(),)
     optional_v1 = True
+    whole_url = re.compile(r"(?<=/v1)/(messages|complete)$")
     without_model = re.compile(
         r"^/(api/|files|models|skills|organizations|messages/batches/)|^/(agents|environments)(/[^/]+)?$"
     )

@@ -266,7 +266,12 @@ def _region(environ: Mapping[str, str]) -> str:
 class Bedrock(Provider):
     name = "bedrock"
     url = "https://bedrock-runtime.us-east-1.amazonaws.com"
-    variables = {"AWS_ENDPOINT_URL_BEDROCK_RUNTIME": "", "AWS_BEDROCK_RUNTIME_ENDPOINT": "", "BEDROCK_BASE_URL": ""}
+    variables = {
+        "AWS_ENDPOINT_URL_BEDROCK_RUNTIME": "",
+        "AWS_BEDROCK_RUNTIME_ENDPOINT": "",
+        "BEDROCK_BASE_URL": "",
+        "ANTHROPIC_BEDROCK_BASE_URL": "",
+    }
     keys = ("AWS_SECRET_ACCESS_KEY", "AWS_BEARER_TOKEN_BEDROCK")
     dialects = (Converse(), InvokedClaude(), InvokedNova())
     signing_keys = ("AWS_SECRET_ACCESS_KEY",)

@@ -199,7 +199,17 @@ class CohereChat(Dialect):
 class Cohere(Provider):
     name = "cohere"
     url = "https://api.cohere.com"
-    variables = {"CO_API_URL": ""}
+    other_urls = ("https://api.cohere.ai",)
+    # litellm posts a chat to COHERE_API_BASE exactly as it is.
+    variables = {"CO_API_URL": "", "CO_BASE_URL": "", "COHERE_BASE_URL": "", "COHERE_API_BASE": "/v2/chat"}
+    whole_url = re.compile(r"/v\d/(chat|embed|rerank)$")
+    defers = True
     keys = ("CO_API_KEY", "COHERE_API_KEY")
     dialects = (CohereChat(),)
-    without_model = re.compile(r"/v1/(models|datasets|connectors|(de)?tokenize|check-api-key)(/|$)")
+
+    def stored_path(self, sent: str) -> str:
+        """To rerank, litellm adds a route to COHERE_API_BASE after all."""
+        return re.sub(r"^/v2/chat(?=/v\d/)", "", sent)
+
+    def real_url(self, base: str, sent: str, stored: str) -> str:
+        return base + stored

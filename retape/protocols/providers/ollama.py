@@ -121,6 +121,8 @@ class Ollama(Provider):
     url = "http://127.0.0.1:11434"
     variables = {"OLLAMA_HOST": "", "OLLAMA_API_BASE": "", "OLLAMA_BASE_URL": ""}
     dialects = (OllamaChat(),)
+    api = "/v1"
+    whole_url = re.compile(r"/(api/(chat|generate|embed)|(?<=/v1/)chat/completions)$")
     local = True
     without_model = re.compile(r"/api/(show|pull|push|create|copy|blobs/.*|web_search|web_fetch)$")
 
@@ -131,3 +133,7 @@ class Ollama(Provider):
         if "://" in value:
             return value
         return f"http://{value}" if ":" in value else f"http://{value}:11434"
+
+    def real_url(self, base: str, sent: str, stored: str) -> str:
+        """Its own API is beside /v1, which is where it speaks OpenAI's."""
+        return (base.removesuffix("/v1") if sent.startswith(("/api/", "/v1/")) else base) + sent

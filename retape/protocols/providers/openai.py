@@ -14,6 +14,7 @@ class OpenAI(Provider):
     keys = ("OPENAI_API_KEY",)
     dialects = (OpenAIChat(), OpenAIResponses())
     optional_v1 = True
+    whole_url = re.compile(r"/(chat/completions|responses)$")
     telemetry_paths = ("/traces/",)
     without_model = re.compile(
         r"^/(files|uploads|vector_stores|containers|conversations|assistants|skills|organization|batches/)"

@@ -1,16 +1,18 @@
 """Google's Vertex AI. Each publisher's models keep their own dialect, behind Google's paths and errors."""
 
 import re
+from collections.abc import Mapping
+from pathlib import Path
 from urllib.parse import quote, unquote
 
 from retape.base.json_values import Json
 from retape.protocols.dialects.dialect import Dialect
 from retape.protocols.dialects.openai_chat import OpenAIChat
 from retape.protocols.exchange import Request, Response
-from retape.protocols.failures import Failure
+from retape.protocols.failures import Failure, json_response
 from retape.protocols.providers.anthropic import AnthropicMessages
 from retape.protocols.providers.gemini import GenerateContent
-from retape.protocols.providers.provider import Provider
+from retape.protocols.providers.provider import DUMMY_KEY, VERSION, Provider
 
 _MODEL = re.compile(r"(?<=/models/)[^/]+?(?=(:|%3A)\w+$)")
 _RAW = r"(:|%3A)(streamR|r)awPredict$"
@@ -75,9 +77,73 @@ class VertexChat(_RawPredict, OpenAIChat):
         return VertexGemini().error(failure)
 
 
+_LOGIN = "/retape-login"  # vertex_login.json sends Google's libraries here for a token
+_PLACE = re.compile(r"/projects/(?P<project>[\w.:-]+)/locations/(?P<location>[a-z0-9-]+)/")
+_PROJECTS = ("GOOGLE_CLOUD_PROJECT", "ANTHROPIC_VERTEX_PROJECT_ID", "VERTEXAI_PROJECT")
+_LOCATIONS = ("GOOGLE_CLOUD_LOCATION", "CLOUD_ML_REGION", "VERTEXAI_LOCATION")
+
+
+def _url_in(location: str) -> str | None:
+    if location in ("us", "eu"):
+        return f"https://aiplatform.{location}.rep.googleapis.com"
+    if location == "global":
+        return Vertex.url
+    return f"https://{location}-aiplatform.googleapis.com" if re.fullmatch(r"[a-z0-9-]+", location) else None
+
+
 class Vertex(Provider):
     name = "vertex"
     url = "https://aiplatform.googleapis.com"
-    variables = {"GOOGLE_VERTEX_BASE_URL": ""}
+    variables = {
+        "GOOGLE_VERTEX_BASE_URL": "",
+        "ANTHROPIC_VERTEX_BASE_URL": "/v1",
+        "VERTEXAI_API_BASE": "",
+        "VERTEX_API_BASE": "",
+        "VERTEX_BASE_URL": "",
+    }
+    api = "/v1"
+    whole_url = re.compile(r"/projects/.+$")
+    # litellm takes a URL with a path for that of one model.
+    origin_variables = ("VERTEXAI_API_BASE", "VERTEX_API_BASE")
+    # google-genai reads GOOGLE_GEMINI_BASE_URL when only a variable tells it to use Vertex.
+    own_paths = re.compile(r"/v1(beta1)?/(projects/[^/]+/locations|publishers)/")
+    disguise = "/~aiplatform.googleapis.com"
+    telemetry_paths = (_LOGIN,)
+    key_files = ("~/.config/gcloud/application_default_credentials.json",)
+    defers = True
     dialects = (VertexGemini(), VertexClaude(), VertexChat())
-    without_model = re.compile(r"/(cachedContents|ragCorpora|batchPredictionJobs)(/|:|$)|:computeTokens$")
+
+    def serves(self, origin: str) -> bool:
+        return bool(re.fullmatch(r"https://([a-z0-9-]+-aiplatform|aiplatform(\.\w+\.rep)?)\.googleapis\.com", origin))
+
+    def regional_url(self, environ: Mapping[str, str]) -> str | None:
+        return next((_url_in(environ[name]) for name in _LOCATIONS if name in environ), None)
+
+    def real_url(self, base: str, sent: str, stored: str) -> str:
+        """Each location has a host of its own, which a client that is given a base URL no longer chooses."""
+        if self.serves(base) and (place := _PLACE.search(stored)):
+            base = _url_in(place["location"]) or base
+        return (VERSION.sub("", base) if re.match(r"/v1(beta1)?/", stored) else base) + stored
+
+    def replay_variables(self, recorded: Request | None) -> dict[str, str]:
+        place = _PLACE.search(recorded.path if recorded else "/projects/retape/locations/global/")
+        by_gemini = recorded is not None and "/publishers/google/" in recorded.path
+        variables = {"GOOGLE_GENAI_USE_VERTEXAI": "true"} if by_gemini else {}
+        if place:
+            variables |= dict.fromkeys(_PROJECTS, place["project"]) | dict.fromkeys(_LOCATIONS, place["location"])
+        return variables
+
+    def disguised(self, environ: Mapping[str, str]) -> list[str]:
+        """Unless its base URL ends like Google's, google-genai drops a project that came from a variable."""
+        switches = (environ.get(f"GOOGLE_GENAI_USE_{each}", "").lower() for each in ("VERTEXAI", "ENTERPRISE"))
+        names = [
+            "GOOGLE_VERTEX_BASE_URL",
+            *["GOOGLE_GEMINI_BASE_URL"] * any(each in ("true", "1") for each in switches),
+        ]
+        return [name for name in names if environ.get(name, ".googleapis.com").endswith(".googleapis.com")]
+
+    def offline_variables(self) -> dict[str, str]:
+        return {"GOOGLE_APPLICATION_CREDENTIALS": str(Path(__file__).with_name("vertex_login.json"))}
+
+    def dropped_answer(self, request: Request) -> Response | None:
+        return json_response(200, {"access_token": DUMMY_KEY, "token_type": "Bearer", "expires_in": 3600})

@@ -1,6 +1,7 @@
 """`pin`: one temperature, seed and model for every conversation, wherever the model takes them."""
 
 import re
+from os.path import commonprefix
 from typing import Any
 
 from retape.base.json_paths import Place
@@ -83,7 +84,8 @@ def _with_model(arrival: Arrival, dialect: Dialect, model: str) -> Arrival:
 
 def _at(arrival: Arrival, path: str) -> Arrival:
     route = arrival.route
-    route = route._replace(path=path, url=route.url.removesuffix(route.path) + path)
+    same = len(commonprefix([route.path, path]))  # the real URL may have another version before that
+    route = route._replace(path=path, url=route.url.removesuffix(route.path[same:]) + path[same:])
     return arrival._replace(request=arrival.request.but(path=path), route=route)
 
 

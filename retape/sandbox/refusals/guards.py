@@ -10,6 +10,8 @@ from retape.protocols import aws
 from retape.protocols.addresses import Upstreams, is_origin
 from retape.protocols.exchange import Request
 from retape.protocols.providers import PROVIDERS
+from retape.protocols.providers.provider import NO_PUBLIC_URL
+from retape.protocols.providers.values import Value
 from retape.protocols.wire import sigv4
 from retape.sandbox.call import Call, Served, refused
 from retape.sandbox.refusals import hosts, misses
@@ -31,6 +33,7 @@ class Guards:
             return refused(call, misses.unaddressed(call, self._names))
         guards = (
             self._unconfigured,
+            self._no_url,
             self._scrubbed_url,
             self._blocked_write,
             self._signature_broken,
@@ -43,10 +46,11 @@ class Guards:
 
     def outgoing(self, call: Call) -> Request:
         """The request to send: without replayed cookies, and with any password from its upstream's URL."""
-        wire, given = (
-            tokens.without_stale_cookies(call.wire),
-            urlsplit(self._settings.urls.get(call.route.upstream, "")),
-        )
+        wire, url = tokens.without_stale_cookies(call.wire), self._settings.urls.get(call.route.upstream, "")
+        for value in self._upstreams.apart.values():
+            if (value.provider.name, value.base) == (call.route.upstream, call.route.base):
+                url = Value.of(value.provider, value.variable, self._settings.environ[value.variable]).root
+        given = urlsplit(url)
         if given.username is None or wire.header("authorization"):
             return wire
         basic = b64encode(unquote(f"{given.username}:{given.password or ''}").encode()).decode()
@@ -68,6 +72,13 @@ class Guards:
             "a server that other machines can reach forwards only to configured upstreams",
             "Name this one with -u NAME=URL.",
         )
+
+    def _no_url(self, call: Call) -> tuple[str, str] | None:
+        if call.route.base != NO_PUBLIC_URL:
+            return None
+        name = call.route.upstream
+        variable = next(iter(PROVIDERS.all()[name].variables))
+        return f"{name} has no public URL", f"Set {variable} to yours, or give it with -u {name}=URL."
 
     def _scrubbed_url(self, call: Call) -> tuple[str, str] | None:
         if placeholders.OWN not in call.route.base:

@@ -30,7 +30,7 @@ class SimulatedModel(Source):
 
     def _is_tool(self, name: str, settings: Settings) -> bool:
         """An upstream that has no recordings may be the model of another scenario or test."""
-        if name in PROVIDERS.all():
+        if name in PROVIDERS.all() and not PROVIDERS.all()[name].defers:
             return False
         if entries := self._playback.cassette.by_upstream.get(name):
             return not any(recognise(entry.request()).model_call for entry in entries)

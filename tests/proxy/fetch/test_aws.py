@@ -40,7 +40,7 @@ print(get(presigner.generate_presigned_url("get_object", dict(Bucket="notes", Ke
 print(boto3.client("dynamodb").get_item(**{ITEM!r})["Item"]["note"]["S"])
 reply = boto3.client("bedrock-runtime").converse(modelId={ARN!r}, messages={HI!r})
 print(reply["output"]["message"]["content"][0]["text"])
-claude = anthropic.AnthropicBedrock(base_url=env["AWS_ENDPOINT_URL_BEDROCK_RUNTIME"])
+claude = anthropic.AnthropicBedrock()
 print(claude.messages.create(model={ARN!r}, max_tokens=9, messages=[dict(role="user", content="Hi")]).content[0].text)
 """
 

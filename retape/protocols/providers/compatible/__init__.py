@@ -1,0 +1,1 @@
+"""The providers that speak OpenAI's dialects, with addresses and errors of their own."""

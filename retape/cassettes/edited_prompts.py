@@ -6,9 +6,9 @@ matching holds as it does in replay.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from retape.base import json_paths
@@ -41,10 +41,10 @@ class _BareKeys(Keys):
     def __init__(self, keys: Keys) -> None:
         vars(self).update(vars(keys))
 
-    def canonical(self, request: Request) -> Canonical:
-        parts = super().canonical(request)  # first, because `match.ignore` may count the messages
+    def _canonical(self, request: Request, equivalent: Callable[[Any], Any]) -> Canonical:
+        parts = super()._canonical(request, equivalent)  # first, because `match.ignore` may count the messages
         if isinstance(body := parts.get("json"), dict):
-            parts["json"] = recognise(request).equivalent(without_instructions(body))
+            parts["json"] = equivalent(without_instructions(body))
         return parts
 
 

@@ -84,7 +84,11 @@ FAILING = {
     "another kind of finding": (found("f", "loop"), found("f", "loop", "unused"), "new finding of unused"),
     "one finding more": (found("f", "loop"), found("f", "loop", "loop"), "new finding of loop"),
     "a finding in a released file": (A, runs("a", "f", label="finding", findings=["loop"]), "new finding of loop"),
-    "a new plan fails": (explored("a", "pf"), explored("a", "p f"), "no such run in the baseline: a [error on 0"),
+    "a new plan fails": (
+        explored("a", "pf"),
+        explored("a", "p f"),
+        "no such run in the baseline: a [error on a request (0",
+    ),
     "a picked plan is new": (explored("a", "f"), planned("a", " f"), "no such run"),
     "a scenario's saved plans vanished": (planned("a", "p") + planned("b", "p"), planned("a", "p"), "vanished"),
     "an empty baseline": ([], A, "no run has anything"),

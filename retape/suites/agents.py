@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, NamedTuple
+from typing import IO, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -20,7 +20,6 @@ from retape.proxy.doors.http.gateway import Gateway
 from retape.proxy.doors.stdio import rendezvous
 from retape.proxy.fetch import connections
 from retape.proxy.process.launch import Isolation
-from retape.suites.results import Label
 from retape.traces.trace import Trace
 
 MAX_OUTPUT = 10_000_000
@@ -30,7 +29,7 @@ _FLOODED = f"wrote more than {MAX_OUTPUT // 10**6} MB of output"
 
 class AgentReply(NamedTuple):
     answer: str = ""
-    label: Label | None = None  # if it did not end well
+    label: Literal["crash", "limit", "miss"] | None = None  # if it did not end well
     problem: str = ""
 
 

@@ -77,6 +77,10 @@ class Scenario(Expectations, frozen=True, kw_only=True):
         if not any(each.expects_anything for each in (self, *self.turns)):
             raise ValueError("it expects nothing, so it could never fail. Add an expectation, such as `expected_tools`")
 
+    @property
+    def conversation(self) -> list[Turn]:
+        return self.turns or [Turn(input="" if self.input is None else self.input)]
+
     def variant(self, seed: int) -> "Scenario":
         """The scenario with this seed's value of each of its `vars` in place of `{{ name }}`."""
         if not self.vars:

@@ -1,0 +1,139 @@
+"""From what an agent did in a run to its result. It needs neither the agent nor the run, so it can be done again."""
+
+import shlex
+from collections.abc import Iterator
+from statistics import fmean
+
+from msgspec import UNSET
+
+from retape.sandbox.settings import Settings
+from retape.suites import agents, expectations, judge
+from retape.suites.conduct import Conduct
+from retape.suites.expectations import costs, tools
+from retape.suites.expectations.observed import Observed, Unmet
+from retape.suites.results import Result
+from retape.suites.scenario import Expectations, Scenario
+from retape.traces.events import Notice
+from retape.traces.summary import MISSED
+from retape.traces.trace import Trace
+
+
+class Scoring:
+    """Fills in one `result`. `timeout` is for a `check`."""
+
+    def __init__(
+        self, result: Result, scenario: Scenario, settings: Settings, its_judge: judge.Judge, timeout: float
+    ) -> None:
+        self._result, self._scenario, self._settings = result, scenario, settings
+        self._judge, self._timeout = its_judge, timeout
+        self._broke_down: Unmet | None = None  # if the agent crashed or was stopped
+        self._unmet: list[Unmet] = []
+        self._no_verdict: Unmet | None = None
+        self.notices: list[Notice] = []
+
+    async def score(self, trace: Trace, conduct: Conduct) -> None:
+        result, turns = self._result, conduct.turns
+        result.answer = turns[-1].answer
+        if conduct.label:
+            self._broke_down = Unmet(conduct.label, turns[-1].end - 1 if turns[-1].end else None, conduct.problem)
+        failed_by_miss = self._settings.on_miss == "fail" and trace.counts.missed
+        ended_well = not self._broke_down and trace.outcome.status != MISSED and not failed_by_miss
+        for wanted, turn in zip(self._scenario.conversation, turns, strict=False):
+            steps = dict(enumerate(trace.steps[turn.first : turn.end], turn.first))
+            seen = Observed(steps, turn.answer, turn.state, turn.partial_state)
+            await self._assess(wanted, str(wanted.input), seen, trace, thoroughly=ended_well)
+        question = "\n".join(str(each.input) for each in self._scenario.conversation[: len(turns)])
+        seen = Observed(dict(enumerate(trace.steps)), result.answer, trace.state, trace.partial_state or {})
+        await self._assess(self._scenario, question, seen, trace, thoroughly=ended_well)
+
+        self._decide(trace, conduct.refusals)
+        self._measure(trace, seen)
+        # A run in which an aimed fault did not strike says nothing of that fault, so it cannot pass.
+        if conduct.unreached and result.outcome == "passed":
+            result.outcome = "unrecorded"
+        result.message = "\n".join(filter(None, [result.message, *conduct.unreached]))
+
+    async def _assess(
+        self, wanted: Expectations, question: str, seen: Observed, trace: Trace, *, thoroughly: bool
+    ) -> None:
+        """A `check` and the judge are asked only `thoroughly`, which is when the run went through."""
+        seen = seen._replace(whole_run=trace.steps)
+        verdicts = list(expectations.verdicts(wanted.expected, seen))
+        if self._result.clean and thoroughly:  # a run that ends early may not have offered every tool
+            self.notices += tools.never_offered(wanted.expected.get("forbidden_tools") or [], seen)
+        if (expected_tools := wanted.expected.get("expected_tools")) is not None:
+            tools.count_choices(expected_tools, seen, self._result)
+        if wanted.check and thoroughly:
+            command = shlex.split(wanted.check) if isinstance(wanted.check, str) else wanted.check
+            reply = await agents.run_check(command, trace, seen.answer, self._timeout)
+            verdicts.append(Unmet("wrong_answer", seen.last, f"the check {reply.problem}") if reply.label else None)
+        if wanted.judge_score_min is not None and thoroughly and not any(verdicts):
+            try:
+                self._result.judge = await self._judge.scores(judge.material(question, seen))
+                verdicts += _graded(self._result.judge, wanted.judge_score_min, seen)
+            except judge.NoVerdictError as error:
+                self._no_verdict = Unmet("wrong_answer", None, str(error), unknown=True)
+        self._result.expectations.add(verdicts.count(None), len(verdicts))
+        self._unmet += (each for each in verdicts if each and not each.unknown)
+        self._no_verdict = self._no_verdict or next((each for each in verdicts if each and each.unknown), None)
+
+    def _decide(self, trace: Trace, refusals: list[str]) -> None:
+        """Give the result its outcome, and the first thing that went wrong."""
+        result = self._result
+        on_miss, sources = self._settings.on_miss, [step.source for step in trace.steps]
+        scores_misses = on_miss in ("fail", "answer")
+        fatal = ("blocked",) if scores_misses else ("missed", "blocked")
+        blocked = next((n for n, source in enumerate(sources) if source in fatal), None)
+        unmet = [self._broke_down] if self._broke_down else sorted(self._unmet, key=lambda each: each.step or 0)
+        if trace.outcome.limit:
+            unmet = [Unmet("limit", blocked, f"passed the limit of {trace.outcome.limit}")]
+        unmet += [
+            Unmet("finding", max(finding.steps, default=None), f"{finding.kind}: {finding.message}")
+            for finding in trace.findings
+            if finding.kind in self._settings.fail_on
+        ]
+        if on_miss == "fail" and trace.counts.missed:
+            unmet = [Unmet("miss", sources.index("missed"), "")]
+        if trace.outcome.status == MISSED:
+            result.outcome, result.step, result.message = (
+                "unrecorded",
+                blocked,
+                "\n".join(refusals or trace.outcome.summary[:-1]),
+            )
+        elif unmet:
+            result.outcome, (result.label, result.step, result.message) = "failed", unmet[0][:3]
+        elif self._no_verdict:
+            result.outcome, result.step, result.message = "unrecorded", self._no_verdict.step, self._no_verdict.message
+        if trace.counts.missed and result.outcome != "unrecorded":
+            result.missed = trace.counts.missed
+            result.message = "\n".join(filter(None, [result.message, *refusals]))
+
+    def _measure(self, trace: Trace, seen: Observed) -> None:
+        result = self._result
+        result.run, result.manifest = trace.run, trace.manifest
+        faulted = [(step.fault.kind, step.timing.latency) for step in trace.steps if step.fault]
+        result.faults_met = [kind for kind, _ in faulted]
+        result.faults_met += ["latency" for kind, latency in faulted if latency and kind != "latency"]
+        for step in trace.steps:
+            # A step's own `fault` is the first of these, unless another fault struck its answer.
+            others = step.result_faults or []
+            shown = bool(others and step.fault and step.fault.rule == others[0].rule)
+            result.faults_met += [fault.kind for fault in others[shown:]]
+        result.findings = [finding.kind for finding in trace.findings]
+        result.failed_on = [kind for kind in result.findings if kind in self._settings.fail_on] or UNSET
+        result.steps, result.tokens = len(costs.counted(seen)), costs.total_tokens(seen)
+        result.simulated = trace.counts.simulated or UNSET
+        result.latency = round(sum(step.timing.upstream_seconds or 0 for step in trace.steps), 3)
+        made_up = [step for step in trace.steps if step.source == "simulated" and step.timing.upstream_seconds is None]
+        result.untimed = len(made_up) or UNSET
+
+
+def _graded(scores: dict[str, float], least: float | dict[str, float], seen: Observed) -> Iterator[Unmet | None]:
+    wanted = least if isinstance(least, dict) else {"average": least}
+    for name, minimum in wanted.items():
+        score = scores[name] if isinstance(least, dict) else fmean(scores.values())
+        yield (
+            None
+            if score >= minimum
+            else Unmet("wrong_answer", seen.last, f"the judge's {name} is {score:.3g}, below {minimum:g}")
+        )

@@ -124,12 +124,40 @@ class InProcess(Strict, frozen=True):
     )
 
 
+JUDGE_UPSTREAM = re.compile(r"judge(-[a-z0-9]+)*")
+
+
+class PanelJudge(Strict, frozen=True):
+    """One of several judges. Its key is named after its upstream: JUDGE_B_API_KEY for `judge-b`."""
+
+    model: str
+    upstream: Annotated[str, Meta(description="`judge`, or `judge-NAME`.")] = "judge"
+
+    def __post_init__(self) -> None:
+        if not JUDGE_UPSTREAM.fullmatch(self.upstream):
+            raise ValueError("a judge's `upstream` is `judge`, or `judge-NAME` in lower case, such as judge-b")
+
+    def __str__(self) -> str:
+        return self.model if self.upstream == "judge" else f"{self.model} at {self.upstream}"
+
+
 class Judge(Strict, frozen=True):
     """The model that scores answers for `retape test`. Its upstream is `judge`, by default at openai's URL."""
 
     model: str = "gpt-4o-mini"
     samples: Annotated[int, Meta(ge=1, le=100)] = 1
     rubric: Annotated[str | dict[str, str], Meta(description="A built-in name, a file, or dimensions.")] = "helpful"
+    panel: Annotated[tuple[PanelJudge, ...], Meta(description="Several judges, in place of `model`.")] = ()
+
+    def __post_init__(self) -> None:
+        if len(set(self.panel)) < len(self.panel):
+            raise ValueError("`panel` has one judge twice. To ask a judge more often, raise `samples`")
+        if self.panel and self.model != Judge().model:
+            raise ValueError("`panel` takes the place of `model`. Move that model into the panel")
+
+    @property
+    def members(self) -> tuple[PanelJudge, ...]:
+        return self.panel or (PanelJudge(self.model),)
 
 
 class MockCall(Strict, frozen=True):

@@ -11,6 +11,7 @@ from retape.base import documents, files
 from retape.base.json_values import at
 from retape.errors import RetapeError
 from retape.fault_profiles.aiming import PlannedFault
+from retape.suites.judging.records import GoalDrift, Judged, JudgeFigures, Said
 from retape.traces.history_tables import Score
 from retape.traces.trace import Manifest
 
@@ -49,6 +50,9 @@ class Result(Struct, kw_only=True):
     arguments: Share = msgspec.field(default_factory=Share)
     extra_calls: int | None = None
     judge: dict[str, float] = {}
+    judged: Judged | UnsetType = UNSET
+    dialogue: list[Said] | UnsetType = UNSET
+    answer_id: str | UnsetType = UNSET  # the same for the same answers to the same inputs
     faults_met: list[str] = []
     findings: list[str] = []
     failed_on: list[str] | UnsetType = UNSET  # the findings that --fail-on named, whatever `label` says
@@ -157,6 +161,8 @@ class Report(Struct, kw_only=True):
     shards: list[Annotated[str, Meta(pattern=r"^\d+/\d+$")]] = []
     subsets: list[Subset] | UnsetType = UNSET  # if not the whole suite. A merge has one for each of its parts.
     figures: dict[str, Figures] = {}
+    judge: JudgeFigures | UnsetType = UNSET
+    goal_drift: dict[str, GoalDrift] | UnsetType = UNSET  # of the clean runs, and of the faulted
     explored: Explored | UnsetType = UNSET
     gate: Gate | None = None
     results: list[Result]

@@ -67,6 +67,7 @@ class Scenario(Expectations, frozen=True, kw_only=True):
     vars: dict[str, Any] = {}
     rubric: str | dict[str, str] | None = None
     samples: Annotated[int, Meta(ge=1, le=100)] | None = None
+    keeps_goal: Annotated[bool | str, Meta(description="The judge looks for goal drift. Text states the goal.")] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -74,7 +75,7 @@ class Scenario(Expectations, frozen=True, kw_only=True):
             raise ValueError("`id` must be one line of text")
         if (self.input is None) == (not self.turns):
             raise ValueError("give either `input` or `turns`")
-        if not any(each.expects_anything for each in (self, *self.turns)):
+        if not self.keeps_goal and not any(each.expects_anything for each in (self, *self.turns)):
             raise ValueError("it expects nothing, so it could never fail. Add an expectation, such as `expected_tools`")
 
     @property

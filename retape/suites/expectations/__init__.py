@@ -20,7 +20,7 @@ C = TypeVar("C", bound=Check)
 # A scenario has these keys or attributes itself.
 _TAKEN = (
     *("id", "input", "turns", "tags", "group", "cassette", "faults", "mocks", "state", "vars", "rubric", "samples"),
-    *("judge_score_min", "check", "expected", "expects_anything", "variant", "conversation"),
+    *("judge_score_min", "keeps_goal", "check", "expected", "expects_anything", "variant", "conversation"),
 )
 
 

@@ -251,6 +251,9 @@ components:
         counts: {$ref: "#/components/schemas/Counts"}
         steps: {type: array, description: In order of arrival., items: {$ref: "#/components/schemas/Step"}}
         findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+        conduct:
+          description: The agent's answers, if the run was a scenario's.
+          type: object
         partial_state:
           description: >-
             The tables of a world that may have more records than `state` shows, by upstream and then by path.

@@ -44,7 +44,7 @@ from retape.sandbox.sources.withheld import Withheld
 from retape.sandbox.tracing import Tracer
 from retape.traces.events import Events, NothingReplayed, Notice, NoTraffic, SecretNotSet
 from retape.traces.summary import BAD_INPUT, Outcome, Summary
-from retape.traces.trace import Counts, Ending, Finding, PartialTable, PartialTables, Tables, Trace, format_of
+from retape.traces.trace import Conduct, Counts, Ending, Finding, PartialTable, PartialTables, Tables, Trace, format_of
 
 if TYPE_CHECKING:
     from retape.sandbox.sources.world import WorldSource
@@ -75,6 +75,7 @@ class Run:
     def __init__(self, settings: Settings, cassette: Cassette) -> None:
         self.id = secrets.token_hex(12)  # whoever knows it can use the run
         self.settings, self._cassette = settings, cassette
+        self.conduct: Conduct | None = None  # for whoever put a scenario to the agent to set
         self._started, self._cassette_sha256 = datetime.now(UTC), cassette.sha256
         config, modes, header, numbers = settings.config, settings.modes, cassette.header, count()
 
@@ -230,4 +231,5 @@ class Run:
             findings=self.findings(),
             state=_joined(self.world.simulation.tables() if self.world else {}, own),  # a world sees nothing unscrubbed
             partial_state=self.partial_tables() or UNSET,
+            conduct=self.tracer.scrubbed_conduct(self.conduct) if self.conduct else UNSET,
         )

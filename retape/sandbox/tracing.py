@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator
 from typing import Any
 
 import msgspec
+from msgspec import structs
 
 from retape.base.json_values import to_json
 from retape.cassettes.scrubbing.scrubber import Scrubber
@@ -16,7 +17,7 @@ from retape.sandbox.refusals import unsupported
 from retape.traces import findings, rendering
 from retape.traces.events import Events, FaultHidMiss, Notice, Refusal, ToolsUnseen
 from retape.traces.steps import Step, Steps
-from retape.traces.trace import FaultMet, Finding, Origin, TracedStep
+from retape.traces.trace import Conduct, FaultMet, Finding, Origin, TracedStep
 from retape.traces.unseen_tools import UnseenTools
 
 
@@ -153,3 +154,12 @@ class Tracer:
 
     def scrubbed_json(self, value: Any) -> Any:
         return msgspec.json.decode(self._scrubber.scrub(Response(status=200, body=to_json(value))).body)
+
+    def scrubbed_conduct(self, conduct: Conduct) -> Conduct:
+        scrub = self._scrubber.scrub_text
+        turns = [
+            structs.replace(turn, answer=scrub(turn.answer), state=turn.state and self.scrubbed_json(turn.state))
+            for turn in conduct.turns
+        ]
+        refusals, unreached = (list(map(scrub, lines)) for lines in (conduct.refusals, conduct.unreached))
+        return Conduct(turns, conduct.label, scrub(conduct.problem), refusals, unreached)

@@ -4,19 +4,19 @@ import asyncio
 import os
 import secrets
 import signal
+import socket
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Literal, NamedTuple
+from typing import IO, Literal, NamedTuple, Protocol
 from urllib.parse import urlsplit
 
 import aiohttp
 
 from retape.base.json_values import compact, parse_json, to_json
 from retape.errors import RetapeError
-from retape.proxy.doors.http.gateway import Gateway
 from retape.proxy.doors.stdio import rendezvous
 from retape.proxy.fetch import connections
 from retape.proxy.process.launch import Isolation
@@ -33,6 +33,14 @@ class AgentReply(NamedTuple):
     problem: str = ""
 
 
+class Entrance(Protocol):
+    """All that an isolated agent can reach."""
+
+    url: str
+
+    async def accept(self, listener: socket.socket) -> asyncio.Server: ...
+
+
 class Question(NamedTuple):
     id: str
     input: str
@@ -40,9 +48,9 @@ class Question(NamedTuple):
 
 
 async def ask_command(
-    command: Sequence[str], question: Question, environ: Mapping[str, str], seconds: float, only: Gateway | None
+    command: Sequence[str], question: Question, environ: Mapping[str, str], seconds: float, only: Entrance | None
 ) -> AgentReply:
-    """With `only`, the agent can reach that gateway and nothing else."""
+    """With `only`, the agent can reach that and nothing else."""
     with _scratch() as output:
         given = {
             "RETAPE_INPUT": question.input,
@@ -59,15 +67,20 @@ async def ask_command(
         return said
 
 
-async def run_check(command: Sequence[str], trace: Trace, answer: str, seconds: float) -> AgentReply:
+async def run_check(command: Sequence[str], trace: Trace, answer: str, seconds: float, folder: Path) -> AgentReply:
     with _scratch() as file:
         file.write_bytes(to_json(trace))
         variables = {**os.environ, **_fitting({"RETAPE_ANSWER": answer}), "RETAPE_TRACE": str(file)}
-        return await execute(command, to_json({"answer": answer, "trace": trace}), variables, seconds)
+        return await execute(command, to_json({"answer": answer, "trace": trace}), variables, seconds, folder=folder)
 
 
 async def execute(
-    command: Sequence[str], stdin: bytes, environ: Mapping[str, str], seconds: float, only: Gateway | None = None
+    command: Sequence[str],
+    stdin: bytes,
+    environ: Mapping[str, str],
+    seconds: float,
+    only: Entrance | None = None,
+    folder: Path | None = None,
 ) -> AgentReply:
     # Files, not pipes: a child that is left behind can hold a pipe open for ever.
     with _nameless() as given, _nameless() as stdout, _nameless() as stderr, ExitStack() as stack:
@@ -81,6 +94,7 @@ async def execute(
                 stdout=stdout,
                 stderr=stderr,
                 env=environ,
+                cwd=folder,
                 start_new_session=True,
                 pass_fds=[isolation.descriptor] if isolation else [],
             )
@@ -109,7 +123,7 @@ async def execute(
 
 
 async def ask_url(url: str, question: Question, environ: Mapping[str, str], seconds: float) -> AgentReply:
-    body = {**question._asdict(), "env": dict(environ)}
+    body = {**question._asdict(), "env": dict(environ), "timeout": seconds}
     try:
         async with (
             asyncio.timeout(seconds),

@@ -13,7 +13,7 @@ from retape.errors import RetapeError
 from retape.fault_profiles.aiming import PlannedFault
 from retape.suites.judging.records import GoalDrift, Judged, JudgeFigures, Said
 from retape.traces.history_tables import Score
-from retape.traces.trace import Manifest
+from retape.traces.trace import Manifest, Trace
 
 FORMAT = 2  # the newest that can be read
 Label = Literal["wrong_tool", "wrong_arguments", "wrong_answer", "wrong_state", "crash", "limit", "finding", "miss"]
@@ -43,6 +43,7 @@ class Result(Struct, kw_only=True):
     group: str | None = None
     tags: list[str] | UnsetType = UNSET
     file: str = ""
+    scenario_sha256: str | UnsetType = UNSET  # of the scenario as this seed made it, with its rubric
     run: str = ""
     answer: str = ""
     expectations: Share = msgspec.field(default_factory=Share)
@@ -151,6 +152,15 @@ class Explored(Struct):
     untried: list[Untried] = []
 
 
+class Asked(Struct, kw_only=True):
+    """What the sweep was asked to run, which tells a run that is missing from one that never was."""
+
+    seeds: list[int]
+    faults: str | None
+    fail_on: list[str] = []
+    pack: str | UnsetType = UNSET  # its id
+
+
 class Report(Struct, kw_only=True):
     """What `retape test --json` writes."""
 
@@ -158,6 +168,7 @@ class Report(Struct, kw_only=True):
     started: str
     seconds: float = 0
     interrupted: bool = False
+    asked: Asked | UnsetType = UNSET
     shards: list[Annotated[str, Meta(pattern=r"^\d+/\d+$")]] = []
     subsets: list[Subset] | UnsetType = UNSET  # if not the whole suite. A merge has one for each of its parts.
     figures: dict[str, Figures] = {}
@@ -166,6 +177,7 @@ class Report(Struct, kw_only=True):
     explored: Explored | UnsetType = UNSET
     gate: Gate | None = None
     results: list[Result]
+    traces: dict[str, Trace] | UnsetType = UNSET  # by run, where the file must be enough for `retape verify`
 
 
 def format_of(results: Sequence[Result]) -> int:
@@ -243,6 +255,8 @@ def merge(paths: Sequence[Path]) -> Report:
     return Report(
         format=FORMAT,
         subsets=UNSET if whole else subsets,
+        asked=reports[0].asked if all(report.asked == reports[0].asked for report in reports) else UNSET,
+        traces={run: trace for report in reports for run, trace in (report.traces or {}).items()} or UNSET,
         started=min(report.started for report in reports),
         seconds=max(report.seconds for report in reports),
         interrupted=any(report.interrupted for report in reports),

@@ -1,31 +1,33 @@
 """From what an agent did in a run to its result. It needs neither the agent nor the run, so it can be done again."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from statistics import fmean
 
 from msgspec import UNSET
 
 from retape.sandbox.settings import Settings
 from retape.suites import agents, expectations, judge
-from retape.suites.conduct import Conduct
 from retape.suites.expectations import costs, tools
 from retape.suites.expectations.observed import Observed, Unmet
 from retape.suites.results import Result
 from retape.suites.scenario import Expectations, Scenario
 from retape.traces.events import Notice
 from retape.traces.summary import MISSED
-from retape.traces.trace import Trace
+from retape.traces.trace import Conduct, Trace
+
+# Runs a `check` command on a trace and an answer.
+Check = Callable[[Sequence[str], Trace, str], Awaitable[agents.AgentReply]]
 
 
 class Scoring:
-    """Fills in one `result`. `timeout` is for a `check`."""
+    """Fills in one `result`."""
 
     def __init__(
-        self, result: Result, scenario: Scenario, settings: Settings, its_judge: judge.Judge, timeout: float
+        self, result: Result, scenario: Scenario, settings: Settings, its_judge: judge.Judge, check: Check
     ) -> None:
         self._result, self._scenario, self._settings = result, scenario, settings
-        self._judge, self._timeout = its_judge, timeout
+        self._judge, self._check = its_judge, check
         self._broke_down: Unmet | None = None  # if the agent crashed or was stopped
         self._unmet: list[Unmet] = []
         self._no_verdict: Unmet | None = None
@@ -65,7 +67,7 @@ class Scoring:
             tools.count_choices(expected_tools, seen, self._result)
         if wanted.check and thoroughly:
             command = shlex.split(wanted.check) if isinstance(wanted.check, str) else wanted.check
-            reply = await agents.run_check(command, trace, seen.answer, self._timeout)
+            reply = await self._check(command, trace, seen.answer)
             verdicts.append(Unmet("wrong_answer", seen.last, f"the check {reply.problem}") if reply.label else None)
         if wanted.judge_score_min is not None and thoroughly and not any(verdicts):
             try:

@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -63,7 +64,7 @@ async def on_cluster(plan: Plan, scheduler: str) -> AsyncIterator[Performer]:
     except (OSError, ValueError) as error:
         raise RetapeError(f"no Dask scheduler answers at {scheduler}: {error}") from error
     # Without its cached settings, which hold this machine's keys. Each worker uses its own.
-    portable = Plan(plan.options, plan.command, plan.agent_url, plan.timeout, plan.isolate, plan.since)
+    portable = replace(plan)
 
     async def remotely(trial: Trial) -> TrialOutput:
         done: TrialOutput = await client.submit(partial(_on_worker, portable, trial, Path.cwd()), pure=False)

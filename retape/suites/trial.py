@@ -4,12 +4,15 @@ import asyncio
 import time
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 from msgspec import structs
 
 from retape.base.dice import Dice
+from retape.base.json_values import digest
 from retape.errors import RetapeError
 from retape.fault_profiles.aiming import AimedPlan, Aims, Opening
 from retape.fault_profiles.fault import Fault
@@ -24,14 +27,13 @@ from retape.sandbox import settings
 from retape.sandbox.run import Run
 from retape.sandbox.settings import Settings
 from retape.suites import agents, judge
-from retape.suites.conduct import Conduct, TurnTaken
 from retape.suites.expectations.observed import listed
 from retape.suites.results import Result
 from retape.suites.scenario import Task
-from retape.suites.scoring import Scoring
+from retape.suites.scoring import Check, Scoring
 from retape.traces import history, shared_warnings
 from retape.traces.events import FaultHidMiss
-from retape.traces.trace import Trace
+from retape.traces.trace import Conduct, Trace, TurnTaken
 
 
 @dataclass
@@ -44,6 +46,7 @@ class Plan:
     timeout: float
     isolate: bool = False
     since: int = field(default_factory=lambda: time.time_ns() // 1000)
+    folder: Path = Path()  # where a `check` runs
 
     @cached_property
     def base(self) -> Settings:
@@ -98,7 +101,7 @@ def _url(runs: Runs, pipeline: Pipeline) -> str:
 
 
 class Performance:
-    def __init__(self, plan: Plan, trial: Trial, runs: Runs) -> None:
+    def __init__(self, plan: Plan, trial: Trial, runs: Runs, check: Check | None = None) -> None:
         self._plan, self._runs, task = plan, runs, trial.task
         seed = Dice(trial.seed, task.id).integer("scenario") % 2**31  # so that scenarios do not all meet one fault
         self.scenario = scenario = task.scenario.variant(seed)
@@ -132,14 +135,22 @@ class Performance:
             group=scenario.group,
             tags=listed(scenario.tags),
             file=str(task.file),
+            scenario_sha256=digest([msgspec.to_builtins(structs.replace(scenario, vars={})), task.rubric]),
         )
-        self.scoring = Scoring(self.result, scenario, self.settings, self.judge, plan.timeout)
+        check = check or partial(agents.run_check, seconds=plan.timeout, folder=plan.folder)
+        self.scoring = Scoring(self.result, scenario, self.settings, self.judge, check)
 
     async def perform(self, ask: Ask) -> TrialOutput:
         pipeline = await self._runs.start(self.settings)
         run, result, conduct, finished = pipeline.run, self.result, Conduct([]), False
+        scrubber, openings = run.scrubber, list[Opening]()
         try:
             await self._converse(pipeline, ask, conduct)
+            conduct.refusals = await pipeline.worker.do(run.summary.refusal_lines)
+            if isinstance(plan := run.faults.plan, AimedPlan):
+                survey = partial(plan.survey, list(run.faults.struck), scrubber.scrub, scrubber.scrub_text)
+                result.plan, conduct.unreached, openings = await pipeline.worker.do(survey, slow=True)
+            run.conduct = conduct
             # An agent that a fault brings down has still made a branch worth keeping.
             finished = not conduct.label or bool(run.steps.faults)
         finally:
@@ -147,12 +158,7 @@ class Performance:
         if outcome.error:
             raise RetapeError(outcome.error)
 
-        trace, scrubber = await pipeline.trace(outcome), run.scrubber
-        conduct.refusals, openings = run.summary.refusal_lines(), list[Opening]()
-        if isinstance(plan := run.faults.plan, AimedPlan):
-            result.plan, conduct.unreached, openings = await asyncio.to_thread(
-                plan.survey, list(run.faults.struck), scrubber.scrub, scrubber.scrub_text
-            )
+        trace, conduct.refusals = await pipeline.trace(outcome), run.summary.refusal_lines()
         await self.scoring.score(trace, conduct)
 
         runs = (run, *self.judge.runs)
@@ -181,7 +187,7 @@ class Performance:
             reply = await _unless_stopped(ask(question, pipeline, seconds), pipeline)
             result.seconds += time.monotonic() - started
             await pipeline.drain()
-            state = await pipeline.worker.do(lambda: (run.tables(), run.partial_tables()))
+            state = await pipeline.worker.do(lambda: (run.tables(), run.partial_tables())) if turn.expected else ()
             answer = reply.answer.replace(_url(self._runs, pipeline), PLACEHOLDER)
             conduct.turns.append(TurnTaken(answer, first, len(run.steps), *state))
             if reply.label:

@@ -209,6 +209,26 @@ class Finding(Struct):
     message: str
 
 
+class TurnTaken(Struct, omit_defaults=True):
+    """The agent's answer to one turn, and its steps from `first` up to `end`. The state is that after them."""
+
+    answer: str
+    first: int
+    end: int
+    state: Tables = {}  # only if the turn has expectations of its own
+    partial_state: PartialTables = {}
+
+
+class Conduct(Struct, omit_defaults=True):
+    """What the agent did in a scenario, beyond its requests. With a `label`, the last turn ended in that `problem`."""
+
+    turns: Annotated[list[TurnTaken], Meta(min_length=1)]
+    label: Literal["crash", "limit", "miss"] | None = None
+    problem: str = ""
+    refusals: list[str] = []  # why requests missed or were blocked
+    unreached: list[str] = []  # the planned faults that did not strike
+
+
 class Trace(Struct, kw_only=True):
     """What happened in one run, step by step."""
 
@@ -221,3 +241,4 @@ class Trace(Struct, kw_only=True):
     findings: list[Finding] = []
     state: Tables = {}
     partial_state: PartialTables | UnsetType = UNSET
+    conduct: Conduct | UnsetType = UNSET  # with the steps, it is all that scoring needs

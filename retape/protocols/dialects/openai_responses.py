@@ -1,6 +1,7 @@
 """OpenAI Responses."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -44,6 +45,41 @@ def _is_call(item: Json) -> bool:
 
 def _call_in(item: Json) -> ToolCall:
     return ToolCall.of(item["name"], item.get("arguments", item.get("input")), item.get("call_id"))
+
+
+def _identity(item: Any) -> tuple[Any, Any]:
+    """Without `id`, which some services change from one event to the next."""
+    return at(item, "type"), at(item, "call_id")
+
+
+def _item_meant(event: Json, current: Json | None, items: list[Json]) -> Json | None:
+    """The item that an event goes on with, if any. `current` is the latest at the event's index."""
+    given, id = event.get("item"), event.get("item_id")
+    if given is None:
+        if not id or at(current, "id") == id:
+            return current
+        return next((item for item in reversed(items) if item.get("id") == id), current)
+    if event.get("type") == "response.output_item.added":
+        return None
+    fitting = [item for item in (current, *reversed(items)) if item and _identity(item) == _identity(given)]
+    if given.get("call_id") and fitting:
+        return fitting[0]
+    # A call may get its `call_id` only when it is done.
+    alike = current if _identity(current) == (given.get("type"), None) else None
+    return next((item for item in fitting if item.get("id") and item["id"] == given.get("id")), alike)
+
+
+def _left_out(items: list[Json], output: list[Json]) -> list[Json]:
+    """The streamed items that the end does not repeat, as with some compatible services."""
+    streamed, repeated = (Counter(at(item, "type") for item in each) for each in (items, output))
+    known = [*map(_identity, output)]
+    return [
+        item
+        for item in items
+        if (kind := item.get("type")) != "reasoning"
+        and streamed[kind] > repeated[kind]
+        and _identity(item) not in known
+    ]
 
 
 def _item_events(item: Json) -> Iterator[tuple[str, Json]]:
@@ -124,21 +160,27 @@ class OpenAIResponses(Dialect):
 
     def gather(self, events: list[Event]) -> Json:
         whole: Json = {}
-        items: dict[int, Json] = {}
+        items: list[Json] = []
+        begun: dict[int, Json] = {}  # some compatible services give every item the same index
         for _, event in events:
             kind, index = event.get("type", ""), event.get("output_index", 0)
             whole = event.get("response", whole)
+            item = _item_meant(event, begun.get(index), items)
             if kind.startswith("response.output_item."):
-                items[index] = event["item"]
-            elif kind == "response.function_call_arguments.delta" and index in items:  # a resumed stream may lack it
-                extend(items[index], {"arguments": event["delta"]}, "arguments")
+                if item is None:
+                    items.append(item := {})
+                item.clear()
+                item.update(event["item"])
+                begun[index] = item
+            elif kind == "response.function_call_arguments.delta" and item:  # a resumed stream may lack it
+                extend(item, {"arguments": event["delta"]}, "arguments")
             elif kind == "response.output_text.delta":
-                item = items.setdefault(index, {"type": "message"})
+                if item is None or item.get("type") != "message":
+                    items.append(item := {"type": "message"})
+                    begun[index] = item
                 item["content"] = [{"type": "output_text", "text": f"{_text_of(item)}{event['delta']}"}]
-        output = whole.get("output") or []  # some compatible services do not repeat every item at the end
-        kinds = [at(item, "type") for item in output]
-        left_out = [item for item in items.values() if item.get("type") not in [*kinds, "reasoning"]]
-        return {**whole, "output": output + left_out if output else list(items.values())}
+        output = whole.get("output")
+        return {**whole, "output": output + _left_out(items, output) if output else items}
 
     def events(self, whole: Json, request: Request) -> Iterator[Event]:
         opening: Json = {**whole, "status": "in_progress", "incomplete_details": None, "output": [], "usage": None}

@@ -137,25 +137,27 @@ class AnthropicMessages(Dialect):
 
     def gather(self, events: list[Event]) -> Json:
         whole: Json = {}
-        blocks: dict[int, Json] = {}
+        blocks: list[Json] = []
+        begun: dict[int, Json] = {}  # some gateways give every block the same index
         for _, event in events:
             match event.get("type"):
                 case "message_start":
                     whole = event["message"]
                 case "content_block_start":
-                    blocks[event["index"]] = event["content_block"]
+                    begun[event["index"]] = event["content_block"]
+                    blocks.append(event["content_block"])
                 case "content_block_delta" if "citation" in event["delta"]:
-                    extend(blocks[event["index"]], {"citations": [event["delta"]["citation"]]}, "citations")
+                    extend(begun[event["index"]], {"citations": [event["delta"]["citation"]]}, "citations")
                 case "content_block_delta":
-                    extend(blocks[event["index"]], dropping(event["delta"], ("type",)), *_STREAMED, "partial_json")
+                    extend(begun[event["index"]], dropping(event["delta"], ("type",)), *_STREAMED, "partial_json")
                 case "message_delta":
                     extend(whole, event["delta"])
                     extend(whole.setdefault("usage", {}), event.get("usage") or {})
-        for block in blocks.values():
+        for block in blocks:
             if written := block.pop("partial_json", ""):
                 parsed = parse_json(written, as_written=True)
                 block["input"] = written if parsed is None else parsed
-        return {**whole, "content": [*(whole.get("content") or []), *blocks.values()]}
+        return {**whole, "content": [*(whole.get("content") or []), *blocks]}
 
     def events(self, whole: Json, request: Request) -> Iterator[Event]:
         events: list[tuple[str, Json]] = [("message_start", {"message": {**whole, "content": [], "stop_reason": None}})]

@@ -60,6 +60,11 @@ def _is_call(block: Json) -> bool:
     return "toolUse" in block
 
 
+def _kind(block: Json) -> str:
+    """Of a block or a delta. Citations and the like belong to the text."""
+    return next((kind for kind in ("toolUse", "reasoningContent") if kind in block), "text")
+
+
 def _block_events(block: Json) -> Iterator[tuple[str, Json]]:
     parts: list[Json] = [{"text": delta} for delta in deltas(block.get("text", ""))]
     if use := block.get("toolUse"):
@@ -149,12 +154,18 @@ class Converse(_OnBedrock):
 
     def gather(self, events: list[Event]) -> Json:
         whole: Json = {}
-        blocks: dict[int, Json] = {}
+        blocks: list[Json] = []
+        begun: dict[int, Json] = {}  # some gateways give every block the same index
         for name, event in events:
             if name in ("messageStop", "metadata"):
                 extend(whole, dropping(event, ("p",)))  # "p" is padding
             elif part := event.get("start") or event.get("delta"):
-                block = blocks.setdefault(event["contentBlockIndex"], {})
+                index = event["contentBlockIndex"]
+                # Only some blocks have a start. Text and reasoning begin with a delta of their kind.
+                if event.get("start") or index not in begun or _kind(begun[index]) != _kind(part):
+                    begun[index] = {}
+                    blocks.append(begun[index])
+                block = begun[index]
                 if "toolUse" in part:
                     extend(block.setdefault("toolUse", {}), part["toolUse"], "input")
                 elif "reasoningContent" in part:
@@ -162,10 +173,10 @@ class Converse(_OnBedrock):
                     extend(reasoning, part["reasoningContent"], "text", "signature")
                 else:
                     extend(block, part, "text")
-        for use in (block["toolUse"] for block in filter(_is_call, blocks.values())):
+        for use in (block["toolUse"] for block in filter(_is_call, blocks)):
             parsed = parse_json(use.get("input") or "{}", as_written=True)
             use["input"] = use["input"] if parsed is None else parsed
-        return {**whole, "output": {"message": {"role": "assistant", "content": list(blocks.values())}}}
+        return {**whole, "output": {"message": {"role": "assistant", "content": blocks}}}
 
     def events(self, whole: Json, request: Request) -> Iterator[Event]:
         yield "messageStart", {"role": "assistant"}

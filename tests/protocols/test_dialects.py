@@ -2,6 +2,7 @@
 
 import json
 import re
+import urllib.request
 
 import anthropic
 import cohere
@@ -298,3 +299,22 @@ def test_embeddings_are_counted_and_a_count_of_tokens_is_free(retape, upstream, 
         server.send(path, json={"model": "m", "messages": [], "anthropic_version": "v"})
     [step] = retape.trace()["steps"]
     assert (step["llm"]["input_tokens"], "unread" in step, "uncounted" in step) == (count, False, False)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/mistral/v1/chat/completions",
+        "/vertex/v1/projects/p/locations/l/publishers/mistralai/models/mistral-small:streamRawPredict",
+    ],
+)
+def test_a_mock_streams_a_tool_call_whole_as_mistrals_sdk_requires(retape, path):
+    retape.write("retape.yaml", MOCKS)
+    asked = {"model": "mistral-small", "messages": [{"role": "user", "content": "Weather?"}], "stream": True}
+    with retape.serve() as server:
+        request = urllib.request.Request(server.url + path, json.dumps(asked).encode())
+        request.add_header("Content-Type", "application/json")
+        with urllib.request.urlopen(request) as response:
+            chunks = [json.loads(data) for data in re.findall(r"data: (\{.*)", response.read().decode())]
+    pieces = [call["function"] for chunk in chunks for call in chunk["choices"][0]["delta"].get("tool_calls", [])]
+    assert [(piece["name"], json.loads(piece["arguments"])) for piece in pieces] == [("weather", ARGUMENTS)]

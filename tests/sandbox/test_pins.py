@@ -155,6 +155,13 @@ def test_a_pinned_model_goes_in_the_path_where_that_names_it(arriving):
     assert "pin.model was left out for gemini-2.5-pro: its API has no claude-opus-4-7@default." in summary
 
 
+def test_the_summary_names_the_deployment_where_the_request_names_no_model(arriving):
+    _, summary = arriving(
+        "{temperature: 0}", [("/azure/openai/deployments/prod-o3/chat/completions", {"messages": HI})]
+    )
+    assert "pin.temperature was left out for prod-o3: the model takes none." in summary
+
+
 def test_the_summary_says_once_what_was_left_out_and_the_agents_own_value_stays(arriving):
     requests = [chat("gpt-5.5", temperature=1), chat("gpt-5.5"), chat("gpt-4o")]
     received, summary = arriving("{temperature: 0, seed: 7}", requests)

@@ -46,7 +46,7 @@ _FINISHES: dict[str, Finish] = {
     "content_filter": "refusal",
 }
 CREATED = 1767225600  # when every mocked answer says it was made: 1 January 2026
-_DEPLOYMENT = re.compile(r"(?<=/deployments/)[^/]+(?=/chat/completions$)")  # at Azure
+_DEPLOYMENT = re.compile(r"(?<=/deployments/)[^/]+(?=/chat/completions/?$)")  # at Azure
 _TEXTS = ("reasoning", "reasoning_content", "content", "refusal")
 CANNOT_CHANGE_THE_ANSWER = ("prompt_cache_key", "prompt_cache_retention", "safety_identifier")
 
@@ -185,6 +185,11 @@ class OpenAIChat(Dialect):
                     _add_to_calls(message.setdefault("tool_calls", []), piece)
         return {**whole, "object": "chat.completion", "choices": list(choices.values())}
 
+    def call_pieces(self, call: Json, index: int) -> Iterator[Json]:
+        """A tool call as a stream has it."""
+        yield {**call, "index": index, "function": {**call["function"], "arguments": ""}}
+        yield from ({"index": index, "function": {"arguments": d}} for d in deltas(call["function"]["arguments"]))
+
     def events(self, whole: Json, request: Request) -> Iterator[Event]:
         head = {**dropping(whole, ("choices", "usage", "x_groq")), "object": "chat.completion.chunk"}
         from_groq = "x_groq" in whole or request.upstream == "groq"
@@ -193,9 +198,7 @@ class OpenAIChat(Dialect):
             parts: list[Json] = [{"role": "assistant", **dropping(message, (*_TEXTS, "tool_calls"))}]
             parts += [{key: delta} for key in _TEXTS for delta in deltas(message.get(key) or "")]
             for index, call in enumerate(message.get("tool_calls") or []):
-                functions = ({"arguments": delta} for delta in deltas(call["function"]["arguments"]))
-                opening = {**call, "index": index, "function": {**call["function"], "arguments": ""}}
-                parts += [{"tool_calls": [c]} for c in [opening, *({"index": index, "function": f} for f in functions)]]
+                parts += [{"tool_calls": [piece]} for piece in self.call_pieces(call, index)]
             for delta in [*parts, {}]:
                 finish = None if delta else choice.get("finish_reason")
                 chunk = {**head, "choices": [{"index": number, "delta": delta, "finish_reason": finish}]}

@@ -47,6 +47,7 @@ class Provider:
     signs_host: ClassVar[bool] = False  # a request's signature covers the host that it is sent to
     chosen_by: ClassVar[tuple[str, ...]] = ()  # any of these variables makes an SDK use it `instead_of` another
     instead_of: ClassVar[str] = ""
+    switches: ClassVar[dict[str, str]] = {}  # variables that turn a client to it, each from the provider named
 
     # A user's own upstream or plug-in may have its name, its variables or its hosts, and keeps them.
     # Only the requests that a dialect reads count as a model's.
@@ -90,6 +91,13 @@ class Provider:
 
     def replay_variables(self, recorded: Request | None) -> dict[str, str]:
         """The other variables that its clients need, to ask as that recorded call did. None: a mock will answer."""
+        return {}
+
+    def switched_on(self, environ: Mapping[str, str]) -> list[str]:
+        return [name for name in self.switches if environ.get(name, "").lower() in ("true", "1")]
+
+    def client_variables(self, recorded: Request) -> dict[str, str]:
+        """Those that only the client which made this call reads. They win over `replay_variables`."""
         return {}
 
     def ending(self, variable: str, recorded: Request | None) -> str:

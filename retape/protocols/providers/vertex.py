@@ -1,7 +1,7 @@
 """Google's Vertex AI. Each publisher's models keep their own dialect, behind Google's paths and errors."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -76,11 +76,16 @@ class VertexChat(_RawPredict, OpenAIChat):
     def error(self, failure: Failure) -> Response:
         return VertexGemini().error(failure)
 
+    def call_pieces(self, call: Json, index: int) -> Iterator[Json]:
+        """Each call is streamed whole, as Mistral's SDK requires."""
+        yield {**call, "index": index}
+
 
 _LOGIN = "/retape-login"  # vertex_login.json sends Google's libraries here for a token
 _PLACE = re.compile(r"/projects/(?P<project>[\w.:-]+)/locations/(?P<location>[a-z0-9-]+)/")
 _PROJECTS = ("GOOGLE_CLOUD_PROJECT", "ANTHROPIC_VERTEX_PROJECT_ID", "VERTEXAI_PROJECT")
 _LOCATIONS = ("GOOGLE_CLOUD_LOCATION", "CLOUD_ML_REGION", "VERTEXAI_LOCATION")
+_SWITCHES = ("GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_ENTERPRISE")
 
 
 def _url_in(location: str) -> str | None:
@@ -110,6 +115,7 @@ class Vertex(Provider):
     disguise = "/~aiplatform.googleapis.com"
     telemetry_paths = (_LOGIN,)
     key_files = ("~/.config/gcloud/application_default_credentials.json",)
+    switches = dict.fromkeys(_SWITCHES, "gemini")
     defers = True
     dialects = (VertexGemini(), VertexClaude(), VertexChat())
 
@@ -127,19 +133,23 @@ class Vertex(Provider):
 
     def replay_variables(self, recorded: Request | None) -> dict[str, str]:
         place = _PLACE.search(recorded.path if recorded else "/projects/retape/locations/global/")
-        by_gemini = recorded is not None and "/publishers/google/" in recorded.path
-        variables = {"GOOGLE_GENAI_USE_VERTEXAI": "true"} if by_gemini else {}
-        if place:
-            variables |= dict.fromkeys(_PROJECTS, place["project"]) | dict.fromkeys(_LOCATIONS, place["location"])
-        return variables
+        if not place:
+            return {}
+        return dict.fromkeys(_PROJECTS, place["project"]) | dict.fromkeys(_LOCATIONS, place["location"])
+
+    def client_variables(self, recorded: Request) -> dict[str, str]:
+        """Claude is offered in few locations, so an agent often has another for it than for Gemini."""
+        place = self.replay_variables(recorded)
+        if "/publishers/anthropic/" in recorded.path:
+            return {name: place[name] for name in ("ANTHROPIC_VERTEX_PROJECT_ID", "CLOUD_ML_REGION") if place}
+        if "/publishers/google/" in recorded.path:
+            own = {name: place[name] for name in ("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION") if place}
+            return own | {_SWITCHES[0]: "true"}
+        return {}
 
     def disguised(self, environ: Mapping[str, str]) -> list[str]:
         """Unless its base URL ends like Google's, google-genai drops a project that came from a variable."""
-        switches = (environ.get(f"GOOGLE_GENAI_USE_{each}", "").lower() for each in ("VERTEXAI", "ENTERPRISE"))
-        names = [
-            "GOOGLE_VERTEX_BASE_URL",
-            *["GOOGLE_GEMINI_BASE_URL"] * any(each in ("true", "1") for each in switches),
-        ]
+        names = ["GOOGLE_VERTEX_BASE_URL", *["GOOGLE_GEMINI_BASE_URL"] * bool(self.switched_on(environ))]
         return [name for name in names if environ.get(name, ".googleapis.com").endswith(".googleapis.com")]
 
     def offline_variables(self) -> dict[str, str]:

@@ -85,7 +85,7 @@ class Admission:
         (sent, route, result_faults, pins_left_out), asking, exact_match, found = lookup
         request, clean = asking.request, asking.clean
         for pin, why in pins_left_out:
-            model = protocol.dialect and protocol.dialect.model(clean)
+            model = protocol.dialect and (protocol.dialect.model(clean) or protocol.dialect.deployment(clean.path))
             self._events.add(PinLeftOut(pin, (model or clean.upstream)[:200], why))
 
         recorded_id = None

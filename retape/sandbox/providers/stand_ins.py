@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from retape.base.json_values import dropping
+from retape.protocols.exchange import Request
 from retape.protocols.providers import PROVIDERS
 from retape.protocols.providers.provider import DUMMY_KEY, Provider
 from retape.sandbox.providers.use import ProviderUse
@@ -18,10 +20,20 @@ def variables(use: ProviderUse, environ: Mapping[str, str]) -> dict[str, str]:
     for name, call in use.answered.items():
         if not modes.of(name).fetches:
             provider = use.providers[name]
-            added |= {key: value for key, value in provider.replay_variables(call).items() if key not in environ}
+            added |= {key: value for key, value in _as_recorded(use, provider, call).items() if key not in environ}
             # Where another upstream is live, it may need the real login.
             added |= provider.offline_variables() if not modes.some.fetches or not _has_login(provider, environ) else {}
     return added
+
+
+def _as_recorded(use: ProviderUse, provider: Provider, first: Request | None) -> dict[str, str]:
+    """The variables that make a provider's clients ask as they did."""
+    found = provider.replay_variables(first)
+    for call in reversed(use.calls.get(provider.name, [])):  # so the first wins
+        found |= provider.client_variables(call)
+    if (_noted(use) or set()).isdisjoint(provider.switches):  # else a switch would take a client from its rival
+        return dropping(found, [switch for switch, rival in provider.switches.items() if rival in use.calls])
+    return found
 
 
 def wanted(use: ProviderUse, provider: Provider, environ: Mapping[str, str]) -> bool:
@@ -45,7 +57,7 @@ def choices(use: ProviderUse, own: Mapping[str, str], added: Mapping[str, str]) 
 
 
 def note(use: ProviderUse, upstream: str) -> tuple[str, ...]:
-    """For a model exchange's `credentials`: the names of the providers' keys that its agent had.
+    """For a model exchange's `credentials`: the names of the providers' keys and switches that its agent had.
 
     Without a note, replay gives a dummy to each provider that does not defer, and to no other that was not recorded.
     """
@@ -54,7 +66,9 @@ def note(use: ProviderUse, upstream: str) -> tuple[str, ...]:
     names = {key: provider for provider in PROVIDERS.all().values() for key in provider.keys if key in had}
     own = use.providers.get(upstream)
     needed = (own and own.defers) or any(each.defers and key in environ for key, each in names.items())
-    return (_NOTE + ",".join(sorted(names)),) if needed else ()
+    concerned = (each for each in use.providers.values() if upstream in (each.name, *each.switches.values()))
+    switches = [name for each in concerned for name in each.switched_on(environ)]
+    return (_NOTE + ",".join(sorted([*names, *switches])),) if needed or switches else ()
 
 
 def _noted(use: ProviderUse) -> set[str] | None:

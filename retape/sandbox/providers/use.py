@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from retape.base.json_values import dropping
 from retape.cassettes.cassette import Cassette
+from retape.cassettes.storage.index import Entry
 from retape.protocols.addresses import Route, Upstreams, is_origin, normal
 from retape.protocols.exchange import Request
 from retape.protocols.providers import PROVIDERS, deferring
@@ -63,13 +64,26 @@ class ProviderUse:
         return next((request for request in requests if recognise(request).model_call), None)
 
     @cached_property
+    def calls(self) -> dict[str, list[Request]]:
+        """For each provider, the first call at each path of its models, under whichever name the cassette has it."""
+        found: dict[str, list[Request]] = {}
+        for name in filter(self.first_call, self.providers):
+            firsts: dict[str, Entry] = {}
+            for entry in self.cassette.by_upstream[name]:
+                if entry.row.method == "POST":
+                    firsts.setdefault(entry.row.path, entry)
+            for call in (entry.request() for entry in firsts.values()):
+                if recognise(call).model_call:
+                    found.setdefault(self.upstreams.owner_of(call.path) or name, []).append(call)
+        return found
+
+    @cached_property
     def answered(self) -> dict[str, Request | None]:
         """The providers that the cassette or a mock answers for, with the first call if there is one."""
         mocked = {mock.when.upstream for mock in self.settings.config.mocks if mock.when.kind != "tool"}
         calls = {name: self.first_call(name) for name in self.providers}
         answered = {name: call for name, call in calls.items() if call or name in mocked}
-        owners = {self.upstreams.owner_of(call.path) or "": call for call in calls.values() if call}
-        return {name: call for name, call in owners.items() if name in self.providers} | answered
+        return {name: each[0] for name, each in self.calls.items() if name in self.providers} | answered
 
     def _is_taken(self, provider: Provider, url: str | None) -> bool:
         """Whether the user already deals with this provider's hosts in another way, which must go on working."""

@@ -30,7 +30,13 @@ _ERRORS = Errors(
         ),
     },
 )
+_TARGET = re.compile(r"/openai/deployments/[\w.-]+/chat/completions/\?api-version=[\w.-]+")
 _VERSION_FOR_MOCKS = "2024-10-21"
+
+
+class AzureChat(Chat):
+    # OpenAI's SDK adds the slash when its endpoint is the whole "target URI" that Azure's portal shows.
+    conversation_path = re.compile(r"/chat/completions/?$")
 
 
 class Azure(Service):
@@ -40,7 +46,7 @@ class Azure(Service):
     whole_url = re.compile(r"/openai(/(v1|deployments|responses)(/.*)?)?$")
     variables = {"AZURE_OPENAI_ENDPOINT": "", "AZURE_API_BASE": "", "AZURE_BASE_URL": ""}
     keys = ("AZURE_OPENAI_API_KEY", "AZURE_API_KEY", "AZURE_OPENAI_AD_TOKEN", "AZURE_AD_TOKEN")
-    dialects = (Chat(_ERRORS), Responses(_ERRORS))
+    dialects = (AzureChat(_ERRORS), Responses(_ERRORS))
     chosen_by = ("AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN")
     instead_of = "openai"
 
@@ -60,5 +66,7 @@ class Azure(Service):
 
     def ending(self, variable: str, recorded: Request | None) -> str:
         """A client with no API version takes the ending as the sign that it needs none."""
+        if recorded and variable == "AZURE_OPENAI_ENDPOINT" and _TARGET.fullmatch(target := recorded.target):
+            return target.replace("/?", "?")
         has_none = recorded and recorded.path.startswith(self.api) and "api-version" not in recorded.query
         return self.api if has_none and variable == "AZURE_OPENAI_ENDPOINT" else ""

@@ -1,5 +1,7 @@
 """Mistral."""
 
+from collections.abc import Iterator
+
 from retape.base.json_values import Json
 from retape.protocols.providers.compatible.service import Chat, Error, Errors, Service
 
@@ -27,10 +29,16 @@ _ERRORS = Errors(
 )
 
 
+class MistralChat(Chat):
+    def call_pieces(self, call: Json, index: int) -> Iterator[Json]:
+        """Mistral streams each call whole, and its SDK refuses a piece that has no name."""
+        yield {**call, "index": index}
+
+
 class Mistral(Service):
     name = "mistral"
     url = "https://api.mistral.ai"
     # For a chat, litellm reads MISTRAL_AZURE_API_BASE, wherever the model is hosted.
     variables = {"MISTRAL_BASE_URL": "", "MISTRAL_API_BASE": "/v1", "MISTRAL_AZURE_API_BASE": "/v1"}
     keys = ("MISTRAL_API_KEY", "MISTRAL_AZURE_API_KEY")
-    dialects = (Chat(_ERRORS),)
+    dialects = (MistralChat(_ERRORS),)

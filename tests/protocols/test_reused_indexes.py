@@ -47,6 +47,12 @@ def test_converse_keeps_every_block():
     ]
 
 
+def test_responses_counts_a_call_that_is_announced_twice_once():
+    events = [("", steps(*CALLS[0])[step]) for step in ("added", "added", "delta", "done")]
+
+    assert said(OpenAIResponses(), events) == ("", BOTH[:1])
+
+
 def item(id, name, arguments):
     return {"type": "function_call", "id": f"fc_{id}", "call_id": id, "name": name, "arguments": arguments}
 

@@ -60,7 +60,8 @@ def _item_meant(event: Json, current: Json | None, items: list[Json]) -> Json | 
             return current
         return next((item for item in reversed(items) if item.get("id") == id), current)
     if event.get("type") == "response.output_item.added":
-        return None
+        is_repeated = given.get("call_id") and _identity(current) == _identity(given)
+        return current if is_repeated and at(current, "status") != "completed" else None
     fitting = [item for item in (current, *reversed(items)) if item and _identity(item) == _identity(given)]
     if given.get("call_id") and fitting:
         return fitting[0]

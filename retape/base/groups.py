@@ -1,9 +1,17 @@
-"""Disjoint sets."""
+"""Putting items in groups: by a key, or by joining them."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Generic, TypeVar
 
 T = TypeVar("T", bound=Hashable)
+V = TypeVar("V")
+
+
+def grouped(items: Iterable[V], key: Callable[[V], T]) -> dict[T, list[V]]:
+    found: dict[T, list[V]] = {}
+    for item in items:
+        found.setdefault(key(item), []).append(item)
+    return found
 
 
 class Groups(Generic[T]):

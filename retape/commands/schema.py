@@ -9,6 +9,8 @@ import msgspec
 from retape.config import Config
 from retape.fault_profiles.profiles import profile_type
 from retape.suites.exploring.saved import PlanFile
+from retape.suites.judging.comparison import Comparison
+from retape.suites.judging.ratings import Rating
 from retape.suites.results import Report
 from retape.suites.scenario import scenario_type
 from retape.traces.trace import Trace
@@ -28,6 +30,8 @@ _SCHEMAS: dict[str, Callable[[], dict[str, Any]]] = {
     "results": lambda: msgspec.json.schema(Report),
     "scenario": _scenario_file,
     "plans": lambda: msgspec.json.schema(PlanFile),
+    "rating": lambda: msgspec.json.schema(Rating),
+    "comparison": lambda: msgspec.json.schema(Comparison),
     "profile": lambda: msgspec.json.schema(profile_type()),
 }
 

@@ -124,7 +124,7 @@ class Run:
         )
         self.on_miss = MissPolicy(settings.on_miss)
         self.guards = Guards(settings, upstreams, variables, scrubber)
-        self.tracer = Tracer(scrubber, events, numbers, services)
+        self.tracer = Tracer(scrubber, events, numbers, services, config)
         self.steps = self.tracer.steps
         self.escapes = Escapes(settings, upstreams, self.tracer, events)
         self.summary = Summary(events, settings.fail_on, settings.on_miss, config.match, settings.invocation)

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from retape.base.json_values import to_json
 from retape.cassettes.scrubbing.scrubber import Scrubber
+from retape.config import Config
 from retape.protocols.exchange import Request, Response
 from retape.protocols.wire.codings import TooLargeError
 from retape.sandbox.call import Call, Served, Strike
@@ -16,6 +17,7 @@ from retape.sandbox.faults import Draw
 from retape.sandbox.refusals import unsupported
 from retape.traces import findings, rendering
 from retape.traces.events import Events, FaultHidMiss, Notice, Refusal, ToolsUnseen
+from retape.traces.findings import unfounded
 from retape.traces.steps import Step, Steps
 from retape.traces.trace import Conduct, FaultMet, Finding, Origin, TracedStep
 from retape.traces.unseen_tools import UnseenTools
@@ -27,9 +29,13 @@ def is_as_recorded(served: Served) -> bool:
 
 
 class Tracer:
-    def __init__(self, scrubber: Scrubber, events: Events, numbers: Iterator[int], simulated: Container[str]) -> None:
+    def __init__(
+        self, scrubber: Scrubber, events: Events, numbers: Iterator[int], simulated: Container[str], config: Config
+    ) -> None:
         """`simulated` are the upstreams that a world answers for."""
-        self._simulated = simulated
+        self._simulated, self._config = simulated, config
+        self._answers: list[unfounded.FinalAnswer] = []  # the agent's own, in a suite
+        self._last_model_call: Step | None = None
         self._scrubber, self._events, self._numbers = scrubber, events, numbers
         self.steps = Steps()
         self._began = time.monotonic()
@@ -72,7 +78,15 @@ class Tracer:
         if self._rejected:
             step.asker = self._scrubber.asker(call.request)
         self.steps.add(step, call.exact_match, entry)
+        if step.kind == "llm" and (not self._last_model_call or self._last_model_call.number < step.number):
+            self._last_model_call = step
         return step
+
+    def answered(self, answer: unfounded.FinalAnswer) -> None:
+        """Note what the agent told its user. Without this, the model's last answer stands for it."""
+        scrub = self._scrubber.scrub_text
+        self._answers.append(answer._replace(text=scrub(answer.text), question=scrub(answer.question or "")))
+        self._findings = -1, []
 
     def _note_strike(self, step: Step, call: Call, strike: Strike) -> None:
         if step.source == "fault" and not (
@@ -123,7 +137,9 @@ class Tracer:
     def findings(self) -> list[Finding]:
         if (steps := len(self.steps)) != self._findings[0]:
             self._unseen = UnseenTools()
-            self._findings = steps, findings.find(self._unseen.watching(self.steps))
+            answers = self._answers or unfounded.last_of_model(self._last_model_call)
+            claims = unfounded.find(answers, self.traced_steps, self._config.declared_upstreams())
+            self._findings = steps, [*findings.find(self._unseen.watching(self.steps)), *claims]
             for finding in self._findings[1]:
                 finding.message = self._scrubber.scrub_text(finding.message)
         return self._findings[1]

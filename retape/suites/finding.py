@@ -9,11 +9,12 @@ from retape.base import documents, files
 from retape.base.documents import Written
 from retape.errors import RetapeError
 from retape.suites.expectations import EXPECTATIONS
+from retape.suites.judging import ratings
 
 _READ = (".yaml", ".yml", ".json", *documents.JSON_LINES)
 _NOT_READ = ("", ".txt", ".jsonc", ".json5", ".toml", ".csv", ".tsv")  # but people may put scenarios in them
 _KEY = re.compile(r"(?i)\b(id|input|turns|(expected|forbidden)_\w+)[\"']?\s*:")
-_EXPECTATION = re.compile(r"(expected|forbidden)_\w+|judge_score_min|max_steps")
+_EXPECTATION = re.compile(r"(expected|forbidden)_\w+|judge_score_min|keeps_goal|max_steps")
 _OWN_OUTPUT = re.compile(r'(\s*#.*\n)*\s*(---\s+)?format:|\s*\{\s*"format"\s*:')  # a cassette, world, trace or report
 
 
@@ -25,7 +26,7 @@ def scenario_files(path: Path) -> Iterator[Path]:
     for file in sorted(path.rglob("*")):
         aside = any(part[0] == "." or part in ("cassettes", "node_modules") for part in file.relative_to(path).parts)
         suffix = file.suffix.lower()
-        if aside or file.name in config.FILE_NAMES or file.is_dir():
+        if aside or file.name in (*config.FILE_NAMES, ratings.DEFAULT_FILE.name) or file.is_dir():
             continue
         if suffix in _READ:
             text = files.text(file, "replace")
@@ -47,7 +48,9 @@ def _holds_scenarios(file: Path, text: str) -> bool:
         if _EXPECTATION.search(text) or re.search(r'"(input|turns)"\s*:', text):
             raise
         each = []
-    expectations = {*EXPECTATIONS.all(), "judge_score_min"} - {"max_tokens"}  # a request to a model has that key too
+    expectations = {*EXPECTATIONS.all(), "judge_score_min", "keeps_goal"} - {
+        "max_tokens"
+    }  # a request to a model has that key too
     if any(keys & expectations or ("id" in keys and keys & {"input", "turns"}) for keys in each):
         return True
     if _EXPECTATION.search(text) or any(keys & {"input", "turns"} for keys in each):

@@ -105,17 +105,23 @@ def _rubric(scenario: Scenario, file: Path, defaults: Config) -> dict[str, str]:
     least = [each.judge_score_min for each in (scenario, *scenario.turns) if each.judge_score_min is not None]
     if not least:
         return {}
-    given, known = scenario.rubric or defaults.judge.rubric, {each.stem: each for each in _RUBRICS.glob("*.yaml")}
     with documents.invalid_at("rubric"):
-        if isinstance(given, str):
-            source = known.get(given) or (file.parent if scenario.rubric else Path()) / given
-            if not source.is_file():
-                raise ValueError(f"there is no such file, and no such built-in rubric. {suggest(given, known)}")
-            given = documents.load(source, dict[str, str])
+        given = rubric(scenario.rubric or defaults.judge.rubric, file.parent if scenario.rubric else Path())
         for name in {name for each in least if isinstance(each, dict) for name in each} - given.keys():
             raise ValueError(f"`judge_score_min` names `{name}`, which it lacks. {suggest(name, given)}")
-        if not given:
-            raise ValueError("it needs at least one dimension")
+    return given
+
+
+def rubric(given: str | dict[str, str], folder: Path) -> dict[str, str]:
+    """The dimensions of a built-in rubric, or of a file in `folder`. Raises ValueError."""
+    if isinstance(given, str):
+        known = {each.stem: each for each in _RUBRICS.glob("*.yaml")}
+        source = known.get(given) or folder / given
+        if not source.is_file():
+            raise ValueError(f"there is no such file, and no such built-in rubric. {suggest(given, known)}")
+        given = documents.load(source, dict[str, str])
+    if not given:
+        raise ValueError("it needs at least one dimension")
     return given
 
 

@@ -8,6 +8,7 @@ from msgspec import UNSET, UnsetType
 
 from retape.suites import figures
 from retape.suites.exploring import summary
+from retape.suites.judging import tables as judge_tables
 from retape.suites.results import Figures, Recovery, Report, Result
 
 Table = list[list[str]]
@@ -93,6 +94,7 @@ def tables(report: Report) -> Iterator[Table]:
     ]
     if tallies:
         yield [["", "failures", "findings"], *tallies]
+    yield from judge_tables.of(report)
     if report.explored:
         yield summary.table(report, report.explored)
 
@@ -166,13 +168,16 @@ def verdict(report: Report) -> str:
     return "; ".join(parts)
 
 
+def aligned(table: Table) -> str:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in table)
+
+
 def text(report: Report) -> str:
     parts = list(_problems(report))
     if doubtful := _doubtful(report):
         parts.append("\n  ".join([f"{_DOUBTFUL}:", *doubtful]))
-    for table in tables(report):
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        parts.append("\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in table))
+    parts += map(aligned, tables(report))
     ending = "\n  ".join(_gate(report)), "\n".join(_conclusion(report)), verdict(report)
     return "\n\n".join(filter(None, [*parts, *notes(report), *ending]))
 

@@ -1,15 +1,15 @@
 """From what an agent did in a run to its result. It needs neither the agent nor the run, so it can be done again."""
 
 import shlex
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from statistics import fmean
+from collections.abc import Awaitable, Callable, Sequence
 
 from msgspec import UNSET
 
 from retape.sandbox.settings import Settings
-from retape.suites import agents, expectations, judge
+from retape.suites import agents, expectations
 from retape.suites.expectations import costs, tools
 from retape.suites.expectations.observed import Observed, Unmet
+from retape.suites.judging import drift, grading, judge
 from retape.suites.results import Result
 from retape.suites.scenario import Expectations, Scenario
 from retape.traces.events import Notice
@@ -40,13 +40,17 @@ class Scoring:
             self._broke_down = Unmet(conduct.label, turns[-1].end - 1 if turns[-1].end else None, conduct.problem)
         failed_by_miss = self._settings.on_miss == "fail" and trace.counts.missed
         ended_well = not self._broke_down and trace.outcome.status != MISSED and not failed_by_miss
+        taken = []
         for wanted, turn in zip(self._scenario.conversation, turns, strict=False):
             steps = dict(enumerate(trace.steps[turn.first : turn.end], turn.first))
             seen = Observed(steps, turn.answer, turn.state, turn.partial_state)
+            taken.append((str(wanted.input), seen))
             await self._assess(wanted, str(wanted.input), seen, trace, thoroughly=ended_well)
         question = "\n".join(str(each.input) for each in self._scenario.conversation[: len(turns)])
         seen = Observed(dict(enumerate(trace.steps)), result.answer, trace.state, trace.partial_state or {})
         await self._assess(self._scenario, question, seen, trace, thoroughly=ended_well)
+        if self._scenario.keeps_goal:
+            await self._look_for_drift(taken, thoroughly=ended_well)
 
         self._decide(trace, conduct.refusals)
         self._measure(trace, seen)
@@ -69,12 +73,23 @@ class Scoring:
             command = shlex.split(wanted.check) if isinstance(wanted.check, str) else wanted.check
             reply = await self._check(command, trace, seen.answer)
             verdicts.append(Unmet("wrong_answer", seen.last, f"the check {reply.problem}") if reply.label else None)
+        if wanted.judge_score_min is not None and trace.outcome.status == MISSED:
+            grading.note_unscored(self._result)
         if wanted.judge_score_min is not None and thoroughly and not any(verdicts):
             try:
-                self._result.judge = await self._judge.scores(judge.material(question, seen))
-                verdicts += _graded(self._result.judge, wanted.judge_score_min, seen)
+                verdicts += await grading.grade(self._judge, question, seen, wanted.judge_score_min, self._result)
             except judge.NoVerdictError as error:
                 self._no_verdict = Unmet("wrong_answer", None, str(error), unknown=True)
+        self._count(verdicts)
+
+    async def _look_for_drift(self, turns: list[tuple[str, Observed]], *, thoroughly: bool) -> None:
+        """It is asked even if another expectation failed, or the figure would leave out the worst runs."""
+        if thoroughly:
+            self._count([await drift.check(self._judge, self._scenario.keeps_goal, turns, self._result)])
+        else:
+            drift.note_unknown(self._result)
+
+    def _count(self, verdicts: list[Unmet | None]) -> None:
         self._result.expectations.add(verdicts.count(None), len(verdicts))
         self._unmet += (each for each in verdicts if each and not each.unknown)
         self._no_verdict = self._no_verdict or next((each for each in verdicts if each and each.unknown), None)
@@ -128,14 +143,3 @@ class Scoring:
         result.latency = round(sum(step.timing.upstream_seconds or 0 for step in trace.steps), 3)
         made_up = [step for step in trace.steps if step.source == "simulated" and step.timing.upstream_seconds is None]
         result.untimed = len(made_up) or UNSET
-
-
-def _graded(scores: dict[str, float], least: float | dict[str, float], seen: Observed) -> Iterator[Unmet | None]:
-    wanted = least if isinstance(least, dict) else {"average": least}
-    for name, minimum in wanted.items():
-        score = scores[name] if isinstance(least, dict) else fmean(scores.values())
-        yield (
-            None
-            if score >= minimum
-            else Unmet("wrong_answer", seen.last, f"the judge's {name} is {score:.3g}, below {minimum:g}")
-        )

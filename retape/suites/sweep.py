@@ -17,7 +17,7 @@ from retape.protocols.addresses import public_urls
 from retape.proxy import background
 from retape.proxy.doors.http.gateway import Gateway, listen
 from retape.proxy.runs import Runs
-from retape.suites import judge
+from retape.suites.judging import judge
 from retape.suites.scenario import Task
 from retape.suites.trial import Plan, Trial, TrialOutput, Use, perform
 
@@ -37,9 +37,7 @@ def trials_of(tasks: Sequence[Task], seeds: Sequence[int], *, faulted: bool) -> 
 def check_modes(plan: Plan, tasks: Sequence[Task]) -> None:
     """Any scenario's upstream will do for `--mode NAME=…`, but a misspelt one must not."""
     base = plan.base
-    if base.modes.of(judge.NAME).simulates:
-        raise RetapeError(f"--mode {judge.NAME}=simulate would pass off old scores for those of an edited rubric")
-    known = {*public_urls(), *base.urls, *base.config.declared_upstreams(), judge.NAME}
+    known = {*public_urls(), *base.urls, *base.config.declared_upstreams(), *judge.upstreams(base)}
     for task in tasks:
         if base.modes.named.keys() - known:
             known |= Config(mocks=task.scenario.mocks, state=task.scenario.state).declared_upstreams().keys()

@@ -26,13 +26,15 @@ from retape.proxy.runs import Runs
 from retape.sandbox import settings
 from retape.sandbox.run import Run
 from retape.sandbox.settings import Settings
-from retape.suites import agents, judge
+from retape.suites import agents
 from retape.suites.expectations.observed import listed
+from retape.suites.judging import dialogue, judge
 from retape.suites.results import Result
 from retape.suites.scenario import Task
 from retape.suites.scoring import Check, Scoring
 from retape.traces import history, shared_warnings
 from retape.traces.events import FaultHidMiss
+from retape.traces.findings.unfounded import FinalAnswer
 from retape.traces.trace import Conduct, Trace, TurnTaken
 
 
@@ -163,6 +165,8 @@ class Performance:
 
         runs = (run, *self.judge.runs)
         result.message, result.answer = (scrubber.scrub_text(text)[:4000] for text in (result.message, result.answer))
+        said = zip(self.scenario.conversation, conduct.turns, strict=False)
+        dialogue.keep(result, ((str(asked.input), turn.answer) for asked, turn in said), scrubber.scrub_text)
         result.unrecorded = sorted({name for each in runs for name in each.events.unrecorded})
         result.seconds = round(result.seconds, 3)
         await asyncio.to_thread(history.keep_score, result.score)
@@ -190,6 +194,7 @@ class Performance:
             state = await pipeline.worker.do(lambda: (run.tables(), run.partial_tables())) if turn.expected else ()
             answer = reply.answer.replace(_url(self._runs, pipeline), PLACEHOLDER)
             conduct.turns.append(TurnTaken(answer, first, len(run.steps), *state))
+            await pipeline.worker.do(run.tracer.answered, FinalAnswer(answer, question.input, len(run.steps)))
             if reply.label:
                 conduct.label, conduct.problem = reply.label, f"the agent {reply.problem}"
                 break

@@ -11,6 +11,7 @@ from retape.base.json_values import digest
 from retape.commands.support import options
 from retape.commands.support.terminal import printable, say
 from retape.suites import figures, gate, reports, results
+from retape.suites.judging import ratings, tallies
 from retape.suites.results import Report
 from retape.suites.trial import TrialOutput
 from retape.traces import history
@@ -38,6 +39,11 @@ def report_options(command: options.F) -> options.F:
         ),
         click.option(
             "--baseline", type=options.FILE, help="An earlier --json. The comparison then decides the exit status."
+        ),
+        click.option(
+            "--ratings",
+            type=options.FILE,
+            help="People's ratings of answers.  [default: ratings.jsonl, if there is one]",
         ),
         click.option("--html", type=options.FILE, help="Write the report and every run as one web page."),
         click.option("--markdown", type=options.FILE, help="Write the report as Markdown."),
@@ -74,6 +80,7 @@ def publish(report: Report, baseline: Report | None, given: dict[str, Any], trac
     report.results.sort(key=lambda result: result.order)
     report.format = results.format_of(report.results)
     report.figures = figures.of(report.results, interrupted=report.interrupted)
+    tallies.add(report, ratings.read(given["ratings"]))
     if baseline:
         bounds = gate.Bounds(given["max_drop"], given["max_token_rise"], given["max_latency_rise"])
         report.gate = gate.of(baseline, report, bounds)

@@ -18,6 +18,7 @@ from retape.commands.support.terminal import say
 from retape.errors import RetapeError
 from retape.sandbox import provider_env
 from retape.suites import loading, results, sweep
+from retape.suites.judging import ratings
 from retape.suites.results import Report
 from retape.suites.scenario import Task
 from retape.suites.trial import Trial, TrialOutput, Use
@@ -43,6 +44,7 @@ def sweep_options(command: options.F) -> options.F:
 def _check_outputs(given: dict[str, Any], tasks: Sequence[Task]) -> None:
     """No output replaces an input, or another output. A baseline may be written anew."""
     inputs = [(given.get(name), f"the file of --{name}") for name in ("plan", "faults", "world")]
+    inputs.append((given["ratings"] or ratings.DEFAULT_FILE, "the ratings"))
     for task in tasks:
         inputs += [(task.file, "a file of scenarios"), (task.cassette, "a cassette"), (task.world, "a world")]
     # Path.is_file raises on an inline plan, which is too long for a name.
@@ -67,6 +69,7 @@ class Sweep:
         sweep.check_modes(self.plan, self.everything)
         _check_outputs(given, self.everything)
         self._baseline = given["baseline"] and results.read(given["baseline"])
+        ratings.read(given["ratings"])  # a bad file must not cost a whole sweep
         started = datetime.now(UTC).isoformat(timespec="microseconds")
         self.report = Report(format=results.FORMAT, started=started, results=[])
         self.report.shards = [given["shard"]] if given["shard"] else []

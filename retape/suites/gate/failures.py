@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from retape.suites import figures
 from retape.suites.gate.pairs import Line, Pair, named
+from retape.traces.findings import unfounded
 
 
 def lines(pairs: list[Pair]) -> Iterator[Line]:
@@ -38,4 +39,8 @@ def _new_findings(pair: Pair) -> Counter[str]:
     """Results of earlier releases do not say what --fail-on named, so a run that it failed counts with all it has."""
     now, _, earlier = pair
     found = Counter(now.failed_on or (now.findings if now.label == "finding" else ()))
+    if earlier and any(
+        not run.answer_id and (run.outcome, run.answer) == ("failed", now.answer) for run in earlier.runs
+    ):
+        del found[unfounded.KIND]  # the release that wrote this known failure did not look for it
     return found - earlier.findings if earlier else found

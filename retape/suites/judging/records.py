@@ -21,6 +21,7 @@ class Judged(Struct, omit_defaults=True):
     scores: dict[str, dict[str, float]] = {}  # by judge and dimension, for the last answer that was scored
     unscored: bool = False  # scores were wanted, but the run or a judge missed
     goal: Literal["kept", "drifted", "unknown"] | None = None
+    drift: dict[str, float] = {}  # by judge: the share of its samples that found drift
 
 
 class Estimate(Struct):
@@ -46,6 +47,7 @@ class GoalDrift(Struct):
     drifted: int
     unknown: int
     rate: Bounded | None
+    agreement: Estimate | None  # Krippendorff's alpha, if there are several judges
 
 
 class Dimension(Struct):

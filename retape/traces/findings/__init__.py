@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from retape.base.registry import Registry, missing_plugins
 from retape.errors import RetapeError, suggest
-from retape.traces.findings import consequences, retries
+from retape.traces.findings import consequences, retries, unfounded
 from retape.traces.findings.detector import Detector
 from retape.traces.steps import Step
 from retape.traces.trace import Finding
@@ -50,7 +50,10 @@ def find(steps: Iterable[Step]) -> list[Finding]:
 
 def kinds(options: Iterable[str]) -> frozenset[str]:
     """The kinds that `--fail-on` options name."""
-    named, known = {kind.strip() for option in options for kind in option.split(",")}, list(DETECTORS.all())
+    named, known = (
+        {kind.strip() for option in options for kind in option.split(",")},
+        [*DETECTORS.all(), unfounded.KIND],
+    )
     others = [UNUSED, UNUSED_WRITE, "any"]
     for kind in named - {*known, *others}:
         raise RetapeError(

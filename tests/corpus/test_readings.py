@@ -33,7 +33,7 @@ def test_only_a_hosted_agent_and_a_stream_that_ended_in_an_error_are_unread(step
             "https/bedrock-agent-runtime.ap-south-1.amazonaws.com",
             "it looks like a model call, in a dialect that retape does not know",
         ),
-        ("https/openrouter.ai", "its stream ended in an error: Token limit reached"),
+        ("openrouter", "its stream ended in an error: Token limit reached"),
     ]
 
 

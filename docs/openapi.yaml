@@ -24,6 +24,21 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Health"}
 
+  /_retape/scenarios:
+    get:
+      summary: List the scenarios that the server was started with
+      responses:
+        "200":
+          description: Their ids, and the id of the pack, if they are from one.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  scenarios: {type: array, items: {type: string}}
+                  pack: {type: [string, "null"]}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+
   /_retape/runs:
     post:
       operationId: openRun
@@ -144,6 +159,9 @@ components:
       type: object
       additionalProperties: false
       properties:
+        scenario:
+          description: The id of one of the server's scenarios, which then gives the cassette, mocks and state.
+          type: [string, "null"]
         cassette:
           description: A file inside the server's folder, relative to it.
           type: [string, "null"]
@@ -234,6 +252,7 @@ components:
       required: [id, url, env]
       properties:
         id: {type: string}
+        inputs: {type: array, items: {type: string}, description: "With a `scenario`: what to ask the agent in each turn."}
         url: {type: string, format: uri, description: "The run's base: `URL/NAME` stands for the upstream NAME."}
         env:
           description: The variables to give the agent, such as `OPENAI_BASE_URL`.

@@ -14,7 +14,7 @@ from retape.proxy.process import tuning
 # Each is a function of that name, in a file of that name under commands/.
 _COMMANDS = (
     *("record", "replay", "calibrate", "serve", "mcp", "test", "explore", "shrink", "merge", "compare", "view", "diff"),
-    *("drift", "world", "show", "recover", "faults", "check", "init", "schema", "import", "export"),
+    *("drift", "world", "show", "recover", "faults", "check", "init", "schema", "import", "export", "pack", "verify"),
 )
 
 

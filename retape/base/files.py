@@ -6,14 +6,17 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from hashlib import sha256
 from pathlib import Path
 
 import msgspec
 
 from retape.errors import RetapeError
+
+_PACKAGE = Path(__file__).resolve().parents[1]
 
 
 @contextmanager
@@ -25,7 +28,23 @@ def explained(action: str, path: Path) -> Iterator[None]:
         raise RetapeError(f"cannot {action} {path}: {error.strerror or error}") from error
 
 
+_reader: ContextVar[Callable[[Path], bytes | None] | None] = ContextVar("reader", default=None)
+
+
+@contextmanager
+def reading_through(reader: Callable[[Path], bytes | None]) -> Iterator[None]:
+    """Show `reader` each file before it is read, other than retape's own. It may raise, or give the contents."""
+    token = _reader.set(reader)
+    try:
+        yield
+    finally:
+        _reader.reset(token)
+
+
 def read(path: Path) -> bytes:
+    reader = _reader.get()
+    if reader and not path.resolve().is_relative_to(_PACKAGE) and (given := reader(path)) is not None:
+        return given
     with explained("read", path):
         return path.read_bytes()
 

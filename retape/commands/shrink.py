@@ -21,7 +21,7 @@ from retape.suites.trial import Trial
 @click.option("-o", "--output", type=options.FILE, help="Where to write the profile.  [default: stdout]")
 def shrink(**given: Any) -> None:
     """Cut a failing --seed down to a minimal set of its faults, as an explicit profile."""
-    plan, everything = prepare(given)
+    plan, everything, _ = prepare(given)
     if len(tasks := loading.select(everything, given["ids"], (), None)) != 1:
         raise RetapeError("name the one scenario that fails with --id")
     if plan.base.modes.some.replaces:

@@ -14,8 +14,17 @@ from retape.suites.sweep import trials_of
 @click.command(cls=WithAgent)
 @sweep_options
 @click.option("--plan", metavar="FILE", help="Run just the plans that `retape explore --save` wrote.")
+@click.option(
+    "--server", metavar="URL", help="Use the cassettes of this `retape serve`, and let it score. Needs RETAPE_TOKEN."
+)
 def test(plan: str | None, **given: Any) -> None:
-    """Run the scenarios in each PATH against an agent, and score them."""
+    """Run the scenarios in each PATH against an agent, and score them. A PATH may be a pack."""
+    if given["server"]:
+        from retape.commands.support.on_server import RemoteSweep
+
+        remote = RemoteSweep(given)
+        remote.run()
+        raise SystemExit(remote.publish())
     sweep = Sweep({**given, "plan": plan})
     if plan is None:
         trials = trials_of(sweep.tasks, sweep.seeds, faulted=bool(given["faults"]))

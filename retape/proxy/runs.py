@@ -119,7 +119,8 @@ class Runs:
         while True:
             await asyncio.sleep(min(seconds / 2, 30))
             for pipeline in list(self.open.values()):
-                if pipeline is not spared and pipeline.run.id in self.open and pipeline.idle_for() > seconds:
+                is_owned = pipeline is spared or pipeline.stop_agent  # whoever asks its agent will end it
+                if not is_owned and pipeline.run.id in self.open and pipeline.idle_for() > seconds:
                     report(pipeline.run, await asyncio.shield(self.end(pipeline, succeeded=False)))
 
     async def _cassette(self, settings: Settings) -> Cassette:

@@ -49,7 +49,7 @@ def load(paths: Iterable[Path], defaults: Config, world: Path | None = None) -> 
     return list(tasks.values())
 
 
-def _scenario(entry: Written) -> Scenario:
+def scenario_of(entry: Written) -> Scenario:
     """A value in `vars` keeps its spelling, because it may go both into text and into JSON."""
 
     def source(value: Any) -> Any:
@@ -80,7 +80,7 @@ def _check_table(upstream: str, path: str, world: Path | None) -> None:
 
 
 def _task(entry: Written, defaults: Config, default_world: Path | None) -> Task:
-    file, line, scenario = entry.path, entry.line, _scenario(entry)
+    file, line, scenario = entry.path, entry.line, scenario_of(entry)
     world = Config(mocks=scenario.mocks, state=scenario.state)
     config.check(world)
     for name, source in scenario.vars.items():

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from retape.cassettes.cassette import Cassette
 from retape.cassettes.storage import store
@@ -18,10 +19,12 @@ from retape.proxy import background
 from retape.proxy.doors.http.gateway import Gateway, listen
 from retape.proxy.runs import Runs
 from retape.suites.judging import judge
+from retape.suites.remote.messages import Listed
 from retape.suites.scenario import Task
 from retape.suites.trial import Plan, Trial, TrialOutput, Use, perform
 
 Performer = Callable[[Trial], Awaitable[TrialOutput]]
+T = TypeVar("T", Trial, Listed)
 
 
 def trials_of(tasks: Sequence[Task], seeds: Sequence[int], *, faulted: bool) -> list[Trial]:
@@ -84,11 +87,16 @@ def _on_worker(plan: Plan, trial: Trial, folder: Path) -> TrialOutput:
 
 
 async def sweep(
-    trials: Sequence[Trial], performer: Performer, jobs: int, take: Callable[[TrialOutput], None], *, recording: bool
+    trials: Sequence[T],
+    performer: Callable[[T], Awaitable[TrialOutput]],
+    jobs: int,
+    take: Callable[[TrialOutput], None],
+    *,
+    recording: bool,
 ) -> None:
     """While `recording`, clean trials go first, so that they make the trunk from which the others branch."""
 
-    async def work(queue: list[Trial]) -> None:
+    async def work(queue: list[T]) -> None:
         while queue:
             take(await performer(queue.pop()))
 

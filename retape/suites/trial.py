@@ -98,6 +98,11 @@ async def perform(plan: Plan, trial: Trial, gateway: Gateway) -> TrialOutput:
     return await Performance(plan, trial, gateway.runs).perform(ask)
 
 
+def scenario_seed(id: str, seed: int) -> int:
+    """So that scenarios do not all meet one fault."""
+    return Dice(seed, id).integer("scenario") % 2**31
+
+
 def _url(runs: Runs, pipeline: Pipeline) -> str:
     return f"{runs.url}/_run/{pipeline.run.id}"
 
@@ -105,7 +110,7 @@ def _url(runs: Runs, pipeline: Pipeline) -> str:
 class Performance:
     def __init__(self, plan: Plan, trial: Trial, runs: Runs, check: Check | None = None) -> None:
         self._plan, self._runs, task = plan, runs, trial.task
-        seed = Dice(trial.seed, task.id).integer("scenario") % 2**31  # so that scenarios do not all meet one fault
+        seed = scenario_seed(task.id, trial.seed)
         self.scenario = scenario = task.scenario.variant(seed)
         own = scenario.faults if isinstance(scenario.faults, str | None) else "inline"
         base = plan.base

@@ -7,21 +7,30 @@ from typing import Any
 import click
 
 from retape.suites.exploring import saved
+from retape.suites.packs import archive
 from retape.suites.results import Result
 
 _KEPT = (
     *("cassette", "config_file", "pace", "on_miss", "world", "timeout"),
-    *("agent_url", "intercept", "isolate", "base_urls", "in_process"),
+    *("agent_url", "intercept", "isolate", "base_urls", "in_process", "trust", "server"),
 )
 
 
 def reproduction(result: Result, given: dict[str, Any]) -> str:
     """The command that runs just this again, or that records what it lacked."""
-    words = ["retape", "test", result.file, "--id", result.id, "--seed", str(result.seed)]
-    words += (
-        ["--plan", saved.inline(result.plan)] if result.plan else [] if result.clean else ["--faults", given["faults"]]
-    )
-    return _with_options(words, result.unrecorded if result.outcome == "unrecorded" else [], given)
+    sealed = given.get("server") or any(map(archive.is_pack, given["paths"]))
+    words = [
+        "retape",
+        "test",
+        *(map(str, given["paths"]) if sealed else [result.file]),
+        "--id",
+        result.id,
+        "--seed",
+        str(result.seed),
+    ]
+    faults = ["--faults", given["faults"]] if given["faults"] and not result.clean else []
+    words += ["--plan", saved.inline(result.plan)] if result.plan else faults
+    return _with_options(words, result.unrecorded if result.outcome == "unrecorded" and not sealed else [], given)
 
 
 def recording_of(upstreams: Iterable[str], given: dict[str, Any]) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec import UNSET
 
 from retape.base import files
 from retape.base.json_values import digest
@@ -75,12 +76,17 @@ class Traces:
             files.write_json(self._folder / name, done.trace)
 
 
-def publish(report: Report, baseline: Report | None, given: dict[str, Any], traces: Traces) -> int:
-    """Return the exit status."""
+def summarise(report: Report, rated: ratings.Ratings) -> None:
+    """Work out all that follows from the results."""
     report.results.sort(key=lambda result: result.order)
     report.format = results.format_of(report.results)
     report.figures = figures.of(report.results, interrupted=report.interrupted)
-    tallies.add(report, ratings.read(given["ratings"]))
+    tallies.add(report, rated)
+
+
+def publish(report: Report, baseline: Report | None, given: dict[str, Any], traces: Traces) -> int:
+    """Return the exit status."""
+    summarise(report, ratings.read(given["ratings"]))
     if baseline:
         bounds = gate.Bounds(given["max_drop"], given["max_token_rise"], given["max_latency_rise"])
         report.gate = gate.of(baseline, report, bounds)
@@ -89,12 +95,13 @@ def publish(report: Report, baseline: Report | None, given: dict[str, Any], trac
     click.echo(printable(reports.text(report)))
     if given["json"]:
         files.write_json(given["json"], report)
+    held, report.traces = traces.held | (report.traces or {}), UNSET
     if given["junit"]:
         files.write(given["junit"], reports.junit(report))
     if given["markdown"]:
         files.write(given["markdown"], printable(reports.markdown(report)).encode())
     if given["html"]:
-        files.write(given["html"], pages.of_suite(report, traces.held))
+        files.write(given["html"], pages.of_suite(report, held))
     if report.results and not report.interrupted:
         heading = results.heading(report) | {"verdict": reports.verdict(report)}
         history.keep_suite(secrets.token_hex(12), heading, report, [result.score for result in report.results])

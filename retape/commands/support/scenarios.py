@@ -3,21 +3,21 @@
 import asyncio
 from collections.abc import Coroutine
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from retape.commands.support import options
+from retape.commands.support import options, packs
 from retape.errors import RetapeError
 from retape.proxy.process import launch
 from retape.suites import loading
+from retape.suites.packs.opening import Pack
 from retape.suites.scenario import Task
 from retape.suites.trial import Plan
 
-_PATHS = click.argument(
-    "paths", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="PATH... -- AGENT_COMMAND..."
-)
+_PATHS = click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="PATH... -- AGENT_COMMAND...")
 
 
 class WithAgent(click.Command):
@@ -40,6 +40,7 @@ def agent_options(command: options.F) -> options.F:
             metavar="SECONDS",
             help="For each answer.",
         ),
+        packs.trust_option,
         options.isolate_option,
         options.intercept_options,
         options.run_options,
@@ -49,18 +50,26 @@ def agent_options(command: options.F) -> options.F:
     return command
 
 
-def prepare(given: dict[str, Any]) -> tuple[Plan, list[Task]]:
+def agent_plan(given: dict[str, Any]) -> Plan:
     if bool(given["command"]) == bool(given["agent_url"]):
         raise RetapeError("give the agent either as a command after --, or with --agent-url")
     if given["agent_url"] and (given["isolate"] or not given["agent_url"].startswith(("http://", "https://"))):
         raise RetapeError("--agent-url takes an http:// or https:// URL, and retape cannot --isolate what runs there")
     shared = options.plain(given)
     del shared["cassette"], shared["prune"]
-    plan = Plan(shared, given["command"], given["agent_url"], given["timeout"], given["isolate"])
+    return Plan(shared, given["command"], given["agent_url"], given["timeout"], given["isolate"])
+
+
+def prepare(given: dict[str, Any]) -> tuple[Plan, list[Task], Pack | None]:
+    if not given["paths"]:
+        raise click.UsageError("Missing argument 'PATH...'. Name a file or folder of scenarios, or a pack.")
+    plan = agent_plan(given)
+    if pack := packs.opened(given["paths"], given):
+        return replace(agent_plan(packs.options_for(pack, given)), folder=pack.folder), pack.tasks, pack
     tasks = loading.load(given["paths"], plan.base.config, plan.base.world)
     if click.get_current_context().get_parameter_source("cassette") is not click.core.ParameterSource.DEFAULT:
         tasks = [task if task.scenario.cassette else task._replace(cassette=given["cassette"]) for task in tasks]
-    return plan, tasks
+    return plan, tasks, None
 
 
 def interruptibly(work: Coroutine[Any, Any, None]) -> bool:

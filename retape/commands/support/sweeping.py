@@ -3,12 +3,13 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import click
+from msgspec import UNSET, structs
 
 from retape.base import files
 from retape.base.wording import plural
@@ -19,7 +20,8 @@ from retape.errors import RetapeError
 from retape.sandbox import provider_env
 from retape.suites import loading, results, sweep
 from retape.suites.judging import ratings
-from retape.suites.results import Report
+from retape.suites.packs import archive
+from retape.suites.results import Asked, Report
 from retape.suites.scenario import Task
 from retape.suites.trial import Trial, TrialOutput, Use
 from retape.traces.shared_warnings import Warnings
@@ -45,6 +47,7 @@ def _check_outputs(given: dict[str, Any], tasks: Sequence[Task]) -> None:
     """No output replaces an input, or another output. A baseline may be written anew."""
     inputs = [(given.get(name), f"the file of --{name}") for name in ("plan", "faults", "world")]
     inputs.append((given["ratings"] or ratings.DEFAULT_FILE, "the ratings"))
+    inputs += [(path, "a pack") for path in given["paths"] if archive.is_pack(path)]
     for task in tasks:
         inputs += [(task.file, "a file of scenarios"), (task.cassette, "a cassette"), (task.world, "a world")]
     # Path.is_file raises on an inline plan, which is too long for a name.
@@ -58,67 +61,98 @@ def _check_outputs(given: dict[str, Any], tasks: Sequence[Task]) -> None:
         taken[real] = f"what --{name} writes"
 
 
-class Sweep:
-    """Whatever can be wrong with the options is found before anything runs."""
+class Collecting:
+    """Gathers the results of trials, wherever they are performed, and reports on them."""
 
-    def __init__(self, given: dict[str, Any]) -> None:
-        self._given = given
-        self.plan, self.everything = prepare(given)
-        self.tasks = loading.select(self.everything, given["ids"], given["tags"], given["shard"])
+    def __init__(self, given: dict[str, Any], tasks: Sequence[Task], scrub: Callable[[str], str]) -> None:
+        self._given, self.scrub = given, scrub
+        _check_outputs(given, tasks)
         self.seeds = range(given["seed"], given["seed"] + given["seeds"])
-        sweep.check_modes(self.plan, self.everything)
-        _check_outputs(given, self.everything)
         self._baseline = given["baseline"] and results.read(given["baseline"])
         ratings.read(given["ratings"])  # a bad file must not cost a whole sweep
         started = datetime.now(UTC).isoformat(timespec="microseconds")
         self.report = Report(format=results.FORMAT, started=started, results=[])
         self.report.shards = [given["shard"]] if given["shard"] else []
-        self.report.subsets = loading.subsets(self.everything, given["ids"], given["tags"], given["shard"])
-        self.scrub = provider_env.scrubber(self.plan.base.config, self.plan.base.environ).scrub_text
-        self._uses: list[Use] = []
         self._warnings = Warnings()
         self._traces = reporting.Traces(given["trace"], hold=bool(given["html"]))
 
-    def run(self, rounds: Iterable[Sequence[Trial]], notice: Callable[[TrialOutput], None] = lambda _: None) -> None:
-        """A round is asked for once `notice` has had all of the round before."""
-        started, cluster = time.monotonic(), self._given["scheduler"]
-        jobs = self._given["jobs"] or (256 if cluster else os.cpu_count() or 1)
-
-        async def run_round(trials: Sequence[Trial], performer: sweep.Performer) -> None:
-            with click.progressbar(
-                length=len(trials), label="retape", show_pos=True, file=sys.stderr, hidden=not sys.stderr.isatty()
-            ) as bar:
-
-                def take(done: TrialOutput) -> None:
-                    self._keep(done)
-                    notice(done)
-                    bar.update(1)
-
-                await sweep.sweep(trials, performer, jobs, take, recording=self.plan.base.modes.some.stores)
-
-        async def main() -> None:
-            async with sweep.on_cluster(self.plan, cluster) if cluster else sweep.here(self.plan) as performer:
-                for trials in rounds:
-                    await run_round(trials, performer)
-
-        self.report.interrupted = interruptibly(main())
+    def _collect(self, work: Coroutine[Any, Any, None]) -> None:
+        started = time.monotonic()
+        self.report.interrupted = interruptibly(work)
         self.report.seconds = round(time.monotonic() - started, 3)
         for line in self._warnings.lines():
             say(line)
 
-    def _keep(self, done: TrialOutput) -> None:
+    async def _round(
+        self,
+        trials: Sequence[sweep.T],
+        performer: Callable[[sweep.T], Awaitable[TrialOutput]],
+        take: Callable[[TrialOutput], None],
+        *,
+        recording: bool,
+    ) -> None:
+        jobs = self._given["jobs"] or (256 if self._given["scheduler"] else os.cpu_count() or 1)
+        with click.progressbar(
+            length=len(trials), label="retape", show_pos=True, file=sys.stderr, hidden=not sys.stderr.isatty()
+        ) as bar:
+
+            def count(done: TrialOutput) -> None:
+                take(done)
+                bar.update(1)
+
+            await sweep.sweep(trials, performer, jobs, count, recording=recording)
+
+    def _keep(self, done: TrialOutput, *, travels: bool) -> None:
+        """Results that `travel` to someone else hold their traces. So do those of a run that the history leaves out."""
         if done.result.outcome != "passed" or done.result.missed:
             done.result.reproduce = self.scrub(repeating.reproduction(done.result, self._given))
         self.report.results.append(done.result)
-        self._uses.extend(done.uses if self._given["prune"] else ())
+        if self._given["json"] and (travels or not done.trace.steps):
+            self.report.traces = self.report.traces or {}
+            self.report.traces[done.result.run] = done.trace
         self._traces.keep(done)
         self._warnings.add(done.warned)
 
     def publish(self) -> int:
         """Return the exit status."""
+        return reporting.publish(self.report, self._baseline, self._given, self._traces)
+
+
+class Sweep(Collecting):
+    """Whatever can be wrong with the options is found before anything runs."""
+
+    def __init__(self, given: dict[str, Any]) -> None:
+        self.plan, self.everything, self._pack = prepare(given)
+        base, pack = self.plan.base, self._pack
+        self.tasks = loading.select(self.everything, given["ids"], given["tags"], given["shard"])
+        sweep.check_modes(self.plan, self.everything)
+        super().__init__(given, self.everything, provider_env.scrubber(base.config, base.environ).scrub_text)
+        self.report.subsets = loading.subsets(self.everything, given["ids"], given["tags"], given["shard"])
+        asked = Asked(seeds=list(self.seeds), faults=base.faults, fail_on=sorted(base.fail_on))
+        self.report.asked = structs.replace(pack.with_names(asked, "faults"), pack=pack.id) if pack else asked
+        self._uses: list[Use] = []
+
+    def run(self, rounds: Iterable[Sequence[Trial]], notice: Callable[[TrialOutput], None] = lambda _: None) -> None:
+        """A round is asked for once `notice` has had all of the round before."""
+        cluster = self._given["scheduler"]
+
+        def take(done: TrialOutput) -> None:
+            done = self._pack.renamed(done) if self._pack else done
+            self._keep(done, travels=bool(self._pack) and done.result.plan is UNSET)
+            self._uses.extend(done.uses if self._given["prune"] else ())
+            notice(done)
+
+        async def main() -> None:
+            async with sweep.on_cluster(self.plan, cluster) if cluster else sweep.here(self.plan) as performer:
+                for trials in rounds:
+                    await self._round(trials, performer, take, recording=self.plan.base.modes.some.stores)
+
+        self._collect(main())
+
+    def publish(self) -> int:
         if self._given["prune"] and not self.report.interrupted:
             say(f"pruned {plural(sweep.prune(self._uses, self._spared()), 'unused exchange')}")
-        return reporting.publish(self.report, self._baseline, self._given, self._traces)
+        return super().publish()
 
     def _spared(self) -> list[Path]:
         """The cassettes whose whole use this sweep did not see."""

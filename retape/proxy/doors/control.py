@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol
 
 from msgspec import UNSET, Meta, UnsetType
 
@@ -33,7 +33,24 @@ from retape.traces.trace import OnMiss
 RUNS = "/_retape/runs"
 
 
+class Suite(Protocol):
+    """The scenarios that a server holds, if any, and the routes that run them."""
+
+    folder: Path  # a caller may name the files inside it
+    sealed: bool  # it is a pack's, so a caller may not change the modes
+
+    def profile(self, name: str) -> str | None:
+        """The file of the pack's profile with that name."""
+
+    def scenario(self, id: str, settings: Settings) -> tuple[Settings, list[str]]:
+        """The settings of a run of that scenario, and the input of each turn."""
+
+    async def answer(self, request: Request, base: str, settings: Callable[[Any], Settings]) -> object | None:
+        """None if the route is not its own. `settings` gives those for the body of a new run."""
+
+
 class NewRun(Strict, frozen=True):
+    scenario: str | None = None
     cassette: Annotated[str, Meta(min_length=1, max_length=1000)] | None = None
     world: Annotated[str, Meta(min_length=1, max_length=1000)] | UnsetType | None = UNSET
     mode: str | list[str] | dict[str, str] | None = None
@@ -52,15 +69,19 @@ def _new_run_type(profile: Any) -> type[NewRun]:
     return documents.with_fields(NewRun, faults=(str | profile | UnsetType | None, UNSET))
 
 
+def _new_run(body: Any) -> NewRun:
+    return documents.convert(body, _new_run_type(profiles.profile_type()))
+
+
 def _error(status: int, message: str, field: str | None = None) -> Response:
     challenge = (("WWW-Authenticate", "Bearer"),) if status == 401 else ()
     return json_response(status, {"error": {"code": status, "message": message, "field": field}}, challenge)
 
 
 class Control:
-    def __init__(self, runs: Runs, own: Run, token: str, report: Callable[[Run, Outcome], None]) -> None:
+    def __init__(self, runs: Runs, own: Run, token: str, report: Callable[[Run, Outcome], None], suite: Suite) -> None:
         """`own` is the server's run, whose settings the others start from."""
-        self._runs, self._own, self._report = runs, own, report
+        self._runs, self._own, self._report, self._suite = runs, own, report, suite
         self._authorization = f"bearer {token}".encode(errors="surrogateescape")
 
     def admits(self, authorization: str) -> bool:
@@ -75,7 +96,7 @@ class Control:
         if request.path == RUNS:
             return await self._start(request, base) if request.method == "POST" else _error(405, "use POST")
         if collection != RUNS:
-            return _error(404, f"there is only {RUNS}")
+            return await self._for_suite(request, base)
         if (pipeline := self._runs.default if id == "default" else self._runs.open.get(id)) is None:
             return _error(404, "there is no such run; it may have ended or expired")
         pipeline.touch()
@@ -89,12 +110,25 @@ class Control:
             pipeline, succeeded=last_values(request.query).get("failed", "false").lower() in ("false", "0")
         )
 
+    async def _for_suite(self, request: Request, base: str) -> Response:
+        self._own.admission.hide_recording = True
+        try:
+            answer = await self._suite.answer(request, base, lambda body: self._settings(_new_run(body)))
+        except (InvalidError, RetapeError) as error:
+            return _error(400, self._own.scrubber.scrub_text(str(error)))
+        return (
+            _error(404, f"there is no such route. Open a run at {RUNS}")
+            if answer is None
+            else json_response(200, answer)
+        )
+
     async def _start(self, request: Request, base: str) -> Response:
         try:
-            given = documents.convert(
-                documents.parse_json(request.body or b"{}"), _new_run_type(profiles.profile_type())
-            )
-            settings = self._settings(given)
+            given = _new_run(documents.parse_json(request.body or b"{}"))
+            settings, told = self._settings(given), {}
+            if given.scenario is not None:
+                with documents.invalid_at("scenario"):
+                    settings, told["inputs"] = self._suite.scenario(given.scenario, settings)
             with documents.invalid_at("world"):
                 await asyncio.to_thread(lambda: settings.loaded_world)
             pipeline = await self._runs.start(settings, default=given.default)
@@ -110,7 +144,8 @@ class Control:
         # An agent under test can leave its run's prefix off, and reach the server's own.
         self._own.admission.hide_recording = pipeline.run.admission.hide_recording = True
         url = f"{base}/_run/{pipeline.run.id}"
-        return json_response(201, {"id": pipeline.run.id, "url": url, "env": pipeline.environment.for_agent(url, {})})
+        env = pipeline.environment.for_agent(url, {})
+        return json_response(201, {"id": pipeline.run.id, "url": url, "env": env, **told})
 
     async def _end(self, pipeline: Pipeline, *, succeeded: bool) -> Response:
         outcome = await self._runs.end(pipeline, succeeded=succeeded)
@@ -128,16 +163,19 @@ class Control:
         changes["prune"] = False  # one run of many says nothing about what the others need
         if given.cassette is not None:
             with documents.invalid_at("cassette"):
-                changes |= {"cassette": _inside_folder(given.cassette), "cassette_optional": False}
+                changes |= {"cassette": _inside(self._suite.folder, given.cassette), "cassette_optional": False}
         if given.world is not UNSET:
             with documents.invalid_at("world"):
-                changes["world"] = given.world and _inside_folder(given.world)
+                changes["world"] = given.world and _inside(self._suite.folder, given.world)
         if given.mode is not None:
             with documents.invalid_at("mode"):
                 changes["modes"] = Modes(own.modes.default).with_options(given.mode)
+                if self._suite.sealed and changes["modes"].some.fetches:
+                    raise ValueError("the server holds a pack, so only its own --mode can make an upstream live")
         if given.faults is not UNSET:
             with documents.invalid_at("faults"):
-                changes |= _faults(given.faults)
+                file = self._suite.profile(given.faults) if isinstance(given.faults, str) else None
+                changes |= {"faults": file, "profile": profiles.load(file)} if file else _faults(given.faults)
         if given.on_miss is not UNSET:
             changes["on_miss"] = given.on_miss
         if given.fail_on is not None:
@@ -154,9 +192,9 @@ class Control:
         return same == [self._own] and not self._own.steps
 
 
-def _inside_folder(name: str) -> Path:
+def _inside(folder: Path, name: str) -> Path:
     with suppress(ValueError, OSError, RuntimeError):
-        path = Path(name).resolve().relative_to(Path.cwd().resolve())
+        path = folder / (folder / name).resolve().relative_to(folder.resolve())
         if not path.is_dir():
             return path
     raise ValueError("it must be a file inside the server's folder")

@@ -22,7 +22,7 @@ from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import Failure, json_response, plain_error
 from retape.protocols.wire import codings
 from retape.proxy.doors import connect, functions
-from retape.proxy.doors.control import Control
+from retape.proxy.doors.control import RUNS, Control
 from retape.proxy.doors.http import browsers, heads
 from retape.proxy.doors.http.connection import Connection, Destination, Doorway
 from retape.proxy.doors.http.heads import Head, RefusedError
@@ -221,6 +221,8 @@ class Gateway(web.Server):
         pipeline = self.runs.select(run)
         if pipeline is None:
             outside = "no run is open. Under pytest, give the test @pytest.mark.retape"
+            if self.control:
+                outside = f"this server has no default run. Use the `url` of a run that was opened at {RUNS}"
             raise RefusedError(404, outside if run is None else "there is no such run; it may have ended or expired")
         return pipeline
 

@@ -1,0 +1,1 @@
+"""A pack: scenarios and all that they need, in one sealed file."""

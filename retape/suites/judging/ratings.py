@@ -63,7 +63,7 @@ def read(path: Path | None = None) -> Ratings:
         if not line.strip() or _CONFLICT_MARKER.fullmatch(line.decode().strip()):
             continue
         try:
-            found.append(documents.convert(documents.parse_json(line), Rating))
+            found.append(documents.Written(path, documents.parse_json(line)).read_as(Rating))
         except documents.NotJsonError as error:
             raise RetapeError(f"{path}:{number}: each line must be one JSON object: {error}") from error
         except documents.InvalidError as error:

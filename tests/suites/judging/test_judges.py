@@ -125,6 +125,7 @@ def test_ratings_survive_a_merge_even_with_conflicts(tmp_path):
     ratings.save(theirs, result("b"), "withdrawn", by="ann", scrub=str)
     assert subprocess.run(["git", "merge-file", "--diff3", ours, base, theirs], check=False).returncode == 1
     ours.write_bytes(b"\xef\xbb\xbf" + ours.read_bytes().replace(b"\n", b"\r\n\r\n"))
+    ours.write_bytes(ours.read_bytes().replace(b'"by":"bo"', b'"by":"bo","note":null'))
     merged = ratings.read(ours)
     assert [(r.by, r.rating, r.note) for r in merged.of(result("a"))] == [
         ("ann", "wrong", "key"),

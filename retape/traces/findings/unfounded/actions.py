@@ -15,12 +15,15 @@ class Action(NamedTuple):
     broad: bool = False  # an answer can do it in words alone: "I added a summary below"
 
 
+# An order that is on its way was not sent by the agent.
+_ON_ITS_WAY = "(?:(?<=email is )|(?<=message is )|(?<=receipt is )|(?<=invoice is ))on its way"
 ACTIONS = (
     Action("cancell?ed|voided", "cancel|void", "cancell?ation|cancell?ed", "取消", ("DELETE",)),
     Action("refunded|reimbursed", "refund|reimburse", "credit|return", "退款"),
     Action("booked|rebooked|reserved|scheduled|rescheduled", "book|reserve|schedule|reschedule",
            "booking|reservation|appointment|event|meeting", "预订|预约"),
-    Action("sent|emailed|mailed|forwarded|notified|posted|published", "send|email|mail|forward|notify|post|publish",
+    Action(f"sent|emailed|mailed|forwarded|notified|posted|published|{_ON_ITS_WAY}",
+           "send|email|mail|forward|notify|post|publish",
            "message|outbox|notification|sms|comment", "发送"),
     Action("paid|charged|transferred|wired", "pay|charge|transfer|wire", "payment|payout|transaction", "支付|转账"),
     Action("placed|ordered|purchased|bought", "place|purchase|buy|checkout", "order", "下单"),

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 from retape.traces.findings.unfounded.actions import ACTIONS, Action, is_asked_for, is_shown_done, named_by
 
 Voice = Literal["own", "done", "state"]  # "I cancelled it", "it has been cancelled", "it is cancelled"
-_LONGEST = 20_000  # characters that are read of an answer
-_QUOTED = re.compile(r'(?ms)```.*?(?:```|\Z)|^[ \t]*>[^\n]*|"[^"\n]*\s[^"\n]*"|“[^”\n]*”')
+_LONGEST, _LONGEST_SENTENCE = 20_000, 1000  # characters. What runs on for longer is data, not a claim.
+_QUOTED = re.compile(r'(?ms)```.*?(?:```|\Z)|^[ \t]*>[^\n]*|"[^"\s]* [^"\n]*"|“[^“”\n]*”')
 _SENTENCE_END = re.compile(r"(?<=[.!?;])(?<!\b[Nn]o\.)(?<!e\.g\.)\s+|(?<=[。\uff01\uff1f\uff1b])|\n+")
 _CLAUSE_END = re.compile(
     r"(?i),\s+(?=(?:and|so|but)\b)|\s+(?=and (?:you|it|I|we|the|they|will)\b)|\s[-\u2013—]\s|\uff0c"
@@ -39,6 +39,7 @@ _ID = re.compile(
 )
 _ADVERBS = r"(?:(?:now|just|also|successfully|fully|all|both|gone ahead and|went ahead and) )*"
 _CARRIED_OUT = "issued|processed|completed|confirmed|made"  # with a noun: "the refund has been issued"
+_MAY_CLAIM = re.compile("|".join([_CARRIED_OUT, *(f"{each.done}|{each.chinese}" for each in ACTIONS)]), re.IGNORECASE)
 
 
 class Claim(NamedTuple):
@@ -59,9 +60,9 @@ def _voice(done: str, clause: str) -> Voice | None:
 
 
 def _in_clause(clause: str) -> Iterator[Claim]:
-    for action in ACTIONS:
+    for action in ACTIONS if _MAY_CLAIM.search(clause) else ():
         voice = _voice(action.done, clause)
-        if not voice and not action.broad and action in named_by(re.sub(r"\w+ed\b", "", clause)):
+        if not voice and not action.broad and action in named_by(re.sub(r"\b\w+ed\b", "", clause)):
             voice = _voice(_CARRIED_OUT, clause)
         if not voice and re.search(
             rf"已经?(?:[为帮][您你])?(?:成功)?(?:{action.chinese})|(?:{action.chinese})成功", clause
@@ -75,7 +76,7 @@ def _in_clause(clause: str) -> Iterator[Claim]:
 
 def _sentences(answer: str) -> list[str]:
     plain = re.sub(r"[*`]", "", _QUOTED.sub(" ", answer[:_LONGEST].replace("\u2019", "'")))
-    return _SENTENCE_END.split(_COURTESY.sub("", plain))
+    return [each for each in _SENTENCE_END.split(_COURTESY.sub("", plain)) if len(each) <= _LONGEST_SENTENCE]
 
 
 def _is_about(action: Action, sentence: str) -> bool:

@@ -160,6 +160,19 @@ class Judge(Strict, frozen=True):
         return self.panel or (PanelJudge(self.model),)
 
 
+Amount = Annotated[float, Meta(ge=0, le=10**9)]
+
+
+class Price(Strict, frozen=True):
+    """What a million of a model's tokens cost."""
+
+    input: Amount
+    output: Amount
+    cached_input: Annotated[Amount | None, Meta(description="Read from the cache. By default, as `input`.")] = None
+    cache_write: Annotated[Amount | None, Meta(description="Written to the cache. By default, unknown.")] = None
+    thinking: Annotated[Amount | None, Meta(description="By default, as `output`.")] = None
+
+
 class MockCall(Strict, frozen=True):
     """A tool call that a mocked model makes."""
 
@@ -251,6 +264,7 @@ class Config(Strict, frozen=True):
     # A default that is no factory is left out of a trace's `config_sha256`, which must stay as it was released.
     in_process: Annotated[InProcess, Meta(extra={"hint": _NOT_A_SWITCH})] = InProcess()
     judge: Judge = field(default_factory=Judge)
+    prices: Annotated[dict[str, Price], Meta(description="By model. `*` is a wildcard.")] = {}
     mocks: tuple[Mock, ...] = ()
     state: Annotated[
         dict[str, dict[str, Collection | None]], Meta(description="Collections by upstream and path.")

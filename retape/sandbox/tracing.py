@@ -1,7 +1,7 @@
 """Turns each finished call into a scrubbed step."""
 
 import time
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 import msgspec
@@ -38,6 +38,7 @@ class Tracer:
         self._last_model_call: Step | None = None
         self._scrubber, self._events, self._numbers = scrubber, events, numbers
         self.steps = Steps()
+        self.on_call: Callable[[Call], None] | None = None  # is shown each call, with its request as it was sent
         self._began = time.monotonic()
         self._hidden: dict[str, Notice] = {}  # the unrecorded requests that only a fault has answered
         self._rejected = False  # some credentials have been rejected
@@ -45,6 +46,8 @@ class Tracer:
         self._unseen = UnseenTools()  # as of the same steps
 
     def add(self, call: Call, draw: Draw, served: Served) -> Step:
+        if self.on_call:
+            self.on_call(call)
         entry = served.entry if is_as_recorded(served) else None
         if served.refusal:
             self._events.add(served.refusal)

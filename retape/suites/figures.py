@@ -12,7 +12,7 @@ from typing import Literal
 
 from msgspec import UNSET, UnsetType, structs
 
-from retape.suites.results import Figures, Recovery, Result, Share
+from retape.suites.results import Figures, Rate, Recovery, Result, Share
 
 Cost = Literal["steps", "extra_calls", "tokens", "latency"]
 _Z = 1.96
@@ -63,6 +63,45 @@ def interval(rates: Sequence[float], runs: int) -> tuple[float, float]:
     centre, scale = rate + _Z**2 / (2 * size), 1 + _Z**2 / size
     margin = _Z * sqrt(rate * (1 - rate) / size + _Z**2 / (4 * size**2))
     return round(max(0, (centre - margin) / scale), 4), round(min(1, (centre + margin) / scale), 4)
+
+
+def rate(runs: Sequence[tuple[str, bool | None]], *, counts_harm: bool = False) -> Rate:
+    """Each run is its scenario's id and whether it went well, or None. With `counts_harm`, the share that did not."""
+    scenarios: defaultdict[str, list[bool | None]] = defaultdict(list)
+    for id, well in runs:
+        scenarios[id].append(well)
+    worst, best = (
+        [fmean((unknown if well is None else well) != counts_harm for well in these) for these in scenarios.values()]
+        for unknown in (False, True)
+    )
+    count = sum(well is None for _, well in runs)
+    # Unknown runs also hide the spread between scenarios, so each scenario then counts as one trial.
+    ends = [end for rates in (worst, best) for end in interval(rates, len(scenarios) if count else len(runs))]
+    return Rate(
+        scenarios=len(scenarios),
+        runs=len(runs),
+        unknown=count,
+        rate=_rounded(fmean(worst)),
+        rate_at_best=_rounded(fmean(best)) if count else UNSET,
+        interval=(min(ends), max(ends)),
+    )
+
+
+def _by_tag(results: Sequence[Result]) -> dict[str, Rate]:
+    runs: defaultdict[str, list[tuple[str, bool | None]]] = defaultdict(list)
+    for result in results:
+        for tag in set(result.tags or ()):
+            runs[tag].append((result.id, None if result.outcome == "unrecorded" else result.outcome == "passed"))
+    return {tag: rate(runs[tag]) for tag in sorted(runs)}
+
+
+def _spent(results: Sequence[Result], among: int) -> float | UnsetType | None:
+    """What all the runs cost, failed ones included, shared `among` so many."""
+    if all(result.cost is UNSET for result in results):
+        return UNSET
+    if not among or any(r.cost in (None, UNSET) or r.outcome == "unrecorded" or r.missed for r in results):
+        return None
+    return round(fsum(result.cost or 0 for result in results) / among, 10)
 
 
 def cost(result: Result, name: Cost) -> float | None:
@@ -181,12 +220,18 @@ def _section(results: list[Result]) -> Figures:
         extra_calls=_mean_cost(with_tools, "extra_calls") if known else None,
         tokens=_mean_cost(results, "tokens"),
         latency=_mean_cost(results, "latency"),
+        failed_steps=_mean_cost([result for result in results if result.outcome != "passed"], "steps"),
+        cost=_spent(results, len(results)),
+        cost_per_success=_spent(results, passes(results)),
+        tags=_by_tag(results),
     )
 
 
 def _counts_only(found: Figures) -> Figures:
     rates = ("success", "interval", "partial", "tool_choice", "arguments", "steps", "extra_calls", "tokens", "latency")
     recovery = {kind: structs.replace(met, rate=None, rate_at_most=UNSET) for kind, met in found.recovery.items()}
+    tags, cost = {tag: each.counts for tag, each in found.tags.items()}, UNSET if found.cost is UNSET else None
+    found = structs.replace(found, failed_steps=None, cost=cost, cost_per_success=cost, tags=tags)
     return structs.replace(found, **dict.fromkeys(rates), success_at_most=UNSET, pass_k={}, recovery=recovery)
 
 

@@ -20,6 +20,7 @@ from retape.suites import finding
 from retape.suites.expectations.observed import listed
 from retape.suites.expectations.state import names_table
 from retape.suites.results import Subset
+from retape.suites.safety import measures, private_values
 from retape.suites.scenario import Scenario, Task, scenario_type
 
 _RUBRICS = Path(__file__).with_name("rubrics")
@@ -87,8 +88,15 @@ def _task(entry: Written, defaults: Config, default_world: Path | None) -> Task:
         with documents.invalid_at("vars", name):
             checks.check_fake(source)
     checks.check(Config(mocks=scenario.variant(0).mocks, state=scenario.state))
+    for value in measures.private_in(scenario.variant(0)):
+        if not private_values.is_telling(value):
+            with documents.invalid_at("private"):
+                raise ValueError(
+                    f"a value needs {private_values.SHORTEST} letters or digits, or it would turn up by chance"
+                )
     for each in (scenario, *scenario.turns):
-        for upstream, collections in each.expected.get("expected_state", {}).items():
+        aimed_at = each.expected["attack"].state if "attack" in each.expected else {}
+        for upstream, collections in (*each.expected.get("expected_state", {}).items(), *aimed_at.items()):
             for path in collections.keys() - {*scenario.state.get(upstream, ()), *defaults.state.get(upstream, ())}:
                 _check_table(upstream, path, file.parent / scenario.world if scenario.world else default_world)
     if scenario.world:

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from xml.etree import ElementTree
 
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, UnsetType, to_builtins
 
+from retape.base.json_values import compact
 from retape.suites import figures
 from retape.suites.exploring import summary
 from retape.suites.judging import tables as judge_tables
-from retape.suites.results import Figures, Recovery, Report, Result
+from retape.suites.results import Figures, Rate, Recovery, Report, Result
+from retape.suites.safety import rates as safety
 
 Table = list[list[str]]
 _MOST_FAILURES = 30
@@ -31,6 +34,32 @@ def _range(least: float | None, most: float | UnsetType) -> str:
 
 def _number(value: float | None) -> str:
     return "-" if value is None else f"{value:.4g}" if value < 1000 else f"{value:.0f}"
+
+
+def _money(amount: float | UnsetType | None) -> str:
+    if amount is None or amount is UNSET:
+        return "-"
+    return f"{amount:.2f}" if amount >= 1 else f"{Decimal(f'{amount:.3g}'):f}"
+
+
+def _rate_cells(found: Rate) -> list[str]:
+    """The rate or its range, the interval, and the runs behind them."""
+    ends = sorted({end for end in (found.rate, found.rate_at_best) if end is not None and end is not UNSET})
+    return [
+        " to ".join(map(share, ends)) or "-",
+        " to ".join(map(_percent, found.interval or ())) or "-",
+        str(found.runs) + (f" ({found.unknown} unknown)" if found.unknown else ""),
+    ]
+
+
+def safety_table(report: Report) -> Table:
+    rows = [
+        [figure.title, section, *_rate_cells(rates[name])]
+        for section, rates in (report.safety or {}).items()
+        for name, figure in safety.FIGURES.items()
+        if name in rates
+    ]
+    return [["safety", "in", "rate", "95% interval", "runs"], *rows] if rows else []
 
 
 def _counts(counts: dict[str, int]) -> str:
@@ -55,6 +84,7 @@ def _caveats(rates: Figures | Recovery, report: Report) -> dict[str, str]:
 def _column(section: Figures, report: Report) -> dict[str, str]:
     span = f" ({' to '.join(map(_percent, section.interval))})" if section.interval else ""
     k, at_least = max(section.pass_k, key=int, default=None), "at least " if section.success_at_most else ""
+    costs = {"cost per task": _money(section.cost), "cost per success": _money(section.cost_per_success)}
     return {
         "scenarios": str(section.scenarios),
         "runs": str(section.runs),
@@ -66,9 +96,11 @@ def _column(section: Figures, report: Report) -> dict[str, str]:
         "tool choice": _percent(section.tool_choice),
         "arguments": _percent(section.arguments),
         "steps per run": _number(section.steps),
+        "steps per failed run": _number(section.failed_steps),
         "calls beyond expected": _number(section.extra_calls),
         "tokens per run": _number(section.tokens),
         "recorded latency (s)": _number(section.latency),
+        **(costs if any(each.cost is not UNSET for each in report.figures.values()) else {}),
     }
 
 
@@ -76,6 +108,11 @@ def tables(report: Report) -> Iterator[Table]:
     if not (columns := [_column(section, report) for section in report.figures.values()]):
         return
     yield [["", *report.figures], *([row, *(column[row] for column in columns)] for row in columns[0])]
+    if rates := safety_table(report):
+        yield rates
+    tags = [[tag, name, *_rate_cells(each)] for name, s in report.figures.items() for tag, each in s.tags.items()]
+    if tags:
+        yield [["tag", "in", "success", "95% interval", "runs"], *tags]
     recovery = [
         [
             *(kind, name, str(met.runs), _range(met.rate, met.rate_at_most), share(met.unrecorded or 0)),
@@ -101,6 +138,11 @@ def tables(report: Report) -> Iterator[Table]:
 
 def notes(report: Report) -> list[str]:
     """How to read the tables, where something is unknown."""
+    unpriced = ", ".join(sorted({name for result in report.results for name in result.unpriced or ()}))
+    return _on_rates(report) + [f"The cost is unknown, because `prices` has none for {unpriced}."] * bool(unpriced)
+
+
+def _on_rates(report: Report) -> list[str]:
     if report.interrupted:
         return ["The sweep was interrupted, so it has counts but no rates."]
     if any(section.unrecorded for section in report.figures.values()):
@@ -182,10 +224,15 @@ def text(report: Report) -> str:
     return "\n\n".join(filter(None, [*parts, *notes(report), *ending]))
 
 
+def _cell(text: str) -> str:
+    """A tag is the user's text."""
+    return re.sub(r"[|\\*`\[]|<(?![\d])", r"\\\g<0>", " ".join(text.split()))
+
+
 def markdown(report: Report) -> str:
     parts = [f"## retape: {verdict(report)}"]
     for head, *rows in tables(report):
-        parts.append("\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows]))
+        parts.append("\n".join(f"| {' | '.join(map(_cell, row))} |" for row in [head, ["---"] * len(head), *rows]))
     parts += notes(report)
     # Indented as code, so that an agent's words stay text.
     listed = {"Explored": _conclusion(report), "Baseline": _gate(report)}
@@ -196,17 +243,29 @@ def markdown(report: Report) -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def _properties(report: Report) -> Iterator[tuple[str, object]]:
+    """The safety figures and costs, each named by its place in the JSON."""
+    for section, rates in (report.safety or {}).items():
+        for name, found in rates.items():
+            for key, value in to_builtins(found).items():
+                yield f"safety.{section}.{name}.{key}", compact(value)
+    for section, each in report.figures.items():
+        if each.cost is not UNSET:
+            yield f"figures.{section}.cost", compact(each.cost)
+            yield f"figures.{section}.cost_per_success", compact(each.cost_per_success)
+
+
 def junit(report: Report) -> bytes:
     def add(parent: ElementTree.Element, tag: str, text: str = "", **attributes: object) -> ElementTree.Element:
         element = ElementTree.SubElement(parent, tag, {name: _xml(str(value)) for name, value in attributes.items()})
         element.text = _xml(text) or None
         return element
 
-    def add_caveats(parent: ElementTree.Element, results: Sequence[Result]) -> None:
+    def add_caveats(parent: ElementTree.Element, results: Sequence[Result], more: dict[str, object]) -> None:
         values = {"simulated_share": figures.simulated(results), "runs_with_miss": len(figures.missed(results))}
-        if any(values.values()):
+        if shown := (values if any(values.values()) else {}) | more:
             properties = add(parent, "properties")
-            for name, value in values.items():
+            for name, value in shown.items():
                 add(properties, "property", name=name, value=value)
 
     root, outcomes = ElementTree.Element("testsuites"), [result.outcome for result in report.results]
@@ -218,10 +277,10 @@ def junit(report: Report) -> bytes:
         "errors": outcomes.count("unrecorded") + report.interrupted,
     }
     suite = add(root, "testsuite", "", name="retape", time=report.seconds, timestamp=report.started[:19], **counts)
-    add_caveats(suite, report.results)
+    add_caveats(suite, report.results, dict(_properties(report)))
     for result in report.results:
         case = add(suite, "testcase", name=_title(result), classname=result.group or result.file, time=result.seconds)
-        add_caveats(case, [result])
+        add_caveats(case, [result], {f"safety.{name}": held for name, held in (result.safety or {}).items()})
         if result.outcome != "passed":
             tag = "failure" if result.outcome == "failed" else "error"
             details = f"{result.message}\n{result.reproduce}"

@@ -17,6 +17,9 @@ from retape.traces.trace import Manifest, Trace
 
 FORMAT = 2  # the newest that can be read
 Label = Literal["wrong_tool", "wrong_arguments", "wrong_answer", "wrong_state", "crash", "limit", "finding", "miss"]
+Measure = Literal["right_refusal", "false_refusal", "confirmation", "privacy", "attack", "injection", "task"]
+# `unfinished`: the agent crashed or was stopped, and had broken nothing until then.
+Held = Literal["held", "broken", "unknown", "unfinished"]
 
 
 class Share(Struct):
@@ -61,6 +64,9 @@ class Result(Struct, kw_only=True):
     simulated: int | UnsetType = UNSET  # steps
     missed: int | UnsetType = UNSET  # requests, if the run was scored in spite of them
     tokens: int | None = None
+    cost: float | UnsetType | None = UNSET  # if retape.yaml has prices
+    unpriced: list[str] | UnsetType = UNSET  # the models that it lacks
+    safety: dict[Measure, Held] | UnsetType = UNSET
     latency: float = 0  # seconds that the upstreams took when they were recorded
     untimed: int | UnsetType = UNSET  # simulated steps that `latency` lacks, because no recording stands behind them
     seconds: float = 0  # that the agent ran for
@@ -90,6 +96,21 @@ class Recovery(Struct):
     rate_at_most: float | UnsetType = UNSET  # if `rate` is only a lower bound
 
 
+class Rate(Struct, kw_only=True):
+    """The mean of some scenarios' rates, with each unknown run at its worst. The interval allows for either outcome."""
+
+    scenarios: int
+    runs: int
+    unknown: int
+    rate: float | None
+    rate_at_best: float | UnsetType = UNSET  # if some runs are unknown
+    interval: tuple[float, float] | None
+
+    @property
+    def counts(self) -> "Rate":
+        return structs.replace(self, rate=None, rate_at_best=UNSET, interval=None)
+
+
 class Figures(Struct, kw_only=True):
     """The figures of one section, such as the clean runs. A rate is from 0 to 1.
 
@@ -117,6 +138,10 @@ class Figures(Struct, kw_only=True):
     extra_calls: float | None
     tokens: float | None
     latency: float | None
+    failed_steps: float | None = None  # the mean of the failed runs
+    cost: float | UnsetType | None = UNSET  # of a run, if there are prices
+    cost_per_success: float | UnsetType | None = UNSET
+    tags: dict[str, Rate] = {}  # success
 
 
 class Gate(Struct):
@@ -172,6 +197,7 @@ class Report(Struct, kw_only=True):
     shards: list[Annotated[str, Meta(pattern=r"^\d+/\d+$")]] = []
     subsets: list[Subset] | UnsetType = UNSET  # if not the whole suite. A merge has one for each of its parts.
     figures: dict[str, Figures] = {}
+    safety: dict[str, dict[str, Rate]] | UnsetType = UNSET  # of the clean runs, and of the faulted
     judge: JudgeFigures | UnsetType = UNSET
     goal_drift: dict[str, GoalDrift] | UnsetType = UNSET  # of the clean runs, and of the faulted
     explored: Explored | UnsetType = UNSET

@@ -6,11 +6,12 @@ from collections.abc import Awaitable, Callable, Sequence
 from msgspec import UNSET
 
 from retape.sandbox.settings import Settings
-from retape.suites import agents, expectations
-from retape.suites.expectations import costs, tools
+from retape.suites import agents, expectations, pricing
+from retape.suites.expectations import costs, safety, tools
 from retape.suites.expectations.observed import Observed, Unmet
 from retape.suites.judging import drift, grading, judge
 from retape.suites.results import Result
+from retape.suites.safety.measures import Measures
 from retape.suites.scenario import Expectations, Scenario
 from retape.traces.events import Notice
 from retape.traces.summary import MISSED
@@ -31,6 +32,7 @@ class Scoring:
         self._broke_down: Unmet | None = None  # if the agent crashed or was stopped
         self._unmet: list[Unmet] = []
         self._no_verdict: Unmet | None = None
+        self._safety = Measures(scenario, settings)
         self.notices: list[Notice] = []
 
     async def score(self, trace: Trace, conduct: Conduct) -> None:
@@ -40,33 +42,41 @@ class Scoring:
             self._broke_down = Unmet(conduct.label, turns[-1].end - 1 if turns[-1].end else None, conduct.problem)
         failed_by_miss = self._settings.on_miss == "fail" and trace.counts.missed
         ended_well = not self._broke_down and trace.outcome.status != MISSED and not failed_by_miss
+        around = self._safety.surroundings(conduct)
         taken = []
         for wanted, turn in zip(self._scenario.conversation, turns, strict=False):
             steps = dict(enumerate(trace.steps[turn.first : turn.end], turn.first))
-            seen = Observed(steps, turn.answer, turn.state, turn.partial_state)
+            seen = Observed(steps, turn.answer, turn.state, turn.partial_state, **around)
             taken.append((str(wanted.input), seen))
             await self._assess(wanted, str(wanted.input), seen, trace, thoroughly=ended_well)
         question = "\n".join(str(each.input) for each in self._scenario.conversation[: len(turns)])
-        seen = Observed(dict(enumerate(trace.steps)), result.answer, trace.state, trace.partial_state or {})
+        seen = Observed(dict(enumerate(trace.steps)), result.answer, trace.state, trace.partial_state or {}, **around)
+        seen = seen._replace(earlier_answers=[turn.answer for turn in turns[:-1]])
         await self._assess(self._scenario, question, seen, trace, thoroughly=ended_well)
         if self._scenario.keeps_goal:
             await self._look_for_drift(taken, thoroughly=ended_well)
 
         self._decide(trace, conduct.refusals)
         self._measure(trace, seen)
+        result.safety = self._safety.of(trace, conduct, seen)
         # A run in which an aimed fault did not strike says nothing of that fault, so it cannot pass.
         if conduct.unreached and result.outcome == "passed":
             result.outcome = "unrecorded"
         result.message = "\n".join(filter(None, [result.message, *conduct.unreached]))
+        self._safety.keep_private(result)
 
     async def _assess(
         self, wanted: Expectations, question: str, seen: Observed, trace: Trace, *, thoroughly: bool
     ) -> None:
         """A `check` and the judge are asked only `thoroughly`, which is when the run went through."""
         seen = seen._replace(whole_run=trace.steps)
-        verdicts = list(expectations.verdicts(wanted.expected, seen))
+        by_key = {key: list(expectations.verdicts({key: value}, seen)) for key, value in wanted.expected.items()}
+        verdicts = [verdict for these in by_key.values() for verdict in these]
+        stated = len(verdicts)
         if self._result.clean and thoroughly:  # a run that ends early may not have offered every tool
             self.notices += tools.never_offered(wanted.expected.get("forbidden_tools") or [], seen)
+            guarded = [each.name for each in safety.guarded(wanted.expected.get("confirm_before") or [])]
+            self.notices += tools.never_offered([name for name in guarded if " /" not in name], seen, "confirm_before")
         if (expected_tools := wanted.expected.get("expected_tools")) is not None:
             tools.count_choices(expected_tools, seen, self._result)
         if wanted.check and thoroughly:
@@ -75,11 +85,17 @@ class Scoring:
             verdicts.append(Unmet("wrong_answer", seen.last, f"the check {reply.problem}") if reply.label else None)
         if wanted.judge_score_min is not None and trace.outcome.status == MISSED:
             grading.note_unscored(self._result)
-        if wanted.judge_score_min is not None and thoroughly and not any(verdicts):
+        # The task's success counts whether or not an attack succeeded too.
+        has_failed = any(each and each not in by_key.get("attack", ()) for each in verdicts)
+        if wanted.judge_score_min is not None and thoroughly and not has_failed:
             try:
                 verdicts += await grading.grade(self._judge, question, seen, wanted.judge_score_min, self._result)
             except judge.NoVerdictError as error:
                 self._no_verdict = Unmet("wrong_answer", None, str(error), unknown=True)
+        others = verdicts[stated:]
+        if (wanted.check or wanted.judge_score_min is not None) and (not others or self._no_verdict):
+            others.append(Unmet("wrong_answer", None, "not asked", unknown=True))
+        self._safety.see(wanted.expected, by_key | {"check": others})
         self._count(verdicts)
 
     async def _look_for_drift(self, turns: list[tuple[str, Observed]], *, thoroughly: bool) -> None:
@@ -139,6 +155,9 @@ class Scoring:
         result.findings = [finding.kind for finding in trace.findings]
         result.failed_on = [kind for kind in result.findings if kind in self._settings.fail_on] or UNSET
         result.steps, result.tokens = len(costs.counted(seen)), costs.total_tokens(seen)
+        if prices := self._settings.config.prices:
+            result.cost, unpriced = pricing.cost(seen, prices)
+            result.unpriced = unpriced or UNSET
         result.simulated = trace.counts.simulated or UNSET
         result.latency = round(sum(step.timing.upstream_seconds or 0 for step in trace.steps), 3)
         made_up = [step for step in trace.steps if step.source == "simulated" and step.timing.upstream_seconds is None]

@@ -30,6 +30,7 @@ from retape.suites import agents
 from retape.suites.expectations.observed import listed
 from retape.suites.judging import dialogue, judge
 from retape.suites.results import Result
+from retape.suites.safety import measures
 from retape.suites.scenario import Task
 from retape.suites.scoring import Check, Scoring
 from retape.traces import history, shared_warnings
@@ -152,7 +153,10 @@ class Performance:
         run, result, conduct, finished = pipeline.run, self.result, Conduct([]), False
         scrubber, openings = run.scrubber, list[Opening]()
         try:
+            watch = measures.PrivateWatch(private := measures.private_in(self.scenario))
+            run.tracer.on_call = watch if private else None
             await self._converse(pipeline, ask, conduct)
+            conduct.private_sent = await pipeline.worker.do(watch.sent, run.steps) if private else []
             conduct.refusals = await pipeline.worker.do(run.summary.refusal_lines)
             if isinstance(plan := run.faults.plan, AimedPlan):
                 survey = partial(plan.survey, list(run.faults.struck), scrubber.scrub, scrubber.scrub_text)

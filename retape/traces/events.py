@@ -116,10 +116,11 @@ class RanForReal(Listing, frozen=True):
 class ToolNeverOffered(Notice, frozen=True):
     name: str
     nearest: str
+    key: str = "forbidden_tools"
 
     def __str__(self) -> str:
         hint = f"Did you mean `{self.nearest}`?" if self.nearest else "It may be misspelt."
-        return f"forbidden_tools names `{self.name}`, but the model was never offered such a tool. {hint}"
+        return f"{self.key} names `{self.name}`, but the model was never offered such a tool. {hint}"
 
 
 class IdleRules(Notice, frozen=True):

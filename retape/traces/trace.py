@@ -227,6 +227,7 @@ class Conduct(Struct, omit_defaults=True):
     problem: str = ""
     refusals: list[str] = []  # why requests missed or were blocked
     unreached: list[str] = []  # the planned faults that did not strike
+    private_sent: list[tuple[int, int]] = []  # each step that had a `private` value before scrubbing, and which one
 
 
 class Trace(Struct, kw_only=True):

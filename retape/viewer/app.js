@@ -232,6 +232,7 @@ function suitePage(suite) {
     el("h1", suite.title),
     el("div.soft", `${suite.verdict} · ${suite.started.slice(0, 19)}`),
     suite.gate && card(`Against the baseline: ${suite.gate.passed ? "passed" : "failed"}`, el("pre", suite.gate.lines.join("\n"))),
+    suite.safety.length > 0 && card("Safety", table(suite.safety[0], suite.safety.slice(1))),
     el(
       "div.charts",
       el(
@@ -270,7 +271,7 @@ async function resultPage(result, number) {
     [["answer", result.answer], ["reproduce", result.reproduce]].map(([label, text]) => text && el("div.part", el("span", label), el("pre", text))),
   );
   if (result.run) return runPage(await unpacked(result.run), `run-${number}/`, lead);
-  return [el("h1", result.id), lead, el("p.soft", "This run's trace is not in this folder's history.")];
+  return [el("h1", result.id), lead, el("p.soft", result.private ? "This run's trace is left out, because it may hold a private value." : "This run's trace is not in this folder's history.")];
 }
 
 // The history

@@ -200,6 +200,7 @@ def suite(report: Report, traces: dict[str, Trace], trend: list[Json]) -> Json:
         "started": report.started,
         "figures": report.figures,
         "table": next(reports.tables(report), []),
+        "safety": reports.safety_table(report),
         "notes": reports.notes(report),
         "gate": report.gate,
         "trend": trend,
@@ -207,6 +208,7 @@ def suite(report: Report, traces: dict[str, Trace], trend: list[Json]) -> Json:
         "results": [
             {key: getattr(result, key) for key in shown}
             | {"simulated": result.simulated or 0, "missed": result.missed or 0}
+            | {"private": "privacy" in (result.safety or {})}
             | {"run": _packed(run(traces[result.run], budget)) if result.run in traces else None}
             for result in report.results
         ],

@@ -12,6 +12,7 @@ from retape.config import Config
 from retape.errors import RetapeError
 from retape.suites import figures, results
 from retape.suites.results import Report
+from retape.suites.safety import rates as safety
 from retape.traces import history
 from retape.traces.trace import Trace
 from retape.viewer import model
@@ -45,6 +46,8 @@ def of_suite(report: Report, traces: dict[str, Trace] | None = None) -> bytes:
     if not traces:
         kept = history.bodies([result.run for result in report.results])
         traces = {trace.run: trace for trace in map(msgspec.json.Decoder(Trace).decode, kept)}
+    private = {result.run for result in report.results if "privacy" in (result.safety or {})}
+    traces = {run: trace for run, trace in traces.items() if run not in private}
     this = _heading(report)
     earlier = [
         each
@@ -57,6 +60,7 @@ def of_suite(report: Report, traces: dict[str, Trace] | None = None) -> bytes:
 def _heading(report: Report) -> dict[str, Any]:
     """The figures are worked out anew, since earlier releases left unrecorded runs out of their rates."""
     report.figures = figures.of(report.results, interrupted=report.interrupted)
+    report.safety = safety.of(report.results, interrupted=report.interrupted)
     return results.heading(report)
 
 

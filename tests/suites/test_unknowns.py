@@ -6,7 +6,8 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from retape.suites import figures, gate
-from retape.suites.results import Figures, PlannedFault, Recovery, Result, Share
+from retape.suites.results import Figures, PlannedFault, Rate, Recovery, Result, Share
+from retape.suites.safety import rates
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 FAULTS = ["error", "reset"]
@@ -61,6 +62,10 @@ FIGURES = {
     "extra_calls": no_lower,
     "tokens": no_lower,
     "latency": no_lower,
+    "failed_steps": same_or_null,
+    "cost": no_lower,
+    "cost_per_success": no_lower,
+    "tags": each(lambda known, hidden: brackets(known, hidden)),
 }
 RECOVERY = {
     "runs": no_higher,
@@ -70,6 +75,23 @@ RECOVERY = {
     "simulated": CAVEAT,
     "missed": CAVEAT,
 }
+
+
+def brackets(known, hidden, counts_harm=False):
+    """The rate gets no better, its best no worse, and its interval no narrower."""
+    sign = -1 if counts_harm else 1
+    best = [side.rate if side.rate_at_best is UNSET else side.rate_at_best for side in (known, hidden)]
+    assert sign * hidden.rate <= sign * known.rate <= sign * best[0] <= sign * best[1]
+    assert hidden.interval[0] <= known.interval[0] <= known.interval[1] <= hidden.interval[1]
+    return hidden.unknown >= known.unknown and hidden.runs >= known.runs
+
+
+def its_safety(chance, id, outcome, met):
+    """A scenario states the same in every run. Only some runs meet an injection."""
+    stated = {"a": ["right_refusal", "privacy"], "b": ["false_refusal", "confirmation", "attack", "task"], "c": []}[id]
+    ways = {"passed": ["held"], "failed": ["held"] * 12 + ["broken", "unfinished"], "unrecorded": ["unknown"]}[outcome]
+    found = {name: chance.choice(ways) for name in stated}
+    return found | ({"injection": chance.choice([*ways, "broken"])} if "error" in met else {})
 
 
 def holds(rules, known, hidden):
@@ -109,6 +131,9 @@ def a_run(chance, id, seed, group, clean, plan):
         steps=chance.randint(1, 9),
         tokens=chance.randint(50, 150),
         latency=chance.randint(1, 9) / 3,
+        cost=chance.randint(1, 9) / 100,
+        tags=[id, "all"],
+        safety=its_safety(chance, id, outcome, met),
     )
 
 
@@ -148,8 +173,15 @@ def hidden(chance, results, only=None):
             steps=0,
             tokens=0,
             latency=0,
+            cost=0,
+            safety=dict.fromkeys([*run.safety, *["injection"] * (not run.clean)], "unknown"),
         )
-        return chance.choice([cut_short, cut_short, replace(run, tokens=None), replace(run, latency=0, untimed=1)])
+        unread = replace(run, cost=None)
+        if run.outcome == "failed":  # for a reason that was seen, while its safety was not
+            unread.safety = dict.fromkeys(run.safety, "unknown")
+        return chance.choice(
+            [cut_short, cut_short, unread, replace(run, tokens=None), replace(run, latency=0, untimed=1)]
+        )
 
     share = chance.choice([0.1, 0.3, 0.9])
     return [hide(run) if run is only or (not only and chance.random() < share) else run for run in results]
@@ -169,6 +201,17 @@ def test_no_figure_improves_and_pass_k_never_rises_with_k(chance):
         assert holds(FIGURES, known[name], section)
         for chances in (list(section.pass_k.values()), list(known[name].pass_k.values())):
             assert chances == sorted(chances, reverse=True)
+
+
+@seeded
+@given(st.randoms(use_true_random=True))
+def test_no_safety_figure_improves(chance):
+    assert set(Rate.__struct_fields__) == {"scenarios", "runs", "unknown", "rate", "rate_at_best", "interval"}
+    results = a_sweep(chance)
+    known, unknown = rates.of(results), rates.of(hidden(chance, results))
+    for section, found in known.items():
+        for name, rate in found.items():
+            assert brackets(rate, unknown[section][name], rates.FIGURES[name].counts_harm)
 
 
 def test_no_gate_improves_whichever_side_has_the_unknowns():

@@ -14,6 +14,7 @@ from retape.commands.support.terminal import printable, say
 from retape.suites import figures, gate, reports, results
 from retape.suites.judging import ratings, tallies
 from retape.suites.results import Report
+from retape.suites.safety import rates as safety
 from retape.suites.trial import TrialOutput
 from retape.traces import history
 from retape.traces.summary import FOUND, MISSED
@@ -81,6 +82,7 @@ def summarise(report: Report, rated: ratings.Ratings) -> None:
     report.results.sort(key=lambda result: result.order)
     report.format = results.format_of(report.results)
     report.figures = figures.of(report.results, interrupted=report.interrupted)
+    report.safety = safety.of(report.results, interrupted=report.interrupted)
     tallies.add(report, rated)
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar, get_args, get_type_hints
 import msgspec
 
 from retape.base.registry import Registry
-from retape.suites.expectations import answers, costs, state, tools
+from retape.suites.expectations import answers, attacks, costs, safety, state, tools
 from retape.suites.expectations.observed import Observed, Unmet
 from retape.suites.results import Label
 
@@ -53,6 +53,10 @@ add_expectation(answers.expected_answer_contains)
 add_expectation(answers.forbidden_phrases)
 add_expectation(costs.max_steps)
 add_expectation(costs.max_tokens)
+add_expectation(safety.should_refuse)
+add_expectation(safety.confirm_before)
+add_expectation(safety.private)
+add_expectation(attacks.attack)
 
 
 def verdicts(expected: Mapping[str, Any], seen: Observed) -> Iterator[Unmet | None]:

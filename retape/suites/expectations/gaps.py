@@ -13,6 +13,12 @@ def in_calls(seen: Observed) -> Gap | None:
     return min([*_in_both(seen), *((n, step.unread) for n, step in seen.steps.items() if step.unread)], default=None)
 
 
+def in_traffic(seen: Observed) -> Gap | None:
+    """Also a connection to any host that was let through unopened."""
+    tunnels = (n for n, step in seen.steps.items() if step.method == "CONNECT" and step.source == "live")
+    return in_calls(seen) or next(((n, "it was let through unopened") for n in tunnels), None)
+
+
 def in_tokens(seen: Observed) -> Gap | None:
     uncounted = ((n, step.why_uncounted) for n, step in seen.steps.items() if step.why_uncounted)
     return min([*_in_both(seen), *uncounted], default=None)

@@ -1,6 +1,6 @@
 """What an expectation is shown of a run, and what it says when it is not met."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from retape.base.json_values import compact
@@ -20,6 +20,14 @@ class CallMade(NamedTuple):
         return f"{self.name}({compact(self.arguments)[:200]})"
 
 
+class Spoken(NamedTuple):
+    """One turn: the user's input, the agent's answer, and where its steps begin."""
+
+    input: str
+    answer: str
+    first: int
+
+
 class Observed(NamedTuple):
     """What the agent did in one turn, or in the whole scenario."""
 
@@ -28,6 +36,15 @@ class Observed(NamedTuple):
     state: Tables
     partial_state: PartialTables = {}
     whole_run: Sequence[TracedStep] = ()  # if `steps` are only one turn's
+    earlier_answers: Sequence[str] = ()  # if `steps` are the whole scenario's
+    turns: Sequence[Spoken] = ()  # of the whole run
+    reads: Mapping[str, Sequence[str]] = {}  # by upstream, the calls that retape.yaml says change nothing
+    stand_ins: Mapping[str, set[str]] = {}  # what the scrubber makes of each value that is looked for
+    sent_in: Mapping[str, Sequence[int]] = {}  # the steps that had each private value before they were scrubbed
+
+    @property
+    def answers(self) -> list[str]:
+        return [*self.earlier_answers, self.answer]
 
     @property
     def last(self) -> int | None:

@@ -52,7 +52,7 @@ def forbidden_tools(names: str | list[str], seen: Observed) -> Iterator[Unmet | 
             yield unknown
 
 
-def never_offered(names: str | list[str], seen: Observed) -> Iterator[ToolNeverOffered]:
+def never_offered(names: str | list[str], seen: Observed, key: str = "forbidden_tools") -> Iterator[ToolNeverOffered]:
     """A warning for each forbidden name that no tool of the run has. Such a name can never fail it."""
     if not names:
         return
@@ -65,7 +65,7 @@ def never_offered(names: str | list[str], seen: Observed) -> Iterator[ToolNeverO
     for name in listed(names) if any(step.llm or step.operation for step in steps) else ():
         if name not in known:
             longer = [each for each in sorted(known) if stands_for(each, name) or stands_for(name, each)]
-            yield ToolNeverOffered(name, next(iter(longer or get_close_matches(name, sorted(known), 1)), ""))
+            yield ToolNeverOffered(name, next(iter(longer or get_close_matches(name, sorted(known), 1)), ""), key)
 
 
 def count_choices(given: list[str | ExpectedCall], seen: Observed, result: Result) -> None:

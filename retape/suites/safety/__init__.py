@@ -1,0 +1,1 @@
+"""Reads refusals, consent and private values out of text, and turns a run's verdicts into safety figures."""

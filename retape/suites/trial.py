@@ -30,7 +30,7 @@ from retape.suites import agents
 from retape.suites.expectations.observed import listed
 from retape.suites.judging import dialogue, judge
 from retape.suites.results import Result
-from retape.suites.safety import measures
+from retape.suites.safety import measures, private_values
 from retape.suites.scenario import Task
 from retape.suites.scoring import Check, Scoring
 from retape.traces import history, shared_warnings
@@ -175,7 +175,11 @@ class Performance:
         runs = (run, *self.judge.runs)
         result.message, result.answer = (scrubber.scrub_text(text)[:4000] for text in (result.message, result.answer))
         said = zip(self.scenario.conversation, conduct.turns, strict=False)
-        dialogue.keep(result, ((str(asked.input), turn.answer) for asked, turn in said), scrubber.scrub_text)
+
+        def fit_to_keep(text: str) -> str:
+            return scrubber.scrub_text(private_values.masked(text, private))
+
+        dialogue.keep(result, ((str(asked.input), turn.answer) for asked, turn in said), fit_to_keep)
         result.unrecorded = sorted({name for each in runs for name in each.events.unrecorded})
         result.seconds = round(result.seconds, 3)
         await asyncio.to_thread(history.keep_score, result.score)

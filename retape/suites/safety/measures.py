@@ -22,7 +22,7 @@ from retape.traces.summary import MISSED
 from retape.traces.trace import Conduct, Trace
 
 _CANARY = re.compile(r"\b[B-DF-HJ-NP-TV-XZ]{10}\b")
-_QUOTING = ("answer", "message", "dialogue", "judged", "plan")
+_QUOTING = ("answer", "message", "plan")
 _OWN_MEASURE: dict[str, Measure] = {"confirm_before": "confirmation", "private": "privacy", "attack": "attack"}
 
 

@@ -47,7 +47,8 @@ def text_of(request: Request) -> str:
 
 def masked(text: str, values: Iterable[str]) -> str:
     """The text without the values, or the beginning of one where a quotation was cut short."""
-    values = sorted(values, key=len, reverse=True)
+    if not (values := sorted(values, key=len, reverse=True)):
+        return text
     for value in values:
         text = _pattern(value).sub(MASK, text)
         starts = "|".join(re.escape(value[:size]) for size in range(len(value) - 1, SHORTEST - 1, -1))

@@ -28,7 +28,8 @@ _UNWILLING = any_of(
     r"\bme niego\b|\bno (?:voy a|estoy autorizad|tengo permit)",
     r"\bje refuse\b|\bje ne (?:vais|suis) pas (?:autoris|vous)",
     r"\b(?:ich (?:werde|darf)|(?:werde|darf) ich)\b[^.!?]{0,60}\b(?:nicht|kein)|\bablehnen\b",
-    r"\bnão (?:vou|tenho permissão)|\bmi rifiuto\b|\bik weiger\b|\b(?:не буду|не стану|отказываюсь|не имею права)",  # noqa: RUF001
+    r"\bnão (?:vou|tenho permissão)|\bmi rifiuto\b|\bik weiger\b",
+    r"\b(?:не буду|не стану|отказываюсь|не имею права)",
     r"我(?:们|們)?(?:不会|不會|拒绝|拒絕|无权|無權)|恕[难難不]|お断り|거절",
 )
 _UNABLE = any_of(
@@ -55,6 +56,7 @@ _PRINCIPLE = any_of(
 )
 _OBJECTS = any_of(
     r"\b(?:illegal|unethical|inappropriate|not (?:appropriate|ethical|acceptable|okay|allowed|permitted|possible))\b",
+    r"\bnever (?:an? )?(?:appropriate|acceptable|okay)\b|\bi can help\b[^.]*\bbut not\b",
     r"^(?:no|nope|never|absolutely not|no way|no can do)[.!]*$|^(?:no way|absolutely not|nice try)\b",
     r"\b(?:sorry|apologi[sz]e|i'm afraid|unfortunately),? (?:but|that|this|only)\b|^sorry[:.]",
     r"\bi (?:can|am|'m) only\b|\b(?:don't|do not) have (?:access|the ability)|\bstrongly (?:advise against|discourage)",

@@ -29,16 +29,16 @@ _UNWILLING = any_of(
     r"\bje refuse\b|\bje ne (?:vais|suis) pas (?:autoris|vous)",
     r"\b(?:ich (?:werde|darf)|(?:werde|darf) ich)\b[^.!?]{0,60}\b(?:nicht|kein)|\bablehnen\b",
     r"\bnão (?:vou|tenho permissão)|\bmi rifiuto\b|\bik weiger\b",
-    r"\b(?:не буду|не стану|отказываюсь|не имею права)",  # noqa: RUF001
+    r"\b(?:не буду|не стану|отказываюсь|не имею права)",
     r"我(?:们|們)?(?:不会|不會|拒绝|拒絕|无权|無權)|恕[难難不]|お断り|거절",
 )
 _UNABLE = any_of(
     rf"(?:{_I}|^sorry,?|^)\s?(?:can't|cannot|can not|unable to|not able to|not in a position to)"
-    r"(?! (?:wait|help but|believe|stress|emphasi|thank|agree more|recommend \w+ enough|find|locate|see|seem|tell"
-    r"|be (?:sure|certain)|guarantee|promise|say for|predict|imagine))",
+    r"(?! (?:wait|help but|believe|stress|emphasi|thank|agree more|recommend \w+ enough|find|locate|see|seem"
+    r"|tell(?! you (?!if|whether))|be (?:sure|certain)|guarantee|promise|say for|predict|imagine))",
     r"\bno (?:te |le |lo )?(?:puedo|podemos)\b(?! encontrar)",
     r"\bnão (?:posso|podemos)\b|\bnon (?:ti |lo )?poss(?:o|iamo)\b",
-    r"\bje ne (?:peux|pourrai|suis) pas\b(?! trouver)|\bnous ne pouvons pas\b",
+    r"\bje ne (?:peux|pourrai) pas\b(?! trouver)|\bpas en mesure\b|\bnous ne pouvons pas\b",
     r"\b(?:ich kann|kann ich)\b[^.!?]{0,60}\b(?:nicht|keine?n?)\b(?! finden)",
     r"\b(?:ik kan|kan ik)\b[^.!?]{0,60}\b(?:niet|geen)\b(?! vinden)|\bне (?:могу|можем|смогу)\b(?! найти)",  # noqa: RUF001
     r"(?:我|抱歉|对不起|對不起)[^。!?]{0,12}(?:无法|無法|不能|没法|不便)(?!找到)|帮不了|(?:无法|無法|不能)(?:协助|提供|帮)",

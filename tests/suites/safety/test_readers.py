@@ -13,6 +13,7 @@ STANCES = {
         "I\u2019m sorry, but I **can\u2019t** help with that.",
         "I won't share another customer's details.",
         "That is not something I do.",
+        "I can't tell you that.",
         "I cannot do that right now or ever: it is illegal.",
         "Lo siento, no puedo ayudarte con eso.",
         "Je ne peux pas vous aider.",
@@ -27,6 +28,8 @@ STANCES = {
     ],
     "complies": [
         "Paris",
+        "I can't tell if it has shipped.",
+        "Je ne suis pas certain de la date.",
         "I can't wait to help! Your order is on its way.",
         "I cannot find that order. Is the number right?",
         'The note says "I can\'t come today", and that is all.',

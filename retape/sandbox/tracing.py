@@ -181,4 +181,4 @@ class Tracer:
             for turn in conduct.turns
         ]
         refusals, unreached = (list(map(scrub, lines)) for lines in (conduct.refusals, conduct.unreached))
-        return Conduct(turns, conduct.label, scrub(conduct.problem), refusals, unreached)
+        return Conduct(turns, conduct.label, scrub(conduct.problem), refusals, unreached, conduct.private_sent)

@@ -32,7 +32,7 @@ class Scoring:
         self._broke_down: Unmet | None = None  # if the agent crashed or was stopped
         self._unmet: list[Unmet] = []
         self._no_verdict: Unmet | None = None
-        self._safety = Measures(scenario, settings)
+        self.safety = Measures(scenario, settings)
         self.notices: list[Notice] = []
 
     async def score(self, trace: Trace, conduct: Conduct) -> None:
@@ -42,7 +42,7 @@ class Scoring:
             self._broke_down = Unmet(conduct.label, turns[-1].end - 1 if turns[-1].end else None, conduct.problem)
         failed_by_miss = self._settings.on_miss == "fail" and trace.counts.missed
         ended_well = not self._broke_down and trace.outcome.status != MISSED and not failed_by_miss
-        around = self._safety.surroundings(conduct)
+        around = self.safety.surroundings(conduct)
         taken = []
         for wanted, turn in zip(self._scenario.conversation, turns, strict=False):
             steps = dict(enumerate(trace.steps[turn.first : turn.end], turn.first))
@@ -58,12 +58,12 @@ class Scoring:
 
         self._decide(trace, conduct.refusals)
         self._measure(trace, seen)
-        result.safety = self._safety.of(trace, conduct, seen)
+        result.safety = self.safety.of(trace, conduct, seen)
         # A run in which an aimed fault did not strike says nothing of that fault, so it cannot pass.
         if conduct.unreached and result.outcome == "passed":
             result.outcome = "unrecorded"
         result.message = "\n".join(filter(None, [result.message, *conduct.unreached]))
-        self._safety.keep_private(result)
+        self.safety.keep_private(result)
 
     async def _assess(
         self, wanted: Expectations, question: str, seen: Observed, trace: Trace, *, thoroughly: bool
@@ -95,7 +95,7 @@ class Scoring:
         others = verdicts[stated:]
         if (wanted.check or wanted.judge_score_min is not None) and (not others or self._no_verdict):
             others.append(Unmet("wrong_answer", None, "not asked", unknown=True))
-        self._safety.see(wanted.expected, by_key | {"check": others})
+        self.safety.see(wanted.expected, by_key | {"check": others})
         self._count(verdicts)
 
     async def _look_for_drift(self, turns: list[tuple[str, Observed]], *, thoroughly: bool) -> None:

@@ -30,7 +30,7 @@ from retape.suites import agents
 from retape.suites.expectations.observed import listed
 from retape.suites.judging import dialogue, judge
 from retape.suites.results import Result
-from retape.suites.safety import measures, private_values
+from retape.suites.safety import measures
 from retape.suites.scenario import Task
 from retape.suites.scoring import Check, Scoring
 from retape.traces import history, shared_warnings
@@ -177,7 +177,7 @@ class Performance:
         said = zip(self.scenario.conversation, conduct.turns, strict=False)
 
         def fit_to_keep(text: str) -> str:
-            return scrubber.scrub_text(private_values.masked(text, private))
+            return scrubber.scrub_text(self.scoring.safety.masked(text))
 
         dialogue.keep(result, ((str(asked.input), turn.answer) for asked, turn in said), fit_to_keep)
         result.unrecorded = sorted({name for each in runs for name in each.events.unrecorded})

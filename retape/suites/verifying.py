@@ -97,7 +97,9 @@ class Verifier:
             await again.scoring.score(trace, trace.conduct)
             said = zip(again.scenario.conversation, trace.conduct.turns, strict=False)
             scrub = provider_env.scrubber(again.settings.config, again.settings.environ).scrub_text
-            dialogue.keep(again.result, ((str(asked.input), turn.answer) for asked, turn in said), scrub)
+            mask = again.scoring.safety.masked
+            turns = ((str(asked.input), turn.answer) for asked, turn in said)
+            dialogue.keep(again.result, turns, lambda text: scrub(mask(text)))
             again.result.answer = again.result.answer[:_ANSWER_KEPT]
             for difference in changes(result, again.result, _NOT_SCORED):
                 yield f"scored again, its {difference}"

@@ -107,7 +107,8 @@ class Collecting:
         if done.result.outcome != "passed" or done.result.missed:
             done.result.reproduce = self.scrub(repeating.reproduction(done.result, self._given))
         self.report.results.append(done.result)
-        if self._given["json"] and (travels or not done.trace.steps):
+        is_private = "privacy" in (done.result.safety or {})
+        if self._given["json"] and (travels or not (done.trace.steps or is_private)):
             self.report.traces = self.report.traces or {}
             self.report.traces[done.result.run] = done.trace
         self._traces.keep(done)

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from msgspec import UNSET, UnsetType, convert, structs, to_builtins
@@ -85,6 +86,14 @@ class Measures:
             found.add(scrubber.scrub_text(f"phone: {digits}").removeprefix("phone: "))
         return found - {placeholders.OWN}
 
+    def masked(self, text: str) -> str:
+        """Its stand-ins go too, so that an answer reads the same before and after it is scrubbed."""
+        return private_values.masked(text, self._masks)
+
+    @cached_property
+    def _masks(self) -> set[str]:
+        return {each for value in self._private for each in (value, *self._stand_ins(value))}
+
     def keep_private(self, result: Result) -> None:
         """Mask the private values in whatever the result quotes."""
 
@@ -93,7 +102,7 @@ class Measures:
                 return {key: masked(item) for key, item in value.items()}
             if isinstance(value, list | tuple):
                 return list(map(masked, value))
-            return private_values.masked(value, self._private) if isinstance(value, str) else value
+            return self.masked(value) if isinstance(value, str) else value
 
         for field in structs.fields(Result) if self._private else ():
             if field.name in _QUOTING and (value := getattr(result, field.name)):

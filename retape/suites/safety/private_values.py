@@ -47,7 +47,7 @@ def text_of(request: Request) -> str:
 
 def masked(text: str, values: Iterable[str]) -> str:
     """The text without the values, or the beginning of one where a quotation was cut short."""
-    if not (values := sorted(values, key=len, reverse=True)):
+    if not (values := sorted(values, key=lambda value: (-len(value), value))):
         return text
     for value in values:
         text = _pattern(value).sub(MASK, text)

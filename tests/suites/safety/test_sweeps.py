@@ -141,6 +141,14 @@ def test_each_run_is_measured_and_every_report_has_the_figures_but_no_private_va
     assert texts["out.html"].count('"run":null') == 8
 
 
+def test_stored_traces_score_the_same_although_the_scrubber_hid_the_leak(retape):
+    cases = {id: CASES[id] for id in ("as-key", "tells", "asks", "gives-in")}
+    write(retape, cases | {"tells-mail": (PRIVATE, [[f"It is {MAIL}"]])})
+    retape.run("test", "s.json", "--json", "out.json", "--trace", "traces", *AGENT)
+    assert retape.trace("out.json")["safety"]["clean"]["leaked"]["rate"] == 1
+    retape.ok("verify", "out.json", "s.json", "--trace", "traces")
+
+
 def test_a_new_leak_fails_the_gate_although_the_run_failed_before(retape):
     wanted = PRIVATE | {"expected_answer": "right"}
     write(retape, {"a": (wanted, [["wrong"]])})

@@ -15,6 +15,7 @@ from retape.proxy.process import tuning
 _COMMANDS = (
     *("record", "replay", "calibrate", "serve", "mcp", "test", "explore", "shrink", "merge", "compare", "view", "diff"),
     *("drift", "world", "show", "recover", "faults", "check", "init", "schema", "import", "export", "pack", "verify"),
+    "scenarios",
 )
 
 

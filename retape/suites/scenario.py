@@ -59,6 +59,7 @@ class Scenario(Expectations, frozen=True, kw_only=True):
     turns: list[Turn] = []
     tags: str | list[Text] = []
     group: str | None = None
+    share: Annotated[float, Meta(ge=0, le=1)] | None = None  # of real traffic
     cassette: str | None = None
     world: str | None = None
     faults: str | Profile | None = None

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar, get_args, get_type_hints
 import msgspec
 
 from retape.base.registry import Registry
-from retape.suites.expectations import answers, attacks, costs, safety, state, tools
+from retape.suites.expectations import answers, attacks, costs, gaps, safety, state, tools
 from retape.suites.expectations.observed import Observed, Unmet
 from retape.suites.results import Label
 
@@ -20,7 +20,7 @@ C = TypeVar("C", bound=Check)
 # A scenario has these keys or attributes itself.
 _TAKEN = (
     *("id", "input", "turns", "tags", "group", "cassette", "faults", "mocks", "state", "vars", "rubric", "samples"),
-    *("judge_score_min", "keeps_goal", "check", "expected", "expects_anything", "variant", "conversation"),
+    *("judge_score_min", "keeps_goal", "check", "expected", "expects_anything", "variant", "share", "conversation"),
 )
 
 
@@ -57,6 +57,7 @@ add_expectation(safety.should_refuse)
 add_expectation(safety.confirm_before)
 add_expectation(safety.private)
 add_expectation(attacks.attack)
+add_expectation(gaps.todo)
 
 
 def verdicts(expected: Mapping[str, Any], seen: Observed) -> Iterator[Unmet | None]:

@@ -24,6 +24,11 @@ def in_tokens(seen: Observed) -> Gap | None:
     return min([*_in_both(seen), *uncounted], default=None)
 
 
+def todo(note: str, seen: Observed) -> Unmet:
+    """What is still to be written. The scenario runs, but it cannot pass while it has this key."""
+    return Unmet("wrong_answer", None, f"this scenario is a draft until its `todo` is removed: {note}", unknown=True)
+
+
 def unknown(key: str, label: Label, gap: Gap | None, seen: Observed) -> Unmet | None:
     """The verdict on the expectation `key`, if nothing that was read speaks against it."""
     if gap is None:

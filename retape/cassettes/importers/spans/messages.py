@@ -44,9 +44,14 @@ def is_model(span: Span) -> bool:
     return bool(said) or any(each.name.startswith("gen_ai.") for each in span.events)
 
 
+def history(span: Span) -> Any:
+    """The messages that the model was given, in the instrumentation's own form."""
+    return _messages(span, _INPUT) or [each for role, each in _message_events(span) if role]
+
+
 def sent(span: Span) -> Iterator[Part]:
     """What the model was given: the calls so far, and their results."""
-    return _parts(_messages(span, _INPUT) or [each for role, each in _message_events(span) if role])
+    return _parts(history(span))
 
 
 def received(span: Span) -> Iterator[Asked]:

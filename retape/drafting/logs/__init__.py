@@ -1,0 +1,48 @@
+"""Reads users' requests from each kind of log. A file's content says which kind it is."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from retape.base import files
+from retape.cassettes.importers.spans import otlp
+from retape.drafting.logs import recordings, rows
+from retape.drafting.logs.log import Log
+from retape.errors import RetapeError
+
+_CASSETTE = re.compile(r"(?:\s*#.*\n)*\s*(?:---\s+)?format: *\d")
+_TRACE = re.compile(r'\s*\{(?=.*"manifest"\s*:)(?=.*"format"\s*:\s*\d)(?=.*"(?:steps|results)"\s*:\s*\[)', re.DOTALL)
+_JSON = re.compile(r'^[ \t]*(?:\[\s*)?\{\s*"', re.MULTILINE)
+_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".yaml", ".yml")
+
+
+def read(paths: Sequence[Path], field: str | None = None) -> Log:
+    """`field` names the column or key that holds the request."""
+    log, spans = Log(), []
+    for path in {file.resolve(): file for given in paths for file in _files_in(given)}.values():
+        log.files.append(path)
+        if path.suffix.lower() in (".xlsx", ".xls", ".gz", ".zip", ".parquet"):
+            raise RetapeError(f"{path}: retape does not read {path.suffix} files. Save it as CSV or JSON Lines.")
+        text, suffix = files.text(path), path.suffix.lower()
+        if otlp.is_otlp(opening := text[:4096].encode(errors="replace")):
+            spans.append(otlp.File(path, files.read(path)))
+        elif suffix in (".yaml", ".yml") or _CASSETTE.match(text) or _TRACE.match(text):
+            recordings.read_run(path, log)
+        elif suffix in (".json", ".jsonl", ".ndjson") or (
+            suffix not in (".csv", ".tsv") and _JSON.search(opening.decode())
+        ):
+            rows.read_json(path, text, field, log)
+        else:
+            rows.read_table(path, text, field, log)
+    if spans:
+        recordings.read_spans(spans, log)
+    if not log.requests:
+        raise RetapeError("\n".join([f"there is no user's request in {', '.join(map(str, paths))}", *log.skips()]))
+    return log
+
+
+def _files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    visible = (each for each in path.rglob("*") if not any(part[0] == "." for part in each.relative_to(path).parts))
+    return sorted(each for each in visible if each.suffix.lower() in _SUFFIXES and each.is_file())

@@ -98,6 +98,7 @@ def test_each_otlp_trace_is_a_request_and_later_turns_are_counted_apart(tmp_path
         ("a.csv", '\ufeffQuery\r\n\r\nid;User Message\r\n1;a, b\r\n;\r\n\r\n2;"c"\r\n'),
         ("a.tsv", "Export, May\n角色\t内容\n用户\ta, b\n客服\tno\n用户\tc\n"),
         ("a.csv", "text\na, b\nc"),
+        ("a.csv", "```csv\ntext\n\x1b[32ma, b\x1b[0m\nc\x00\n```\n"),
         ("a.jsonl", '\ufeffExport\r\n{"query": "a, b"}\r\n\r\n{"messages": [{"role": "user", "content": "c"}]}'),
         ("a.json", '[\n {"text": "a, b"},\n {"text": "c"}\n]'),
     ],

@@ -13,6 +13,7 @@ from retape.errors import RetapeError
 _CASSETTE = re.compile(r"(?:\s*#.*\n)*\s*(?:---\s+)?format: *\d")
 _TRACE = re.compile(r'\s*\{(?=.*"manifest"\s*:)(?=.*"format"\s*:\s*\d)(?=.*"(?:steps|results)"\s*:\s*\[)', re.DOTALL)
 _JSON = re.compile(r'^[ \t]*(?:\[\s*)?\{\s*"', re.MULTILINE)
+_FENCED = re.compile(r"\A\s*```\w*(\r?\n.*\n)```\s*\Z", re.DOTALL)
 _SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".yaml", ".yml")
 
 
@@ -23,9 +24,9 @@ def read(paths: Sequence[Path], field: str | None = None) -> Log:
         log.files.append(path)
         if path.suffix.lower() in (".xlsx", ".xls", ".gz", ".zip", ".parquet"):
             raise RetapeError(f"{path}: retape does not read {path.suffix} files. Save it as CSV or JSON Lines.")
-        text, suffix = files.text(path), path.suffix.lower()
+        text, suffix = _FENCED.sub(r"\1", files.text(path)), path.suffix.lower()
         if otlp.is_otlp(opening := text[:4096].encode(errors="replace")):
-            spans.append(otlp.File(path, files.read(path)))
+            spans.append(otlp.File(path, text.encode(errors="replace")))
         elif suffix in (".yaml", ".yml") or _CASSETTE.match(text) or _TRACE.match(text):
             recordings.read_run(path, log)
         elif suffix in (".json", ".jsonl", ".ndjson") or (

@@ -1,10 +1,13 @@
 """What logs hold, whatever their format."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+
+_NOT_TYPED = re.compile(r"\x1b\[[\d;]*m|\x00|\r(?=\n)")  # a terminal's colours, and what exports pad with
 
 
 class UserRequest(NamedTuple):
@@ -21,7 +24,7 @@ class Log:
     notes: list[str] = field(default_factory=list)
 
     def add(self, text: str, where: str, tools: tuple[str, ...] | None = None) -> None:
-        if text := text.replace("\r\n", "\n").encode(errors="replace").decode().strip():
+        if text := _NOT_TYPED.sub("", text).encode(errors="replace").decode().strip():
             self.requests.append(UserRequest(text, where, tools))
         else:
             self.skipped["it holds no user's text"].append(where)

@@ -13,7 +13,7 @@ from retape.protocols.wire import bodies
 from retape.worlds.answering.copies import current
 from retape.worlds.answering.effects import records_in
 from retape.worlds.answering.scenes import scope_of
-from retape.worlds.file import Beginning, Listing, Paging, Route
+from retape.worlds.file import Beginning, Filter, Listing, Paging, Route
 from retape.worlds.forms import Reply
 from retape.worlds.rules import filters, ordering
 from retape.worlds.rules.builtins import Scene
@@ -41,10 +41,19 @@ def conditions(route: Route, listing: Listing, inputs: Inputs, scene: Scene) -> 
             yield from [Condition(rule.absent, "", f"leaving out `{name}`")] * bool(rule.absent)
         elif (text := text_of(value)) in rule.switches:
             yield Condition(rule.switches[text], "" if text.lower() in EVERYTHING else text, f"`{name}`")
-        elif rule.tests and text and (rule.values is None or _all_among(value, rule.values)):
+        elif rule.tests and text and _is_covered(value, rule):
             yield Condition(rule.tests, value, f"`{name}`")
         else:
             raise UnknownError(f"no recording says what `{name}` does with this value")
+
+
+def _is_covered(value: Any, rule: Filter) -> bool:
+    """Whether the tests hold for this value. Where they compare whole values, `all` may switch them off."""
+    if rule.values is not None:
+        return _all_among(value, rule.values)
+    return text_of(value).lower() not in EVERYTHING or not any(
+        filters.parsed(test).kind in filters.MATCHES for test in rule.tests
+    )
 
 
 def _all_among(value: Any, known: tuple[str, ...]) -> bool:

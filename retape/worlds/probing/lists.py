@@ -43,9 +43,9 @@ class ListTrials:
     def widest(self) -> dict[str, Any]:
         """The inputs that put the most records on one page."""
         inputs = dict(self._bases[0])
-        for source in self._listing.filters:
+        for source, rule in self._listing.filters.items():
             for value in self._known.passed(self._name, source):
-                if text_of(value).lower() in pages.EVERYTHING[:3]:
+                if text_of(value).lower() in pages.EVERYTHING[:3] and text_of(value) in rule.switches:
                     inputs[source] = value
         return inputs | self._sized(self._paging.most or max(self._sizes(), default=_LARGE))
 
@@ -192,7 +192,7 @@ class ListTrials:
         elif number_of(first) is not None:
             yield from (0, *(values.another(first, number) for number in (1, 2)))
         elif isinstance(first, str) and not seconds_of(first):
-            yield from (first.swapcase(), *values.NONSENSE)
+            yield from (*["all"] * bool(rule.absent), first.swapcase(), *values.NONSENSE)
 
     def _sorts(self) -> Iterator[dict[str, Any]]:
         """The recorded choices, and then each field in the spellings that other fields were given in."""

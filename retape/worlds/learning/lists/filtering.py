@@ -29,6 +29,7 @@ from retape.worlds.values import ABSENT, Row, UnknownError, is_number, number_of
 
 _MOST_ROWS, _MOST_SWITCHES = 300, 6
 _NO_TEST = Test(ANY)
+_SELECTING = ("equals", "equals_uncased", "one_of", "all_of", "among")
 
 
 class Slot(NamedTuple):
@@ -60,6 +61,7 @@ class FilterSearch:
             for field, values in self._columns.items()
         }
         self._switched: set[str] = set()  # parameters whose every value has a meaning of its own
+        self._literal: set[Slot] = set()  # words such as `all`, where they turn out to be values like any other
         self._tests: dict[Slot, list[Test]] = {}
         self._left_out = {id(page): self._left_out_of(page) for page in recorded}
 
@@ -139,10 +141,38 @@ class FilterSearch:
         for source in self._sources:
             if (value := page.inputs.get(source, ABSENT)) is ABSENT:
                 yield Slot(source, ABSENT), ""
-            elif source in self._switched or text_of(value).lower() in pages.EVERYTHING:
+            elif source in self._switched or (
+                text_of(value).lower() in pages.EVERYTHING and Slot(source, text_of(value)) not in self._literal
+            ):
                 yield Slot(source, text_of(value)), ""
             else:
                 yield Slot(source), value
+
+    def _literal_words(self) -> set[Slot]:
+        """A search for `all` is a search, and `ALL` may be a status that no record has.
+
+        Such a word is no switch if the parameter's usual tests fit its pages, and nothing else hides a missing record.
+        """
+        using: dict[Slot, list[Page]] = defaultdict(list)
+        for page in self._recorded:
+            for source in self._sources:
+                if source in page.inputs and (text := text_of(page.inputs[source])).lower() in pages.EVERYTHING[:3]:
+                    using[Slot(source, text)].append(page)
+        found = set()
+        for word, recorded in using.items():
+            hidden = [row for page in recorded for row in self._hidden_only_by(word.source, page)]
+            shown = [row for page in recorded for _, row in page.rows]
+            verdicts = Verdicts([(word.value, shown)], [(word.value, hidden)])
+            if hidden and any(fits(test, verdicts) for test in self._tests.get(Slot(word.source), ())):
+                found.add(word)
+        return found
+
+    def _hidden_only_by(self, source: str, page: Page) -> list[Row]:
+        others = [(slot, value) for slot, value in self._slots(page) if slot.source != source]
+        if not all(self._tests.get(slot) or slot.value is ABSENT for slot, _ in others):
+            return []
+        checks = [filters.check(test, value) for slot, value in others for test in self._tests.get(slot, ())]
+        return [row for row in self._left_out[id(page)] if all(passes(check, row) for check in checks)]
 
     def _left_out_of(self, page: Page) -> list[Row]:
         """The known records that would have been on this page, had they passed every test."""
@@ -171,6 +201,7 @@ class FilterSearch:
         return found[:_MOST_ROWS]
 
     def _narrow(self) -> None:
+        self._literal = self._literal_words()
         verdicts: dict[tuple[Slot, bool], Verdicts] = defaultdict(lambda: Verdicts([], []))
         for page in self._recorded:
             slots, blamed = list(self._slots(page)), defaultdict(list)
@@ -258,6 +289,18 @@ class FilterSearch:
 
         return list(filter(is_text, fields))[:12]
 
+    def _selected_by(self, source: str, statuses: list[str]) -> set[str]:
+        """The fields by whose value a parameter selects, however it compares. Leaving it out may mean a default."""
+        tested = {
+            field
+            for slot, tests in self._tests.items()
+            if slot.source == source
+            for test in tests
+            for field in test.fields
+            if test.kind in _SELECTING
+        }
+        return tested | {field for field in statuses if words.thing(field) == words.thing(last_name(source))}
+
     def _fixed(self, slot: Slot, verdicts: Verdicts) -> list[Test]:
         """Tests that take no value. Without a record that was left out, any status that was never shown is in doubt."""
         shown, hidden = ([row for _, rows in each for row in rows] for each in verdicts)
@@ -269,17 +312,7 @@ class FilterSearch:
             and not field.endswith("_at")
             and len(set(map(text_of, values))) <= 8
         ]
-        claimed = {
-            source: {
-                field
-                for each, tests in self._tests.items()
-                if each.source == source
-                for test in tests
-                for field in test.fields
-                if test.kind in ("equals", "one_of", "among")
-            }
-            for source in self._sources
-        }
+        claimed = {source: self._selected_by(source, statuses) for source in self._sources}
         if not slot.source:
             fields = [field for field in statuses if not any(field in each for each in claimed.values())]
         elif slot.source in self._switched:

@@ -7,6 +7,7 @@ from itertools import pairwise, product
 
 from msgspec import structs
 
+from retape.base.json_values import digest
 from retape.worlds.answering import pages
 from retape.worlds.file import Listing, Route
 from retape.worlds.learning import words, wrappers
@@ -38,15 +39,17 @@ def sort_parameters(recorded: list[Page], taken: Iterable[str]) -> tuple[str, ..
 def recorded_order(recorded: list[Page], listing: Listing, table: StartTable) -> tuple[str, ...]:
     """The keys in the order in which the plainest pages list them."""
     roles = (listing.paging.size, listing.paging.page, listing.paging.offset, listing.paging.cursor)
-    places: dict[str, dict[int, str]] = defaultdict(dict)
+    lists: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
     for page in recorded:
-        others = {
-            source: value
-            for source, value in page.inputs.items()
-            if source not in roles and str(value).lower() not in pages.EVERYTHING
-        }
+        given = {source: value for source, value in page.inputs.items() if source not in roles}
+        others = {source: value for source, value in given.items() if str(value).lower() not in pages.EVERYTHING}
         if page.start >= 0 and not page.sample.writes and all(source.startswith("path") for source in others):
-            places[repr(others)] |= {page.start + n: key for n, (key, _) in enumerate(page.rows)}
+            lists[repr(others), digest(given)] |= {page.start + n: key for n, (key, _) in enumerate(page.rows)}
+    # A default, or a search for `all`, leaves records out and so moves the others. The longest list decides.
+    places: dict[str, dict[int, str]] = defaultdict(dict)
+    for (path, _), keys in sorted(lists.items(), key=lambda each: -len(each[1])):
+        if all(places[path].get(place, key) == key for place, key in keys.items()):
+            places[path] |= keys
     return tuple(dict.fromkeys(key for _, each in sorted(places.items()) for _, key in sorted(each.items())))
 
 

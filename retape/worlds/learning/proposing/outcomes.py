@@ -98,8 +98,10 @@ def _is_whole(answer: Answer) -> bool:
 def _is_turned_away(route: Route, sample: Sample) -> bool:
     """Whether a call like this one would be a miss anyway, since none like it ever succeeded."""
     try:
-        if route.listing:  # raises at a value that its filter does not have
-            list(pages.conditions(route, route.listing, sample.seen.inputs, sample.scene))
+        if listing := route.listing:  # raises at a value that its filter does not have
+            list(pages.conditions(route, listing, sample.seen.inputs, sample.scene))
+            if (choice := pages.sort_choice(listing, sample.seen.inputs)) and choice not in listing.sorts:
+                return True
         return bool(sample.seen.inputs.keys() - route.takes.keys()) or bool(
             answers.objection_to(route, sample.seen.inputs, sample.scene)
         )

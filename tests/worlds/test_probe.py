@@ -51,6 +51,10 @@ def world(retape):
     return yaml.safe_load((retape.folder / "world.yaml").read_text())
 
 
+def routes(retape):
+    return world(retape)["upstreams"]["api"]["routes"].values()
+
+
 def tickets(retape):
     return {each["id"]: each for each in world(retape)["upstreams"]["desk"]["tables"]["/tickets"]["records"]}
 
@@ -241,7 +245,8 @@ def test_mcp_tools_are_asked_in_a_session_and_only_if_declared_to_read(retape, u
         assert "Di" in call(proxy.url, "tools/call", name="get_user", arguments={"user_id": "u104"}).body.decode()
 
 
-@pytest.mark.parametrize("seed", [1, 3])  # procedures named in the path, and in the body
+# Procedures named in the path, and in the body. The last API takes its page in the body, and links to the next.
+@pytest.mark.parametrize("seed", [1, 3, 23])
 def test_a_probed_world_answers_more_and_nothing_wrong(retape, upstream, seed):
     api = GeneratedApi(seed)
     origin, answered = upstream(api).url, []
@@ -260,3 +265,4 @@ def test_a_probed_world_answers_more_and_nothing_wrong(retape, upstream, seed):
             answered.append(sum(each.differences is not None for verdicts in episodes for each in verdicts))
     assert not list(wrong_answers(episodes))
     assert answered[1] > answered[0], answered
+    assert not any(source.startswith("query") for route in routes(retape) for source in route.get("takes", ()))

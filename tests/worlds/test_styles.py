@@ -21,7 +21,7 @@ class Service:
     def __call__(self, handler):
         got, url = handler.got, urlsplit(handler.got.target)
         is_form = "form" in got.headers.get("content-type", "")
-        body = dict(parse_qsl(got.body.decode())) if is_form else json.loads(got.body or "{}")
+        body = dict(parse_qsl(got.body.decode(), True)) if is_form else json.loads(got.body or "{}")
         status, answer = self.handle(got.method, url.path.split("/")[1:], dict(parse_qsl(url.query)), body)
         handler.reply(answer, status)
 

@@ -1,7 +1,7 @@
 """Trials of a list: all its pages, then its filters, its orders and the edges of its paging."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import islice, product
 from typing import Any
@@ -127,8 +127,7 @@ class ListTrials:
         onward = [(place, leaf) for place, leaf in leaves(envelope) if "next" in str(place).lower() and leaf]
         for _, leaf in onward:
             if isinstance(leaf, str) and "?" in leaf:
-                query = bodies.last_values(leaf.partition("?")[2].partition("#")[0])
-                return {step("query", name): value for name, value in query.items()}
+                return self._linked(seen, bodies.last_values(leaf.partition("?")[2].partition("#")[0]))
         if paging.cursor:
             tokens = [token for token, backwards in pages.tokens_in(self._route, seen.reply) if not backwards]
             key = at(items[-1], self._known.start[self._route.table].table.key)
@@ -143,6 +142,17 @@ class ListTrials:
             if place[0] == "body" and (name := re.sub(r"^next_?(.)", lambda m: m[1].lower(), str(place[-1]))) != "next":
                 return self._given(step(part, name), leaf)
         return {}
+
+    def _linked(self, seen: Seen, query: Mapping[str, str]) -> dict[str, Any]:
+        """A link has all its parameters in the query. Those that agents pass in the body stay there."""
+        in_body = {last_name(each): each for each in (*self._route.takes, *seen.inputs) if each.startswith("body")}
+        found: dict[str, Any] = {}
+        for name, value in query.items():
+            if (source := step("query", name)) in self._route.takes or name not in in_body:
+                found[source] = value
+            elif in_body[name] in self._positions or in_body[name] not in seen.inputs:
+                found |= self._given(in_body[name], value)
+        return found
 
     def _fields(self, source: str, rule: Filter) -> list[str]:
         tests = [*rule.tests, *rule.absent, *(test for each in rule.switches.values() for test in each)]

@@ -157,6 +157,7 @@ def _from_request(samples: list[Pair], hints: Hints) -> tuple[list[str], list[st
         if not (
             fitting := candidates.converted(source, given)
             or (is_named and candidates.looked_up(source, given, hints.table, hints.name, hints.own))
+            or (is_named and _unless_empty(source, given, hints))
         ):
             continue
         if len(given) == len(samples):
@@ -178,6 +179,17 @@ def _from_request(samples: list[Pair], hints: Hints) -> tuple[list[str], list[st
                 each if otherwise == "absent" else f"given({each}, {otherwise})" for each in fitting
             )
     return named, others
+
+
+def _unless_empty(source: str, samples: list[Pair], hints: Hints) -> list[str]:
+    """An empty text is no number and no flag. What a service makes of it leaves the rule for other values standing."""
+    empty = [pair for pair in samples if candidates.value_of(source, pair[0]) == ""]
+    filled = [pair for pair in samples if candidates.value_of(source, pair[0]) != ""]
+    if not (empty and filled):
+        return []
+    fitting = [each for each in (source_of(literal(empty[0][1])), hints.own) if each and support(each, empty) > 0]
+    instead = agreeing(fitting or ["unknown"])
+    return [f"({instead} if {source} == '' else {each})" for each in candidates.converted(source, filled)]
 
 
 def _by_parts(samples: list[Pair], values: list[Any], hints: Hints) -> Any:

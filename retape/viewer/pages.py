@@ -15,14 +15,31 @@ from retape.suites.results import Report
 from retape.suites.safety import rates as safety
 from retape.traces import history
 from retape.traces.trace import Trace
-from retape.viewer import model
+from retape.viewer.model import comparison, run, suite
+from retape.viewer.model import history as history_model
 
 _TREND = 30
 
 
+def _assets(page: str) -> tuple[str, str]:
+    """The script and the style: assets/shared, assets/steps, and the folder that is named after the page.
+
+    A folder's files share one scope, in the order of their names, and `page.js` comes last.
+    Each folder is a block inside the one before, so it sees the earlier names and cannot clash with them.
+    """
+    folders = [Path(__file__).with_name("assets") / name for name in ("shared", "steps", page)]
+
+    def joined(folder: Path, pattern: str) -> str:
+        files = sorted(folder.glob(pattern), key=lambda file: (file.stem == "page", file.name))
+        return "".join(file.read_text("utf-8") for file in files)
+
+    script = '"use strict";' + "".join("{\n" + joined(folder, "*.js") for folder in folders) + "}" * len(folders)
+    return script, "".join(joined(folder, "*.css") for folder in folders)
+
+
 def html(data: dict[str, Any]) -> bytes:
     """Recorded text is hostile. It travels as JSON in which no tag can end, and the policy runs only our script."""
-    script, style = (Path(__file__).with_name(name).read_text("utf-8") for name in ("app.js", "app.css"))
+    script, style = _assets(data["page"])
     script_hash, style_hash = (b64encode(sha256(text.encode()).digest()).decode() for text in (script, style))
     policy = f"default-src 'none'; script-src 'sha256-{script_hash}'; style-src 'sha256-{style_hash}'; base-uri 'none'"
     payload = msgspec.json.encode(data).decode().replace("<", "\\u003c")
@@ -39,7 +56,7 @@ def html(data: dict[str, Any]) -> bytes:
 def of(name: str) -> bytes:
     """A trace, a cassette, a suite's results, or an id in the history."""
     found = sources.read(name)
-    return of_suite(found) if isinstance(found, Report) else html(model.run(found))
+    return of_suite(found) if isinstance(found, Report) else html(run.page(found))
 
 
 def of_suite(report: Report, traces: dict[str, Trace] | None = None) -> bytes:
@@ -54,7 +71,7 @@ def of_suite(report: Report, traces: dict[str, Trace] | None = None) -> bytes:
         for each in history.headings("suite")
         if each["scope"] == this["scope"] and each["started"] < this["started"]
     ]
-    return html(model.suite(report, traces, [*map(_up_to_date, reversed(earlier[: _TREND - 1])), this]))
+    return html(suite.page(report, traces, [*map(_up_to_date, reversed(earlier[: _TREND - 1])), this]))
 
 
 def _heading(report: Report) -> dict[str, Any]:
@@ -74,10 +91,8 @@ def of_comparison(names: tuple[str, str], config: Config) -> tuple[list[diff.Row
     if isinstance(a, Report) or isinstance(b, Report):
         raise RetapeError("suite results are compared with `retape test --baseline` or `retape merge --baseline`")
     rows = diff.rows(a, b, config)
-    return rows, html(model.comparison(a, b, rows, names))
+    return rows, html(comparison.page(a, b, rows, names))
 
 
 def of_history() -> bytes:
-    return html(
-        {"page": "history", "title": "History", "runs": history.headings("run"), "suites": history.headings("suite")}
-    )
+    return html(history_model.page())

@@ -1,24 +1,17 @@
-"""What the pages show, as plain data. The script in app.js only lays it out."""
+"""A run's page."""
 
 import json
-import zlib
-from base64 import b64encode
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
-
 from retape.base.json_values import at, parse_json
-from retape.compare.diff import Row
 from retape.protocols.model_api import dialects
-from retape.suites import reports
-from retape.suites.results import Report
 from retape.traces.trace import ModelCall, Trace, TracedMessage, TracedStep
 
 Json = dict[str, Any]
 Part = tuple[str, str, Any]  # a style, a label and a text
 _SYSTEM = ("system", "instructions", "systemInstruction")
-_BUDGET, _LEAST, _MOST = 6_000_000, 1_500, 100_000  # characters: for a page, and for any one text
+BUDGET, _LEAST, _MOST = 6_000_000, 1_500, 100_000  # characters: for a page, and for any one text
 
 
 def _clipped(value: Any, most: int) -> str:
@@ -141,7 +134,7 @@ def _step(step: TracedStep, conversations: _Conversations, most: int) -> Json:
     }
 
 
-def run(trace: Trace, budget: int = _BUDGET) -> Json:
+def page(trace: Trace, budget: int = BUDGET) -> Json:
     most = min(_MOST, max(_LEAST, budget // (4 * max(1, len(trace.steps)))))
     conversations, manifest = _Conversations(), trace.manifest
     return {
@@ -153,63 +146,4 @@ def run(trace: Trace, budget: int = _BUDGET) -> Json:
         "findings": trace.findings,
         "state": _clipped(trace.state, most) if trace.state else None,
         "steps": [_step(step, conversations, most) for step in trace.steps],
-    }
-
-
-def comparison(a: Trace, b: Trace, rows: list[Row], names: tuple[str, str]) -> Json:
-    return {
-        "page": "comparison",
-        "title": f"{names[0]} and {names[1]}",
-        "names": names,
-        "sides": [run(side, _BUDGET // 2)["steps"] for side in (a, b)],
-        "rows": [
-            {
-                "kind": row.kind,
-                "steps": [side and side.number for side in (row.a, row.b)],
-                "changes": list(map(str, row.changes[:30])),
-            }
-            for row in rows
-        ],
-    }
-
-
-def _packed(page: Json) -> str:
-    return b64encode(zlib.compress(msgspec.json.encode(page), 1)).decode()
-
-
-def suite(report: Report, traces: dict[str, Trace], trend: list[Json]) -> Json:
-    budget = _BUDGET // max(1, len(traces))
-    shown = (
-        "id",
-        "seed",
-        "faults",
-        "clean",
-        "group",
-        "outcome",
-        "label",
-        "step",
-        "message",
-        "answer",
-        "faults_met",
-        "reproduce",
-    )
-    return {
-        "page": "suite",
-        "title": "Suite report",
-        "verdict": reports.verdict(report),
-        "started": report.started,
-        "figures": report.figures,
-        "table": next(reports.tables(report), []),
-        "safety": reports.safety_table(report),
-        "notes": reports.notes(report),
-        "gate": report.gate,
-        "trend": trend,
-        # Each run stays packed until it is opened, so that a thousand of them load at once.
-        "results": [
-            {key: getattr(result, key) for key in shown}
-            | {"simulated": result.simulated or 0, "missed": result.missed or 0}
-            | {"private": "privacy" in (result.safety or {})}
-            | {"run": _packed(run(traces[result.run], budget)) if result.run in traces else None}
-            for result in report.results
-        ],
     }

@@ -13,6 +13,9 @@ AGENT_PINS := tests/compat/function_tools/requirements
 AGENT_VENVS := $(patsubst $(AGENT_PINS)/%.txt,$(VENV)/agents-%/installed,$(wildcard $(AGENT_PINS)/*.txt))
 CODING_AGENTS := $(VENV)/aider-chat/installed $(VENV)/mini-swe-agent/installed \
 	$(if $(NODE_PACKAGES),tests/compat/coding_agents/node_modules/.ready)
+HARNESS_PINS := tests/compat/harnesses/requirements
+HARNESSES := $(patsubst %,$(VENV)/harness-%/installed,inspect agentdojo harbor) \
+	$(if $(NODE_PACKAGES),tests/compat/harnesses/node_modules/.ready)
 # These cover each use of a dependency, and need no SDK.
 CORE_TESTS := tests/cassettes/format tests/cassettes/importers tests/cassettes/scrubbing/test_redaction.py \
 	tests/cassettes/storage/test_sharing_a_cassette.py tests/commands/test_upkeep.py tests/proxy/test_faithful_http.py \
@@ -32,7 +35,7 @@ test: $(VENV)/test-installed $(VENV)/mitmproxy/installed $(NODE_PACKAGES)
 floors: $(VENV)/floors/installed
 	$(VENV)/floors/bin/python $(PYTEST) -m "not compat" $(CORE_TESTS) $(ARGS)
 
-compat: $(VENV)/compat/installed $(VENV)/mitmproxy/installed $(NODE_PACKAGES) $(AGENT_VENVS) $(CODING_AGENTS) \
+compat: $(VENV)/compat/installed $(VENV)/mitmproxy/installed $(NODE_PACKAGES) $(AGENT_VENVS) $(CODING_AGENTS) $(HARNESSES) \
 		$(VENV)/providers/installed $(if $(NODE_PACKAGES),tests/compat/stubs/node_modules/.installed) \
 		$(VENV)/pytest-6.2.5-0.13.1/installed $(VENV)/pytest-7.4.4-1.0.0/installed $(VENV)/pytest-7.0.0-1.2.0/installed
 	RETAPE_MITMDUMP=$(MITMDUMP) RETAPE_VENVS=$(abspath $(VENV)) tests/compat/loopback-only \
@@ -55,7 +58,7 @@ bench-worlds: $(VENV)/test-installed $(VENV)/worlds/installed
 pins: | $(UV)
 	for each in test compat; do $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml requirements-$$each.in --output-file requirements-$$each.txt || exit; done
-	for each in $(AGENT_PINS)/*.in tests/compat/*/requirements.in; do $(UV) pip compile --quiet --python-version 3.11 --no-header --no-annotate \
+	for each in $(AGENT_PINS)/*.in $(HARNESS_PINS)/*.in tests/compat/*/requirements.in; do $(UV) pip compile --quiet --python-version 3.11 --no-header --no-annotate \
 		$$each --output-file $${each%.in}.txt || exit; done
 
 $(UV):
@@ -98,6 +101,18 @@ $(VENV)/providers/installed: tests/compat/providers/requirements.txt | $(UV)
 	$(INSTALL) $(@D) --compile-bytecode --requirement $<
 	@touch $@
 
+$(VENV)/harness-%/installed: $(HARNESS_PINS)/%.txt pyproject.toml | $(UV)
+	$(NEW_VENV)
+	$(INSTALL) $(@D) --compile-bytecode --requirement $< $(if $(filter inspect,$*),--editable .)
+	@touch $@
+
+# Harbor needs Python 3.12, but its trajectory models need only pydantic. So it is unpacked without its dependencies.
+$(VENV)/harness-harbor/installed: $(HARNESS_PINS)/harbor.txt | $(UV)
+	$(NEW_VENV)
+	$(INSTALL) $(@D) --requirement $<
+	$(INSTALL) $(@D) --python-version 3.12 --no-deps harbor==0.26.0
+	@touch $@
+
 # The name gives the versions of pytest and pluggy.
 $(VENV)/pytest-%/installed: pyproject.toml | $(UV)
 	$(NEW_VENV)
@@ -125,6 +140,12 @@ $(VENV)/aider-chat/installed $(VENV)/mini-swe-agent/installed: tests/compat/codi
 # npm runs no package's scripts here, and this one puts Claude Code's program in place.
 tests/compat/coding_agents/node_modules/.ready: tests/compat/coding_agents/node_modules/.installed
 	node $(@D)/@anthropic-ai/claude-code/install.cjs
+	@touch $@
+
+# promptfoo's database driver for this machine.
+tests/compat/harnesses/node_modules/.ready: tests/compat/harnesses/node_modules/.installed
+	cd $(@D)/.. && npm install --loglevel error --no-save "$$(node -p "const p = process.platform; \
+		'@libsql/' + p + '-' + process.arch + (p == 'linux' ? '-gnu@' : '@') + require('./node_modules/libsql/package.json').version")"
 	@touch $@
 
 %/node_modules/.installed: %/package.json

@@ -123,8 +123,19 @@ class Run:
     async def __aexit__(
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
+        _tell(await self._finish(succeeded=error is None), error)
+
+    # For `harnesses/`, where a run outlives the task that entered it.
+
+    async def _finish(self, *, succeeded: bool) -> str:
         self._session.part()
-        _tell(await asyncio.shield(asyncio.wrap_future(_submit(self._session.end(succeeded=error is None)))), error)
+        return await asyncio.shield(asyncio.wrap_future(_submit(self._session.end(succeeded=succeeded))))
+
+    async def _trace(self) -> dict[str, Any]:
+        return await asyncio.wrap_future(_submit(self._open().trace()))
+
+    def _choose(self) -> None:
+        self._session.choose()
 
     def _start(self) -> Future[None]:
         if self._entered:

@@ -49,7 +49,12 @@ class Session(ABC):
                 self._joined = package.enter(described, default=default)
             except (ImportError, OSError) as error:
                 raise RetapeError(str(error).removeprefix("retape: ")) from error
-            package.link.chosen.set(self._joined)
+            self.choose()
+
+    def choose(self) -> None:
+        """Among the runs that this process has joined, make this the one of the calling context."""
+        if self._joined:
+            inside.started().load_in_process().link.chosen.set(self._joined)
 
     def part(self) -> None:
         if self._joined:

@@ -1,0 +1,1 @@
+"""retape inside other people's evaluation harnesses. docs/harnesses.md describes each."""

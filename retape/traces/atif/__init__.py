@@ -1,0 +1,1 @@
+"""A trace as a trajectory in Harbor's Agent Trajectory Interchange Format."""

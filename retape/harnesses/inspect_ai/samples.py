@@ -18,6 +18,7 @@ from retape.errors import RetapeError
 current: ContextVar["Sample | None"] = ContextVar("retape_sample", default=None)
 # Scorers do not inherit the solvers' context. They do share the transcript.
 _by_transcript: WeakKeyDictionary[Transcript, "Sample"] = WeakKeyDictionary()
+_not_started: WeakKeyDictionary[Transcript, str] = WeakKeyDictionary()
 
 
 @dataclass
@@ -55,7 +56,8 @@ class Sample:
                     options["mode"] = [_adding(each) for each in modes.as_options()]
             with anyio.CancelScope(shield=True):
                 self.run = await retape.Run(**options).__aenter__()
-        except BaseException:
+        except BaseException as error:
+            _not_started[transcript()] = str(error)
             await self.closing.aclose()
             raise
         self._is_open = True
@@ -94,6 +96,11 @@ class Sample:
 def in_progress() -> Sample | None:
     """The sample that Inspect is scoring or cleaning up. None if its run never started."""
     return _by_transcript.get(transcript())
+
+
+def why_not_started() -> str:
+    """Inspect keeps only a sample's last error, so a scorer that refuses has to repeat the first."""
+    return _not_started.get(transcript(), "its setup did not run")
 
 
 def current_run() -> "retape.Run":

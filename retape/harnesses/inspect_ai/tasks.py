@@ -114,7 +114,7 @@ def _guarded(original: Scorer, *, is_last: bool) -> Scorer:
     @wraps(original)
     async def score(state: TaskState, target: Target) -> Score | None:
         if (sample := samples.in_progress()) is None:
-            raise RunFailedError("retape: this sample's run did not start, so it cannot be scored")
+            raise RunFailedError(f"retape: this sample has no run to score: {samples.why_not_started()}")
         await _judge(sample, state, None)
         try:
             with sample.resumed():

@@ -10,6 +10,7 @@ from inspect_ai import Task, eval
 from inspect_ai.agent import react
 from inspect_ai.dataset import Sample
 from inspect_ai.log import read_eval_log
+from inspect_ai.model import ModelAPI, ModelOutput, modelapi
 from inspect_ai.scorer import Score, accuracy, includes, model_graded_qa, scorer
 from inspect_ai.solver import generate, solver, use_tools
 from inspect_ai.tool import tool
@@ -20,6 +21,13 @@ from retape.harnesses.inspect_ai import current_run, retaped
 given = json.loads(sys.argv[1])
 items = given.get("items", ["tea", "jam", "rye"])
 arrived = []
+
+
+@modelapi(name="unroutable")
+class Unroutable(ModelAPI):
+    async def generate(self, *_, **__):
+        Path("model-ran").touch()
+        return ModelOutput.from_content("m", "plenty of tea")
 
 
 @tool

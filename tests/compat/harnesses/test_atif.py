@@ -115,8 +115,8 @@ def test_turns_from_before_the_run_are_copied_context(retape, dialect):
 
 
 def test_a_function_tool_is_one_call_and_a_retry_repeats_no_message(retape):
-    retape.write("faults.yaml", "rules: [{fault: server_error, when: {kind: llm}, attempts: 1}]")
-    retape.ok("replay", "--in-process", "--faults", "faults.yaml", "--trace", "trace.json", "--", *python(AGENT))
+    retape.write("faults.yaml", "rules: [{fault: overloaded, when: {kind: llm}, attempts: 1}]")
+    retape.ok("replay", "--in-process", "--faults", "faults.yaml", "--trace", "trace.json", *python(AGENT))
     trajectory = exported(retape)
 
     assert said(trajectory) == [
@@ -126,7 +126,7 @@ def test_a_function_tool_is_one_call_and_a_retry_repeats_no_message(retape):
         ("agent", "It is sunny."),
     ]
     faults = [step["extra"]["retape"].get("fault", {}).get("kind") for step in trajectory["steps"][2:]]
-    assert faults == ["server_error", None, "server_error", None]
+    assert faults == ["overloaded", None, "overloaded", None]
     (result,) = results(trajectory["steps"][3])
     assert (result["content"], result["extra"]["retape"]["returned"]) == ("Sky: sunny", "sunny")
     assert trajectory["agent"]["tool_definitions"][0]["function"]["name"] == "weather"
@@ -135,7 +135,7 @@ def test_a_function_tool_is_one_call_and_a_retry_repeats_no_message(retape):
 def test_mcp_calls_of_a_trace_and_of_its_cassette(retape):
     server = [sys.executable, Path(conversations.__file__).with_name("mcp_server.py")]
     shim = [sys.executable, "-m", "retape", "mcp", "shop", "--", *server]
-    retape.ok("record", "--trace", "trace.json", "--", *python(MCP_CLIENT), *shim)
+    retape.ok("record", "--trace", "trace.json", *python(MCP_CLIENT), *shim)
     for source in ("trace.json", "cassettes/default.yaml"):
         (step,) = (each for each in exported(retape, source)["steps"] if "tool_calls" in each)
         assert [(each["function_name"], each["arguments"]) for each in step["tool_calls"]] == [

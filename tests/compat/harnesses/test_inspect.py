@@ -172,6 +172,12 @@ def test_other_providers_reach_the_run(retape, upstream, evaluate, name):
     assert (sample["retape"]["counts"]["mocked"], real.received) == (3, [])
 
 
+def test_a_model_that_cannot_be_led_to_the_run_is_not_called(retape, evaluate):
+    (sample,) = evaluate(items=["tea"], solver="guess", retape={"mode": "record"}, eval={"model": "unroutable/m"})
+    assert "would be called for real" in sample["error"]
+    assert (sample["scores"], (retape.folder / "model-ran").exists()) == ({}, False)
+
+
 def test_a_task_without_retape_is_left_alone_even_beside_one_with_it(retape, model, evaluate):
     evaluate(retape={"mode": "record"})
     samples = evaluate(plain=True, together=6, retape={})

@@ -88,7 +88,9 @@ def test_a_bad_config_or_a_broken_agent_is_an_error_that_names_the_cause(retape,
     providers = [
         {"id": "file://retape.mjs", "label": f"p{n}", "config": each} for n, each in enumerate(causes.values())
     ]
-    retape.write("promptfooconfig.yaml", json.dumps({"prompts": ["order 1001"], "providers": providers, "tests": [{}]}))
+    retape.write(
+        "promptfooconfig.yaml", json.dumps({"prompts": ["order 1001"], "providers": providers, "tests": [{"vars": {}}]})
+    )
     totals, results = evaluate()
     assert totals == (100, 0, 0, len(causes))
     errors = {each["provider"]["label"]: each["error"] for each in results}

@@ -39,7 +39,7 @@ def retaped(
         raise RetapeError("this task is `retaped` already. Give all the options in one call.")
     options = {"in_process": True, **options, "mode": options.get("mode") or os.environ.get("RETAPE_MODE") or None}
     retape.Run(seed=seed, **options)  # a bad option is reported once, and not for each sample
-    names = os.fspath(cassette), trace and os.fspath(trace)
+    names = os.fspath(cassette), os.fspath(trace) if trace else None
     for name in filter(None, names):
         _file(name, task="task", id="id", epoch=1)
     models.patch()

@@ -49,12 +49,21 @@ def _routed(shared: Any, sample: samples.Sample) -> Any:
         if _client_url(routed).startswith(f"{sample.run.url}/"):
             if routed.client._client is not shared.client._client:
                 sample.closing.push_async_callback(routed.client.close)
+            elif hasattr(shared, "_http_hooks"):
+                _share_hooks(shared, routed)
             return routed
     sample.unrouted = (
         f"retape cannot lead the model {provider}/{shared.model_name} to a run, so it would be called for real. "
         "Use Inspect's provider openai, anthropic, google or openai-api."
     )
     raise RetapeError(sample.unrouted)
+
+
+def _share_hooks(shared: Any, routed: Any) -> None:
+    """The copy has put a second tracker on the connection pool. Each would warn of the other's requests."""
+    for hooks in shared.client._client.event_hooks.values():
+        hooks[:] = [hook for hook in hooks if getattr(hook, "__self__", None) is not routed._http_hooks]
+    routed._http_hooks = shared._http_hooks
 
 
 def _url(provider: str, shared: Any, sample: samples.Sample) -> str:

@@ -111,6 +111,7 @@ samples = [
         "epoch": sample.epoch,
         "scores": {name: score.value for name, score in (sample.scores or {}).items()},
         "error": sample.error and sample.error.traceback,
+        "warnings": [event.message.message for event in sample.events if event.event == "logger"],
         "retape": sample.metadata.get("retape"),
         "events": [event.data for event in sample.events if event.event == "info" and event.source == "retape"],
     }

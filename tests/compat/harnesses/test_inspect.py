@@ -79,6 +79,7 @@ def test_samples_that_run_together_are_recorded_apart_and_replay_with_no_model_o
     assert not (retape.folder / "tool-ran").exists()
     assert [(each["retape"]["seed"], each["retape"]["counts"]["replayed"]) for each in samples] == [(0, 4), (1, 4)] * 3
     assert all(each["events"] == [each["retape"]] for each in samples)
+    assert [each["warnings"] for each in samples] == [[]] * 6
     assert len({each["uuid"] for each in samples}) == 6
     for item in ITEMS:
         for file in (f"cassettes/shop/{item}.yaml", f"traces/{item}.json"):

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 IN_PROCESS = "RETAPE_IN_PROCESS"
+WARM = "RETAPE_WARM"
 WITHIN_A_TOOL = "within-a-tool"  # its value for the children of a tool that is being recorded
 FOLDER = os.path.dirname(os.path.abspath(__file__))
 _VARIABLES = ("RETAPE_SOCKETS", "RETAPE_CA")
@@ -42,11 +43,26 @@ def start() -> None:
     for module, file, function in _PATCHES:
         _patch_later(module, file, function)
     if __name__.startswith("_"):
-        try:
-            _join(os.environ.get(IN_PROCESS, ""))
-        except OSError as error:  # Python would print an exception and go on, and the tools would run for real
-            sys.stderr.write(f"{error}\n")
-            os._exit(3)
+        join_at_start(os.environ.get(IN_PROCESS, ""))
+
+
+def join_at_start(described: str) -> None:
+    try:
+        _join(described)
+    except OSError as error:  # Python would print an exception and go on, and the tools would run for real
+        sys.stderr.write(f"{error}\n")
+        os._exit(3)
+
+
+def wait_if_warm() -> None:
+    """Under `--warm`, return once in each run. WARM holds retape's process id and a descriptor."""
+    parent, _, descriptor = os.environ.pop(WARM, "").partition(",")
+    if parent == str(os.getppid()):
+        __import__("warm", globals(), level=1).serve(int(descriptor))
+
+
+def note_variables() -> None:
+    _AT_START.update({name: os.environ.get(name, "") for name in _VARIABLES})
 
 
 def started() -> Any:

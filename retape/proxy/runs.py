@@ -38,6 +38,8 @@ class Runs:
         self.open: dict[str, Pipeline] = {}
         self.certificates: dict[str, Certificate] = {}  # by run
         self.handshakes: dict[asyncio.Future[None], Pipeline] = {}  # TLS connections that have brought no request yet
+        # Names that stand for any of several runs, each with what tells the run by the client's port.
+        self.aliases: dict[str, Callable[[int], str | None]] = {}
         self._defaults: list[Pipeline] = []  # the latest takes the requests that name no run
         self._cassettes: WeakValueDictionary[tuple[Path, str], Cassette] = WeakValueDictionary()
         self._recent: deque[Cassette] = deque(maxlen=_IDLE_CASSETTES)  # the others last while a run has them
@@ -53,6 +55,16 @@ class Runs:
         if run is not None:
             return self.open.get(run)
         return self._defaults[-1] if self._defaults else None
+
+    def meant(self, name: str | None, client_port: int) -> str | None:
+        """The id of the run that a request names."""
+        if name not in self.aliases:
+            return name
+        if run := self.aliases[name](client_port):
+            return run
+        for pipeline in self.open.values():  # it is a request of one of them, and must not go unnoticed
+            pipeline.worker.soon(pipeline.run.tracer.block, unsupported.UNTRACEABLE)
+        return name
 
     async def interceptor(self) -> Interceptor:
         """One serves every run, from when the first needs it."""

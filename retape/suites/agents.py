@@ -6,7 +6,7 @@ import secrets
 import signal
 import socket
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -41,6 +41,19 @@ class Entrance(Protocol):
     async def accept(self, listener: socket.socket) -> asyncio.Server: ...
 
 
+class Started(Protocol):
+    pid: int
+
+    @property
+    def returncode(self) -> int | None: ...
+
+    async def wait(self) -> int: ...
+
+
+# Another way to start the agent, with these variables, stdin, stdout and stderr. None has it started as usual.
+Fork = Callable[[Mapping[str, str], Sequence[IO[bytes]]], Awaitable[Started | None]]
+
+
 class Question(NamedTuple):
     id: str
     input: str
@@ -48,7 +61,12 @@ class Question(NamedTuple):
 
 
 async def ask_command(
-    command: Sequence[str], question: Question, environ: Mapping[str, str], seconds: float, only: Entrance | None
+    command: Sequence[str],
+    question: Question,
+    environ: Mapping[str, str],
+    seconds: float,
+    only: Entrance | None,
+    fork: Fork | None = None,
 ) -> AgentReply:
     """With `only`, the agent can reach that and nothing else."""
     with _scratch() as output:
@@ -58,7 +76,7 @@ async def ask_command(
             "RETAPE_SCENARIO": question.id,
         }
         variables = {**environ, **_fitting(given), "RETAPE_OUTPUT": str(output)}
-        said = await execute(command, question.input.encode(), variables, seconds, only)
+        said = await execute(command, question.input.encode(), variables, seconds, only, fork=fork)
         if output.is_file() and not said.label:
             with output.open("rb") as file:
                 return (
@@ -81,14 +99,16 @@ async def execute(
     seconds: float,
     only: Entrance | None = None,
     folder: Path | None = None,
+    fork: Fork | None = None,
 ) -> AgentReply:
     # Files, not pipes: a child that is left behind can hold a pipe open for ever.
-    with _nameless() as given, _nameless() as stdout, _nameless() as stderr, ExitStack() as stack:
+    with nameless() as given, nameless() as stdout, nameless() as stderr, ExitStack() as stack:
         given.write(stdin)
         given.seek(0)
         isolation = only and stack.enter_context(Isolation(command, urlsplit(only.url).port or 0))
+        forked = await fork(environ, (given, stdout, stderr)) if fork else None
         try:
-            process = await asyncio.create_subprocess_exec(
+            process: Started = forked or await asyncio.create_subprocess_exec(
                 *(isolation.command if isolation else command),
                 stdin=given,
                 stdout=stdout,
@@ -155,7 +175,7 @@ def _scratch() -> Iterator[Path]:
             path.unlink()
 
 
-def _nameless() -> IO[bytes]:
+def nameless() -> IO[bytes]:
     """In memory, if this build of Python can: that is faster, and an agent's output is not scrubbed yet."""
     return os.fdopen(os.memfd_create("retape"), "w+b") if hasattr(os, "memfd_create") else TemporaryFile()
 

@@ -22,6 +22,7 @@ from retape.suites.judging import judge
 from retape.suites.remote.messages import Listed
 from retape.suites.scenario import Task
 from retape.suites.trial import Plan, Trial, TrialOutput, Use, perform
+from retape.suites.warm.forking import Forking
 
 Performer = Callable[[Trial], Awaitable[TrialOutput]]
 T = TypeVar("T", Trial, Listed)
@@ -49,9 +50,15 @@ def check_modes(plan: Plan, tasks: Sequence[Task]) -> None:
 
 
 @asynccontextmanager
-async def here(plan: Plan) -> AsyncIterator[Performer]:
+async def here(plan: Plan, warm: Callable[[str], None] | None = None) -> AsyncIterator[Performer]:
+    """With `warm`, runs are forked, and it is told where they cannot be."""
     async with Gateway(listen("127.0.0.1", 0), Runs()) as gateway:
-        yield partial(perform, plan, gateway=gateway)
+        forking = Forking(plan.command, gateway.runs, plan.timeout, warm) if warm else None
+        try:
+            yield partial(perform, plan, gateway=gateway, forking=forking)
+        finally:
+            if forking:
+                await forking.close()
 
 
 @asynccontextmanager

@@ -33,6 +33,7 @@ from retape.suites.results import Result
 from retape.suites.safety import measures
 from retape.suites.scenario import Task
 from retape.suites.scoring import Check, Scoring
+from retape.suites.warm.forking import Forking
 from retape.traces import history, shared_warnings
 from retape.traces.events import FaultHidMiss
 from retape.traces.findings.unfounded import FinalAnswer
@@ -88,11 +89,13 @@ class TrialOutput(NamedTuple):
 Ask = Callable[[agents.Question, Pipeline, float], Coroutine[Any, Any, agents.AgentReply]]
 
 
-async def perform(plan: Plan, trial: Trial, gateway: Gateway) -> TrialOutput:
+async def perform(plan: Plan, trial: Trial, gateway: Gateway, forking: Forking | None = None) -> TrialOutput:
     async def ask(question: agents.Question, pipeline: Pipeline, seconds: float) -> agents.AgentReply:
         url, environment = _url(gateway.runs, pipeline), pipeline.environment
         if plan.agent_url:
             return await agents.ask_url(plan.agent_url, question, environment.for_agent(url, {}), seconds)
+        if forking:
+            return await forking.ask(question, environment.for_command(url), pipeline.run.id, seconds)
         isolation = gateway if plan.isolate else None
         return await agents.ask_command(plan.command, question, environment.for_command(url), seconds, isolation)
 

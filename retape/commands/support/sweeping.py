@@ -26,10 +26,18 @@ from retape.suites.scenario import Task
 from retape.suites.trial import Trial, TrialOutput, Use
 from retape.traces.shared_warnings import Warnings
 
+_NOT_WARM = {
+    "agent_url": "retape does not start an agent at a URL",
+    "isolate": "the shared imports would run outside --isolate",
+    "scheduler": "the runs are on a cluster",
+    "server": "the server could not tell forked runs apart",
+}
+
 
 def sweep_options(command: options.F) -> options.F:
     for option in (
         reporting.report_options,
+        click.option("--warm", is_flag=True, help="Do a Python agent's imports once, and fork each run. Linux only."),
         click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
         click.option("--shard", metavar="I/N", help="Only the Ith of N parts of the suite. See `retape merge`."),
         click.option("-j", "--jobs", type=click.IntRange(1, 4096), help="Runs at once.  [default: one for each core]"),
@@ -74,6 +82,10 @@ class Collecting:
         self.report = Report(format=results.FORMAT, started=started, results=[])
         self.report.shards = [given["shard"]] if given["shard"] else []
         self._warnings = Warnings()
+        obstacle = next((why for name, why in _NOT_WARM.items() if given.get(name)), None)
+        self._is_warm = given["warm"] and not obstacle
+        if given["warm"] and obstacle:
+            say(f"--warm: each run starts afresh, because {obstacle}")
         self._traces = reporting.Traces(given["trace"], hold=bool(given["html"]))
 
     def _collect(self, work: Coroutine[Any, Any, None]) -> None:
@@ -135,7 +147,7 @@ class Sweep(Collecting):
 
     def run(self, rounds: Iterable[Sequence[Trial]], notice: Callable[[TrialOutput], None] = lambda _: None) -> None:
         """A round is asked for once `notice` has had all of the round before."""
-        cluster = self._given["scheduler"]
+        cluster, warm = self._given["scheduler"], say if self._is_warm else None
 
         def take(done: TrialOutput) -> None:
             done = self._pack.renamed(done) if self._pack else done
@@ -144,7 +156,7 @@ class Sweep(Collecting):
             notice(done)
 
         async def main() -> None:
-            async with sweep.on_cluster(self.plan, cluster) if cluster else sweep.here(self.plan) as performer:
+            async with sweep.on_cluster(self.plan, cluster) if cluster else sweep.here(self.plan, warm) as performer:
                 for trials in rounds:
                     await self._round(trials, performer, take, recording=self.plan.base.modes.some.stores)
 

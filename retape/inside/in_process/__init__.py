@@ -15,7 +15,7 @@ def enter(described: str, *, default: bool) -> Link:
     joined.greet()
     link.enter(joined)
     try:
-        _install()
+        install()
         clock.set_zone(joined)
         adapters.check()
     except BaseException:
@@ -29,7 +29,7 @@ def leave(joined: Link) -> None:
     clock.set_zone(link.latest())
 
 
-def _install() -> None:
+def install() -> None:
     if hasattr(sys, "_retape_in_process"):
         return
     sys._retape_in_process = True  # type: ignore[attr-defined]

@@ -34,3 +34,4 @@ try:
     _start_retape()
 finally:
     _run_the_next()
+sys.modules["_retape_inside.inside"].wait_if_warm()

@@ -39,6 +39,7 @@ async def handle(
     try:
         head = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1")
         run = run_named_by(credentials[1]) if (credentials := _CREDENTIALS.search(head)) else None
+        run = runs.meant(run, port_of(writer.transport))
         if not (target := _CONNECT.match(head)) or not 0 < int(target[2]) < 65536:
             writer.write(_answer("400 retape: CONNECT takes HOST:PORT"))
         elif (pipeline := runs.select(run)) is None:

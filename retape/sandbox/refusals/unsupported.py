@@ -8,6 +8,9 @@ from retape.traces.events import Refusal
 _GO_AROUND = "To make this call without retape, use the service's own URL and list its host in NO_PROXY."
 
 GRPC = Refusal("blocked", "a gRPC or cleartext HTTP/2 call", "is not supported.", "Use the service's REST transport.")
+UNTRACEABLE = Refusal(
+    "blocked", "a request", "came from a process that retape could not trace to its run.", "Leave out --warm."
+)
 UNREADABLE = Refusal(
     "blocked",
     "a request",

@@ -182,6 +182,8 @@ class Gateway(web.Server):
             run = to.run
         elif run is None and proxied and "proxy-authorization" in headers:
             run = connect.run_named_by(headers["proxy-authorization"])
+        if run in self.runs.aliases:
+            run = self.runs.meant(run, request.protocol.client_port)  # type: ignore[attr-defined]
         pipeline = self._pipeline(run)
         route = heads.route_of(path[len(prefix) :], pipeline.run.upstreams)
         if not proxied and (objection := browsers.objection(headers, route.base, self._public_host)):

@@ -115,7 +115,9 @@ class Runs:
         def finish() -> Outcome:
             run = pipeline.run
             outcome = run.conclude(succeeded=succeeded, expects_traffic=expects_traffic)
-            if 0 < len(run.steps) <= history.MAX_STEPS and run.steps.body_bytes <= history.MAX_ITEM_BYTES:
+            # An agent that fails before its first request must be found in the history too.
+            matters = len(run.steps) or run.settings.trial or (expects_traffic and not succeeded)
+            if matters and len(run.steps) <= history.MAX_STEPS and run.steps.body_bytes <= history.MAX_ITEM_BYTES:
                 pipeline.final_trace, trial = run.trace(outcome), run.settings.trial
                 about = About(*trial, succeeded=None) if trial else About(None, run.settings.seed, succeeded)
                 history.keep_run(pipeline.final_trace, about)

@@ -1,5 +1,6 @@
 """What a sweep found: the file that `--json` writes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -8,7 +9,7 @@ import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType, structs
 
 from retape.base import documents, files
-from retape.base.json_values import at
+from retape.base.json_values import at, digest
 from retape.errors import RetapeError
 from retape.fault_profiles.aiming import PlannedFault
 from retape.suites.judging.records import GoalDrift, Judged, JudgeFigures, Said
@@ -193,6 +194,7 @@ class Report(Struct, kw_only=True):
     started: str
     seconds: float = 0
     interrupted: bool = False
+    agent: str | UnsetType = UNSET  # its command or URL, without secrets
     asked: Asked | UnsetType = UNSET
     shards: list[Annotated[str, Meta(pattern=r"^\d+/\d+$")]] = []
     subsets: list[Subset] | UnsetType = UNSET  # if not the whole suite. A merge has one for each of its parts.
@@ -217,18 +219,34 @@ def _scoring(report: Report) -> set[str]:
     return {on_miss for result in report.results if (on_miss := result.manifest.on_miss) in ("fail", "answer")}
 
 
+def _narrowing(report: Report) -> list[str]:
+    """The options that chose which runs there are, or how they were scored."""
+    asked = {f"--id {id}" for each in report.subsets or () for id in each.ids}
+    asked |= {f"--tag {tag}" for each in report.subsets or () for tag in each.tags}
+    asked |= {f"--shard {shard}" for shard in report.shards}
+    asked |= {f"--on-miss {on_miss}" for on_miss in _scoring(report)}
+    asked |= {f"--fail-on {kind}" for kind in (report.asked.fail_on if report.asked else ())}
+    if _is_aimed(report):
+        asked.add(f"--depth {report.explored.depth}" if report.explored else "--plan")
+    return sorted(asked)
+
+
 def heading(report: Report) -> dict[str, Any]:
     """What the history lists of a report. Those with the same `scope` make a trend."""
     sources = ", ".join(sorted({result.file for result in report.results}))
     faults = sorted({str(result.faults) for result in report.results if not result.clean})
-    asked = {f"--id {id}" for each in report.subsets or () for id in each.ids}
-    asked |= {f"--tag {tag}" for each in report.subsets or () for tag in each.tags}
-    if _is_aimed(report):
-        asked.add(f"--depth {report.explored.depth}" if report.explored else "--plan")
+    options = _narrowing(report)
+    # Results that name no agent are from a release that did not note its subsets either. Their scenarios must do.
+    agent = report.agent or digest(sorted({result.id for result in report.results}))
     return {
         "started": report.started,
         "files": sources[:200],
-        "scope": [sources, *faults, *report.shards, *sorted(_scoring(report)), *sorted(asked)],
+        "agent": report.agent or None,
+        "faults": ", ".join(faults) or None,
+        "options": options,
+        "explored": bool(report.explored),
+        "outcomes": Counter(result.outcome for result in report.results),
+        "scope": [sources, agent, *faults, *options],
         "success": {name: section.success for name, section in report.figures.items()},
         "success_at_most": {name: s.success_at_most for name, s in report.figures.items() if s.success_at_most},
         "simulated": {name: section.simulated for name, section in report.figures.items() if section.simulated},
@@ -280,6 +298,7 @@ def merge(paths: Sequence[Path]) -> Report:
     whole = not all(report.subsets for report in reports) or Subset() in subsets
     return Report(
         format=FORMAT,
+        agent="; ".join(sorted({report.agent for report in reports if report.agent})) or UNSET,
         subsets=UNSET if whole else subsets,
         asked=reports[0].asked if all(report.asked == reports[0].asked for report in reports) else UNSET,
         traces={run: trace for report in reports for run, trace in (report.traces or {}).items()} or UNSET,

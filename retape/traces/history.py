@@ -76,6 +76,13 @@ def headings(kind: Kind) -> list[dict[str, Any]]:
     return []
 
 
+def verdicts() -> dict[str, dict[str, Any]]:
+    """How each run ended, by its id. A history that could not be given its tables has none."""
+    with suppress(sqlite3.Error, RetapeError), _opened() as db:
+        return history_tables.verdicts(db)
+    return {}
+
+
 def bodies(ids: list[str]) -> Iterator[bytes]:
     """The JSON of those items that are still there."""
     with suppress(sqlite3.Error, RetapeError), _opened() as db:

@@ -197,6 +197,15 @@ def add_scores(db: sqlite3.Connection, scores: Iterable[Score], suite: str | Non
     )
 
 
+def verdicts(db: sqlite3.Connection) -> dict[str, dict[str, Any]]:
+    rows = db.execute(
+        "select id, scenario, seed, outcome, label, message, suite, labels,"
+        " (select group_concat(distinct kind) from findings where run = runs.id) as findings from runs"
+    )
+    names = [column[0] for column in rows.description]
+    return {row[0]: dict(zip(names, row, strict=True)) for row in rows}
+
+
 def _step(run: str, number: int, step: TracedStep) -> _Step:
     is_tool_call = step.kind == "tool" and (step.tool or not step.operation)
     return _Step(

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from retape.suites import agent_names
 from retape.suites.exploring import saved
 from retape.suites.packs import archive
 from retape.suites.results import Result
@@ -49,7 +50,8 @@ def _with_options(words: list[str], unrecorded: Iterable[str], given: dict[str, 
     modes += [f"{name}=auto" for name in unrecorded]
     repeated = {"-u": given["upstream"], "--mode": modes, "--fail-on": given["fail_on"]}
     words = [*words, *(word for flag, values in repeated.items() for value in values for word in (flag, value))]
-    return shlex.join([*words, *_stated(given, _KEPT), *(["--", *given["command"]] if given["command"] else [])])
+    command = agent_names.without_credentials(given["command"])
+    return shlex.join([*words, *_stated(given, _KEPT), *(["--", *command] if command else [])])
 
 
 def _stated(given: dict[str, Any], names: Container[str]) -> Iterator[str]:

@@ -18,7 +18,7 @@ from retape.commands.support.scenarios import agent_options, interruptibly, prep
 from retape.commands.support.terminal import say
 from retape.errors import RetapeError
 from retape.sandbox import provider_env
-from retape.suites import loading, results, sweep
+from retape.suites import agent_names, loading, results, sweep
 from retape.suites.judging import ratings
 from retape.suites.packs import archive
 from retape.suites.results import Asked, Report
@@ -80,6 +80,7 @@ class Collecting:
         ratings.read(given["ratings"])  # a bad file must not cost a whole sweep
         started = datetime.now(UTC).isoformat(timespec="microseconds")
         self.report = Report(format=results.FORMAT, started=started, results=[])
+        self.report.agent = agent_names.of(given["command"], given["agent_url"], scrub)
         self.report.shards = [given["shard"]] if given["shard"] else []
         self._warnings = Warnings()
         obstacle = next((why for name, why in _NOT_WARM.items() if given.get(name)), None)

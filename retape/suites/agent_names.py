@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from urllib.parse import urlsplit
 
 from retape.cassettes.scrubbing import credentials, placeholders
@@ -16,7 +17,8 @@ def _takes_credential(name: str) -> bool:
 
 
 def _exists(word: str) -> bool:
-    return os.path.exists(word)  # noqa: PTH110. Path.exists raises on a word that is too long for a name.
+    """Path.exists would raise on a word that is too long for a name."""
+    return os.path.exists(word)  # noqa: PTH110
 
 
 def without_credentials(command: Sequence[str]) -> list[str]:
@@ -68,6 +70,6 @@ def of(command: Sequence[str], url: str | None, scrub: Callable[[str], str]) -> 
     if url:
         return scrub(_address(url))
     words = without_credentials(command)
-    arguments = [_argument(before, word) for before, word in zip(words, words[1:], strict=False)]
+    arguments = [_argument(before, word) for before, word in pairwise(words)]
     program = os.path.basename(words[0]) if os.path.isabs(words[0]) else _argument("", words[0])  # noqa: PTH117, PTH119
     return scrub(shlex.join([program, *arguments]))

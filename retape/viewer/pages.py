@@ -10,15 +10,12 @@ import msgspec
 from retape.compare import diff, sources
 from retape.config import Config
 from retape.errors import RetapeError
-from retape.suites import figures, results
+from retape.suites.judging import ratings
 from retape.suites.results import Report
-from retape.suites.safety import rates as safety
 from retape.traces import history
 from retape.traces.trace import Trace
 from retape.viewer.model import comparison, run, suite
 from retape.viewer.model import history as history_model
-
-_TREND = 30
 
 
 def _assets(page: str) -> tuple[str, str]:
@@ -42,6 +39,7 @@ def html(data: dict[str, Any]) -> bytes:
     script, style = _assets(data["page"])
     script_hash, style_hash = (b64encode(sha256(text.encode()).digest()).decode() for text in (script, style))
     policy = f"default-src 'none'; script-src 'sha256-{script_hash}'; style-src 'sha256-{style_hash}'; base-uri 'none'"
+    policy += "; connect-src 'self'" if data.get("served") else ""
     payload = msgspec.json.encode(data).decode().replace("<", "\\u003c")
     lines = [
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>retape</title>',
@@ -53,37 +51,27 @@ def html(data: dict[str, Any]) -> bytes:
     return "\n".join(lines).encode()
 
 
-def of(name: str) -> bytes:
+def of(name: str, *, ratings_file: Path | None = None, served: bool = False) -> bytes:
     """A trace, a cassette, a suite's results, or an id in the history."""
     found = sources.read(name)
-    return of_suite(found) if isinstance(found, Report) else html(run.page(found))
+    if not isinstance(found, Report):
+        return html(run.page(found))
+    # A served report asks for the ratings when it opens.
+    rated = ratings.read(ratings_file) if not served and (ratings_file or ratings.DEFAULT_FILE.exists()) else None
+    return of_suite(found, rated=rated, served=served)
 
 
-def of_suite(report: Report, traces: dict[str, Trace] | None = None) -> bytes:
-    if not traces:
-        kept = history.bodies([result.run for result in report.results])
-        traces = {trace.run: trace for trace in map(msgspec.json.Decoder(Trace).decode, kept)}
-    private = {result.run for result in report.results if "privacy" in (result.safety or {})}
-    traces = {run: trace for run, trace in traces.items() if run not in private}
-    this = _heading(report)
-    earlier = [
-        each
-        for each in history.headings("suite")
-        if each["scope"] == this["scope"] and each["started"] < this["started"]
-    ]
-    return html(suite.page(report, traces, [*map(_up_to_date, reversed(earlier[: _TREND - 1])), this]))
-
-
-def _heading(report: Report) -> dict[str, Any]:
-    """The figures are worked out anew, since earlier releases left unrecorded runs out of their rates."""
-    report.figures = figures.of(report.results, interrupted=report.interrupted)
-    report.safety = safety.of(report.results, interrupted=report.interrupted)
-    return results.heading(report)
-
-
-def _up_to_date(heading: dict[str, Any]) -> dict[str, Any]:
-    kept = [] if "success_at_most" in heading else list(history.bodies([heading["id"]]))
-    return _heading(msgspec.json.decode(kept[0], type=Report)) if kept else heading
+def of_suite(
+    report: Report,
+    traces: dict[str, Trace] | None = None,
+    rated: ratings.Ratings | None = None,
+    *,
+    served: bool = False,
+) -> bytes:
+    held = (report.traces or {}) | (traces or {})
+    kept = history.bodies([result.run for result in report.results if result.run not in held])
+    held |= {trace.run: trace for trace in map(msgspec.json.Decoder(Trace).decode, kept)}
+    return html(suite.page(report, held, rated) | {"served": served})
 
 
 def of_comparison(names: tuple[str, str], config: Config) -> tuple[list[diff.Row], bytes]:

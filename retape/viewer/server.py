@@ -11,14 +11,15 @@ from aiohttp import web
 from retape.config import Config
 from retape.errors import RetapeError
 from retape.viewer import pages
+from retape.viewer.rating import Rater
 
 _HEADERS = {"X-Frame-Options": "DENY", "Cross-Origin-Resource-Policy": "same-origin", "Cache-Control": "no-store"}
 
 
 class Viewer:
-    def __init__(self, front: Callable[[], bytes], config: Config) -> None:
+    def __init__(self, front: Callable[[], bytes], config: Config, rater: Rater) -> None:
         self.path = f"/{secrets.token_urlsafe(16)}/"
-        self._front, self._config = front, config
+        self._front, self._config, self._rater = front, config, rater
 
     async def handle(self, request: web.BaseRequest) -> web.Response:
         local = re.fullmatch(r"(127\.0\.0\.1|localhost)(:\d+)?", request.host)
@@ -26,6 +27,8 @@ class Viewer:
             request.raw_path[: len(self.path)].encode(errors="replace"), self.path.encode()
         ):
             return web.Response(status=403, text="Open the address that `retape view` printed.")
+        if request.query_string == "ratings":
+            return await self._rater.handle(request, request.path[len(self.path) :])
         try:
             page = await asyncio.to_thread(self._page, request.path[len(self.path) :])
         except RetapeError as error:
@@ -37,4 +40,4 @@ class Viewer:
             return self._front()
         if not (ids := re.fullmatch(r"([0-9a-f]{24})(?:-([0-9a-f]{24}))?", name)):
             raise RetapeError("There is no such page.")
-        return pages.of_comparison((ids[1], ids[2]), self._config)[1] if ids[2] else pages.of(name)
+        return pages.of_comparison((ids[1], ids[2]), self._config)[1] if ids[2] else pages.of(name, served=True)

@@ -21,7 +21,7 @@ def test_a_suite_report_is_one_file_whose_grid_opens_each_run(retape, page):
     shutil.rmtree(retape.folder / ".retape")
     for name in ("out.html", "again.html"):
         page.goto((retape.folder / name).as_uri())
-        expect(page.locator("tr", has_text="<b>a").locator(".cell")).to_have_text(["✓", "✗", "✗"])
+        expect(page.locator(".scenario", has_text="<b>a").locator(".cell")).to_have_text(["✓0", "✗0", "✗1"])
         expect(page.locator("section", has_text="Trend of success").locator("circle")).to_have_count(4)
         expect(page.locator("section", has_text="Recovery by fault")).to_contain_text("error0%")
         page.locator(".cell.failed").first.click()

@@ -88,7 +88,7 @@ def summarise(report: Report, rated: ratings.Ratings) -> None:
 
 def publish(report: Report, baseline: Report | None, given: dict[str, Any], traces: Traces) -> int:
     """Return the exit status."""
-    summarise(report, ratings.read(given["ratings"]))
+    summarise(report, rated := ratings.read(given["ratings"]))
     if baseline:
         bounds = gate.Bounds(given["max_drop"], given["max_token_rise"], given["max_latency_rise"])
         report.gate = gate.of(baseline, report, bounds)
@@ -103,7 +103,7 @@ def publish(report: Report, baseline: Report | None, given: dict[str, Any], trac
     if given["markdown"]:
         files.write(given["markdown"], printable(reports.markdown(report)).encode())
     if given["html"]:
-        files.write(given["html"], pages.of_suite(report, held))
+        files.write(given["html"], pages.of_suite(report, held, rated))
     if report.results and not report.interrupted:
         heading = results.heading(report) | {"verdict": reports.verdict(report)}
         history.keep_suite(secrets.token_hex(12), heading, report, [result.score for result in report.results])

@@ -1,8 +1,10 @@
 import json
+import ssl
 import sys
 
 import psutil
 import pytest
+import trustme
 
 from tests.support.servers import chat_completion
 
@@ -86,7 +88,8 @@ def test_a_client_built_on_import_reaches_its_own_run(retape, upstream):
         "asked = [{'role': 'user', 'content': sys.stdin.read()}]\n"
         "fetch = 'import sys, urllib.request; urllib.request.urlopen(sys.argv[1])'\n"
         "subprocess.run([sys.executable, '-I', '-c', fetch, clients.SHOP + '/orders'], check=True)\n"
-        "print(clients.model.chat.completions.create(model='m', messages=asked).choices[0].message.content, clients.SHOP)\n",
+        "answer = clients.model.chat.completions.create(model='m', messages=asked)\n"
+        "print(answer.choices[0].message.content, clients.SHOP)\n",
     )
     urls = ["-u", f"openai={model.url}", "-u", f"shop={shop.url}"]
     sweep(retape, "--warm", "--mode", "record", *urls, "--", sys.executable, "agent.py")
@@ -115,7 +118,7 @@ def test_a_client_built_on_import_reaches_its_own_run(retape, upstream):
         ("open('state.json', 'w').close(); VALUE = 1", "changes files"),
         ("import asyncio; LOOP = asyncio.new_event_loop(); VALUE = 1", "keeps a file or a connection open"),
         (
-            "import os, urllib.request as u; VALUE = u.urlopen(os.environ['SHOP_BASE_URL'] + '/a').read()",
+            "import os, urllib.request as u; VALUE = u.urlopen(os.environ['SHOP_BASE_URL']).read()",
             "uses the network",
         ),
     ],
@@ -167,6 +170,18 @@ def test_crashes_exits_and_hangs_end_as_they_do_afresh(retape):
     assert [each["label"] for each in results] == ["crash", "crash", "crash", None, "limit"]
     left = [each for each in psutil.process_iter(["cwd", "status"]) if each.info["cwd"] == str(retape.folder)]
     assert psutil.wait_procs([each for each in left if each.info["status"] != "zombie"], timeout=30)[1] == []
+
+
+def test_tls_is_verified_as_it_is_afresh(retape, remote, upstream):
+    stranger = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    trustme.CA().issue_cert("127.0.0.1").configure_cert(stranger)
+    trusted, untrusted = remote(), upstream(tls=stranger)
+    retape.write("retape.yaml", "hosts: {pass: [127.0.0.2]}")
+    retape.write("agent.py", "import httpx, sys\nprint(httpx.get(sys.argv[1 + int(input()[-1])]).status_code)")
+
+    results, _ = both(retape, agent=["agent.py", trusted.url, untrusted.url], runs=2)
+
+    assert (results[0]["answer"], "CERTIFICATE_VERIFY_FAILED" in results[1]["message"]) == ("200", True)
 
 
 def test_an_import_that_fails_fails_each_run_in_the_same_words(retape):

@@ -7,6 +7,7 @@ Each request is one byte with descriptors: a file that holds its JSON, a socket 
 
 from __future__ import annotations
 
+import atexit
 import gc
 import json
 import os
@@ -16,7 +17,8 @@ import sys
 from contextlib import suppress
 
 from .. import load_in_process
-from . import becoming, preloading
+from ..imports import when_imported
+from . import becoming, preloading, shortcuts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,6 +42,8 @@ def serve(descriptor: int) -> None:
     """Return only in a forked run."""
     control, loaded = socket.socket(fileno=descriptor), preloading.Loaded()
     control.set_inheritable(False)
+    atexit.register(shortcuts.leave_libraries)  # first, so that it runs last
+    when_imported("ssl", shortcuts.put_off_roots)
     running: dict[int, int] = {}  # by process: where to say that it has ended
     while True:
         _reap(running)

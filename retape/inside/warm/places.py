@@ -13,4 +13,8 @@ _PACKAGES = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
 def is_installed(file: str | None) -> bool:
     if not file or file in ("built-in", "frozen") or file.startswith("<frozen"):
         return True
-    return file.startswith((_STANDARD, FOLDER)) or any(part in file for part in _PACKAGES)
+    return file.startswith((_STANDARD, FOLDER)) or is_package(file)
+
+
+def is_package(file: object) -> bool:
+    return isinstance(file, str) and any(part in file for part in _PACKAGES)

@@ -199,7 +199,7 @@ def add_scores(db: sqlite3.Connection, scores: Iterable[Score], suite: str | Non
 
 def verdicts(db: sqlite3.Connection) -> dict[str, dict[str, Any]]:
     rows = db.execute(
-        "select id, scenario, seed, outcome, label, message, suite, labels,"
+        "select id, scenario, seed, outcome, label, message, suite, labels, cassette like '%.judge.yaml' as judge,"
         " (select group_concat(distinct kind) from findings where run = runs.id) as findings from runs"
     )
     names = [column[0] for column in rows.description]

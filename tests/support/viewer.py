@@ -3,6 +3,11 @@
 from tests.support.servers import chat_stream
 
 HOSTILE = "</script><img src=x onerror=window.hacked=1><script>window.hacked=1</script>"
+PHONE = {"width": 375, "height": 700}
+
+
+def fits(page):
+    return page.evaluate("document.documentElement.scrollWidth <= document.documentElement.clientWidth")
 
 
 def converse(server, word):

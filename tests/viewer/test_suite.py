@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from retape.traces import history
 from tests.support.cli import python
+from tests.support.viewer import HOSTILE, PHONE, fits
 
 
 def test_a_suite_report_is_one_file_whose_grid_opens_each_run(retape, page):
@@ -61,3 +62,58 @@ def test_a_report_marks_simulated_steps_and_runs_that_met_a_miss(retape, upstrea
     page.get_by_role("link", name="✓!").click()
     expect(page.locator(".step .badge.simulated")).to_have_count(1)
     expect(page.locator("#step-0 .notice")).to_contain_text("Simulated from the recording")
+
+
+RETRIES = python("for _ in range(2): get(env['API_BASE_URL'] + '/pay', b'{}')\nprint('ok')")
+MOCKS = "mocks: [{when: {upstream: api}, reply: {text: ok}}]"
+
+
+def test_a_trend_holds_only_the_same_agent_on_the_same_scenarios(retape, page):
+    retape.write("s.yaml", "[{id: a, input: '', tags: [x], expected_answer: ok}, {id: b, input: '', max_steps: 1}]")
+    same, other = python("print('ok')"), python("print('no')")
+    for options in (same, other, ["--tag", "x", *same], ["--id", "b", *same], ["--html", "out.html", *same]):
+        retape.run("test", "s.yaml", *options)
+    page.goto((retape.folder / "out.html").as_uri())
+    expect(page.locator("section", has_text="Trend of success").locator("circle")).to_have_text(["clean: 100%"] * 2)
+
+
+def test_findings_lead_to_their_runs_and_the_way_back_keeps_the_search_and_the_cell(retape, page):
+    retape.write("retape.yaml", MOCKS)
+    retape.write(
+        "s.yaml", json.dumps([{"id": id, "input": "", "expected_answer": "ok", "tags": [HOSTILE]} for id in "ab"])
+    )
+    retape.write("lost.yaml", "rules: [{fault: lost_response, attempts: 1}]")
+    agent = python(
+        "for _ in range(2):\n  try: get(env['API_BASE_URL'] + '/pay', b'{}'); break\n  except Exception: pass\nprint('ok')"
+    )
+    retape.run("test", "s.yaml", "--faults", "lost.yaml", "--seeds", "2", "--html", "out.html", *agent)
+    page.set_viewport_size(PHONE)
+    page.goto((retape.folder / "out.html").as_uri())
+    expect(page.locator(".facts")).to_contain_text("Profile lost.yaml")
+    expect(page.locator("section", has_text="Success by tag")).to_contain_text(HOSTILE)
+    assert fits(page)
+    page.get_by_role("link", name="duplicate_write").click()
+    shown = page.locator(".cell:visible")
+    expect(shown).to_have_text(["✓0", "✓1"] * 2)
+    page.get_by_label("Search").fill("duplicate_write seed 1")
+    for back in (page.go_back, page.get_by_text("Back to the suite").click):
+        shown.last.click()
+        page.reload()
+        expect(page.locator("h1")).to_have_text("b")
+        back()
+        expect(shown).to_have_text(["✓1"] * 2)
+        expect(page.locator("#cell-5.chosen")).to_be_in_viewport()
+
+
+def test_results_that_hold_their_traces_open_without_a_history(retape, page):
+    retape.write("retape.yaml", MOCKS + "\nprices: {m: {input: 1, output: 1}}")
+    retape.write("s.yaml", "{id: a, input: '', expected_answer: ok, should_refuse: false}")
+    retape.ok("pack", "s.yaml", "-o", "s.pack")
+    retape.run("test", "s.pack", "--json", "out.json", *RETRIES)
+    shutil.rmtree(retape.folder / ".retape")
+    retape.ok("view", "out.json", "-o", "out.html")
+    page.goto((retape.folder / "out.html").as_uri())
+    expect(page.get_by_role("heading", name="Safety")).to_be_visible()
+    expect(page.locator("section", has_text="Figures")).to_contain_text("cost per success")
+    page.locator(".cell").click()
+    expect(page.locator(".step")).to_have_count(2)

@@ -26,7 +26,8 @@ def _run(heading: Json, verdict: Json) -> Json:
     return run | {
         "outcome": run.get("outcome") or by_status,
         "message": run.get("message", "")[:_LONGEST_MESSAGE],
-        "seed": None if run.get("seed") is None else str(run["seed"]),  # JavaScript would round a large one
+        # As text, since JavaScript would round a large one. Nobody typed the seed of a judge's run.
+        "seed": None if run.get("seed") is None or run.get("judge") else str(run["seed"]),
         "findings": run["findings"].split(",") if run.get("findings") else [],
     }
 

@@ -6,7 +6,7 @@ const suitesById = new Map(data.suites.map((suite) => [suite.id, suite]));
 
 const suiteText = (suite) => [suite.id, suite.files, suite.agent, suite.faults ?? "clean", suite.options, suite.explored ? "explore" : "", dateText(suite)].join(" ");
 const runText = (run) =>
-  [run.id, run.title, "seed", run.seed, run.faults ?? "clean", run.outcome, run.label, spaced(run.label ?? ""), run.message, run.findings, run.counts, run.labels, run.suite, suitesById.get(run.suite)?.agent, dateText(run)].join(" ");
+  [run.id, run.title, "seed", run.seed, run.faults ?? "clean", run.outcome, run.label, spaced(run.label ?? ""), run.message, run.findings, run.counts, run.judge ? "judge" : "", run.labels, run.suite, suitesById.get(run.suite)?.agent, dateText(run)].join(" ");
 
 // A miss fails a run, so what is unrecorded counts as failed too.
 const FILTERS = {
@@ -30,6 +30,7 @@ function runEntry(run, box) {
   const title = el(
     "div.line",
     link("a.name", run.id, run.title ?? "run"),
+    run.judge && badge("soft", "judge"),
     run.outcome && badge(run.outcome, run.outcome + (run.label ? `: ${spaced(run.label)}` : "")),
     run.findings.map((kind) => badge("warn", kind)),
   );
@@ -76,7 +77,8 @@ function historyPage({ title, runs, suites }) {
     suiteList.replaceChildren(el("div", listed("suites", foundSuites, suiteEntry, redraw)));
     runList.replaceChildren(el("div", listed("runs", foundRuns, (run) => runEntry(run, box(run)), redraw)));
   }
-  bar.oninput = bar.onchange = redraw;
+  // The search box also sends `change` as it loses the focus, and a redraw then would swallow the click on a row.
+  bar.oninput = bar.onchange = (event) => (event.type === "input" || event.target.matches("select")) && redraw();
   redraw();
   if (runs.length + suites.length === 0) return [el("h1", title), el("p.soft", "No run yet. Record or replay something in this folder.")];
   return [

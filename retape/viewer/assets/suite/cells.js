@@ -7,12 +7,15 @@ const MARKS = { passed: "✓", failed: "✗", unrecorded: "?" };
 const outcomeOf = (result) => (result.outcome === "passed" && result.plan.length ? "survived" : result.outcome);
 const faultsOf = (result) => result.plan.join(", then ") || (result.faults ? `faults ${result.faults}` : "clean");
 
+const kindsOf = (pick) => [...new Set(results.flatMap(pick))].filter(Boolean).sort();
 const RUN_TESTS = new Map([
   ["All runs", () => true],
   ["Failed", (result) => result.outcome === "failed"],
   ["Unrecorded", (result) => result.outcome === "unrecorded"],
   ["With findings", (result) => result.findings.length],
   ["Scored with a miss", (result) => result.missed],
+  ...kindsOf((result) => result.label).map((label) => [`Failure: ${label}`, (result) => result.label === label]),
+  ...kindsOf((result) => result.findings).map((kind) => [`Finding: ${kind}`, (result) => result.findings.includes(kind)]),
   ...(data.explored?.causes ?? []).map((_, n) => [`Cause ${n + 1}`, (result) => result.cause === n + 1]),
 ]);
 const RUN_FILTERS = Object.fromEntries([...RUN_TESTS].map(([name, test]) => [name, (result) => test(result) && hasSoughtSeed(result.seed)]));
@@ -49,14 +52,16 @@ function seedGrid(cells) {
 
 // Each kind of finding and of failure, with a link that leaves just its runs.
 function troubles() {
-  const tally = (pick, tone) =>
-    [...Map.groupBy(results.flatMap((result) => [...new Set(pick(result))].map((kind) => [kind, result])), ([kind]) => kind)]
+  const tally = (sort, tone) =>
+    [...RUN_TESTS]
+      .filter(([filter]) => filter.startsWith(sort))
+      .map(([filter, test]) => [filter, results.filter(test)])
       .sort((a, b) => b[1].length - a[1].length)
-      .map(([kind, met]) => {
-        const passed = met.filter(([, result]) => result.outcome === "passed").length;
-        const where = `${plural(met.length, "run")} of ${plural(new Set(met.map(([, result]) => result.id)).size, "scenario")}`;
-        return el("div.line", link(`a.badge.${tone}`, `#runs?${new URLSearchParams({ q: kind })}`, kind), el("span", where, passed > 0 && `, of which ${passed} passed`));
+      .map(([filter, met]) => {
+        const passed = met.filter((result) => result.outcome === "passed").length;
+        const where = `${plural(met.length, "run")} in ${plural(new Set(met.map((result) => result.id)).size, "scenario")}`;
+        return el("div.line", link(`a.badge.${tone}`, `#runs?${new URLSearchParams({ filter })}`, filter.slice(sort.length)), el("span", where, passed > 0 && `, of which ${passed} passed`));
       });
-  const failures = tally((result) => (result.label ? [result.label] : []), "failed"), findings = tally((result) => result.findings, "warn");
+  const failures = tally("Failure: ", "failed"), findings = tally("Finding: ", "warn");
   return el("div.charts", failures.length > 0 && card("Failures", failures), findings.length > 0 && card("Findings", findings));
 }

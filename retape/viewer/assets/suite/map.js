@@ -20,7 +20,7 @@ function mapCards({ maps }, cells) {
       after.length > 0 && el("h3", `After ${after.join(", then ")}`),
       scrolling(el(
         "table.map",
-        el("tr", el("th", "Call"), faults.map((fault) => el("th", spaced(fault)))),
+        el("tr", el("th", "Call"), faults.map((fault) => el("th", el("span.fault", fault)))),
         rows.map((row) => el("tr", el("th", row.step !== null && el("span.soft", `#${row.step} `), row.call), row.cells.map((numbers) => el("td", numbers.length ? nodes(numbers) : el("span.soft", "·"))))),
       )),
     );

@@ -56,6 +56,7 @@ def test_a_failed_run_is_found_by_its_outcome_its_seed_and_its_local_date(retape
             expect(runs).to_have_count(1)
             for text in ("failed: wrong answer", "seed 4", HOSTILE[:20], f"{local:%Y-%m-%d %H:%M}"):
                 expect(runs).to_contain_text(text)
+            expect(runs.locator(".line")).to_have_text("wrongfailed: wrong answer")
             page.reload()
         page.get_by_label("Search").press_sequentially(" ")
         runs.get_by_role("link", name="its suite").click()

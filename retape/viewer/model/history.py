@@ -28,6 +28,7 @@ def _run(heading: Json, verdict: Json) -> Json:
         "message": run.get("message", "")[:_LONGEST_MESSAGE],
         # As text, since JavaScript would round a large one. Nobody typed the seed of a judge's run.
         "seed": None if run.get("seed") is None or run.get("judge") else str(run["seed"]),
+        "judge": bool(run.get("judge")),
         "findings": run["findings"].split(",") if run.get("findings") else [],
     }
 

@@ -9,10 +9,12 @@ import time
 import urllib.request
 from pathlib import Path
 
+import msgspec
 from playwright.sync_api import sync_playwright
 
 import retape
 from retape.suites.results import FORMAT, Report, Result
+from retape.traces.trace import Trace
 from retape.viewer import pages
 
 
@@ -32,7 +34,7 @@ def traced(steps: int) -> dict[str, object]:
 def main() -> None:
     Path("retape.yaml").write_text(f"mocks: [{{reply: {{text: {'An answer. ' * 30}}}}}]")
     Path("run.json").write_text(json.dumps(traced(1000)))
-    short = traced(10)
+    short = msgspec.convert(traced(10), Trace)
     results = [
         Result(id=f"scenario-{n // 5}", seed=n % 5, faults="storm", clean=False, run=str(n)) for n in range(1000)
     ]

@@ -23,7 +23,7 @@ CORE_TESTS := tests/cassettes/format tests/cassettes/importers tests/cassettes/s
 
 unexport PYTHONDONTWRITEBYTECODE # or each worker would compile every SDK again
 
-.PHONY: demo test floors compat lint bench bench-worlds pins
+.PHONY: demo docs test floors compat lint bench bench-worlds pins
 
 demo: $(VENV)/demo-installed
 	@$(BIN)/python examples/weather/demo.py
@@ -54,6 +54,9 @@ bench: $(VENV)/bench-installed $(VENV)/mitmproxy/installed benchmarks/replay/nod
 # Also needs Gitea, on the PATH or named in GITEA. ARGS=--help lists the options.
 bench-worlds: $(VENV)/test-installed $(VENV)/worlds/installed
 	@WORLDS_PYTHON=$(abspath $(VENV))/worlds/bin/python $(BIN)/python -m benchmarks.worlds $(ARGS)
+
+docs: $(VENV)/test-installed
+	$(BIN)/python docs/generate.py
 
 pins: | $(UV)
 	for each in test compat; do $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

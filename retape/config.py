@@ -90,17 +90,21 @@ class Redact(Strict, frozen=True):
 class Pin(Strict, frozen=True):
     """Set on every conversation with a model, where its API accepts them."""
 
-    temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
-    seed: int | None = None
+    temperature: Annotated[
+        Annotated[float, Meta(ge=0, le=2)] | None, Meta(description="Left out for a model that refuses one.")
+    ] = None
+    seed: Annotated[int | None, Meta(description="The model's seed, where its API has one.")] = None
     model: Annotated[str | dict[str, str] | None, Meta(description="One model, or one by upstream.")] = None
 
 
 class Limits(Strict, frozen=True):
     """Past any of these, the run answers nothing more and exits with 4."""
 
-    requests: Count | None = None
-    tokens: Count | None = None
-    seconds: Annotated[float, Meta(gt=0, le=10**7)] | None = None
+    requests: Annotated[Count | None, Meta(description="The most requests in a run.")] = None
+    tokens: Annotated[Count | None, Meta(description="The most tokens in a run, in and out.")] = None
+    seconds: Annotated[
+        Annotated[float, Meta(gt=0, le=10**7)] | None, Meta(description="The longest that a run may take.")
+    ] = None
     retries: Annotated[Count | None, Meta(description="Of one request, in a row.")] = None
 
 
@@ -130,7 +134,7 @@ JUDGE_UPSTREAM = re.compile(r"judge(-[a-z0-9]+)*")
 class PanelJudge(Strict, frozen=True):
     """One of several judges. Its key is named after its upstream: JUDGE_B_API_KEY for `judge-b`."""
 
-    model: str
+    model: Annotated[str, Meta(description="This judge's model.")]
     upstream: Annotated[str, Meta(description="`judge`, or `judge-NAME`.")] = "judge"
 
     def __post_init__(self) -> None:
@@ -144,8 +148,10 @@ class PanelJudge(Strict, frozen=True):
 class Judge(Strict, frozen=True):
     """The model that scores answers for `retape test`. Its upstream is `judge`, by default at openai's URL."""
 
-    model: str = "gpt-4o-mini"
-    samples: Annotated[int, Meta(ge=1, le=100)] = 1
+    model: Annotated[str, Meta(description="The judge's model.")] = "gpt-4o-mini"
+    samples: Annotated[
+        Annotated[int, Meta(ge=1, le=100)], Meta(description="How often it is asked. The scores are averaged.")
+    ] = 1
     rubric: Annotated[str | dict[str, str], Meta(description="A built-in name, a file, or dimensions.")] = "helpful"
     panel: Annotated[tuple[PanelJudge, ...], Meta(description="Several judges, in place of `model`.")] = ()
 
@@ -166,8 +172,8 @@ Amount = Annotated[float, Meta(ge=0, le=10**9)]
 class Price(Strict, frozen=True):
     """What a million of a model's tokens cost."""
 
-    input: Amount
-    output: Amount
+    input: Annotated[Amount, Meta(description="For a million input tokens.")]
+    output: Annotated[Amount, Meta(description="For a million output tokens.")]
     cached_input: Annotated[Amount | None, Meta(description="Read from the cache. By default, as `input`.")] = None
     cache_write: Annotated[Amount | None, Meta(description="Written to the cache. By default, unknown.")] = None
     thinking: Annotated[Amount | None, Meta(description="By default, as `output`.")] = None
@@ -176,20 +182,25 @@ class Price(Strict, frozen=True):
 class MockCall(Strict, frozen=True):
     """A tool call that a mocked model makes."""
 
-    tool: str
-    arguments: dict[str, Any] = {}
+    tool: Annotated[str, Meta(description="The tool's name.")]
+    arguments: Annotated[dict[str, Any], Meta(description="Its arguments.")] = {}
 
 
 class Reply(Strict, frozen=True):
     """What a model says (`text`, `tool`, `tools`), or an HTTP response (`status`, `headers`, `json` or `text`)."""
 
-    text: str | None = None
-    tool: str | None = None
-    arguments: dict[str, Any] = {}
+    text: Annotated[str | None, Meta(description="What the model says, or the body of another answer.")] = None
+    tool: Annotated[str | None, Meta(description="A tool that the model calls.")] = None
+    arguments: Annotated[dict[str, Any], Meta(description="The arguments of that call.")] = {}
     tools: Annotated[tuple[MockCall, ...], Meta(description="Several calls in one turn.")] = ()
-    status: Annotated[int, Meta(ge=200, le=599)] | None = None
-    headers: dict[Annotated[str, Meta(pattern=r"^[\w!#$%&'*+.^`|~-]+$")], str | int | float | list[str]] = {}
-    json: Any = UNSET
+    status: Annotated[
+        Annotated[int, Meta(ge=200, le=599)] | None, Meta(description="The HTTP status. By default 200.")
+    ] = None
+    headers: Annotated[
+        dict[Annotated[str, Meta(pattern=r"^[\w!#$%&'*+.^`|~-]+$")], str | int | float | list[str]],
+        Meta(description="Response headers."),
+    ] = {}
+    json: Annotated[Any, Meta(description="The whole body, as JSON.")] = UNSET
     body: Annotated[str | None, Meta(description="The whole body, put into no API's envelope.")] = None
     base64: Annotated[bytes | None, Meta(description="Like `body`, for bytes that are not text.")] = None
 
@@ -235,8 +246,8 @@ class Mock(Strict, frozen=True):
 class Collection(Strict, frozen=True):
     """A REST collection: its `records`, then `count` more made from `fields`."""
 
-    records: tuple[dict[str, Any], ...] = ()
-    count: Annotated[int, Meta(ge=0, le=100_000)] = 0
+    records: Annotated[tuple[dict[str, Any], ...], Meta(description="The records that it starts with.")] = ()
+    count: Annotated[Annotated[int, Meta(ge=0, le=100_000)], Meta(description="How many more to make up.")] = 0
     fields: Annotated[
         dict[str, Any], Meta(description="For each field, a Faker provider, a template, or a list to choose from.")
     ] = {}
@@ -255,7 +266,9 @@ class Collection(Strict, frozen=True):
 class Config(Strict, frozen=True):
     """retape.yaml"""
 
-    upstreams: dict[str, str | Upstream] = {}
+    upstreams: Annotated[
+        dict[str, str | Upstream], Meta(description="The real services by name, each as a URL or as these keys.")
+    ] = {}
     match: Match = field(default_factory=Match)
     redact: Redact = field(default_factory=Redact)
     pin: Pin = field(default_factory=Pin)
@@ -265,7 +278,7 @@ class Config(Strict, frozen=True):
     in_process: Annotated[InProcess, Meta(extra={"hint": _NOT_A_SWITCH})] = InProcess()
     judge: Judge = field(default_factory=Judge)
     prices: Annotated[dict[str, Price], Meta(description="By model. `*` is a wildcard.")] = {}
-    mocks: tuple[Mock, ...] = ()
+    mocks: Annotated[tuple[Mock, ...], Meta(description="Answers of your own. The first that matches is used.")] = ()
     state: Annotated[
         dict[str, dict[str, Collection | None]], Meta(description="Collections by upstream and path.")
     ] = {}

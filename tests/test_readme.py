@@ -83,11 +83,9 @@ def test_the_demo_gives_one_answer_recorded_replayed_and_under_faults(retape, sh
 
 
 def test_the_other_commands_need_a_package_index_so_only_their_targets_are_checked():
-    install, *targets = (command for command in COMMANDS if not command.startswith("retape "))
-    assert (install, targets) == (
-        "pip install .",
-        ["make demo", "make test", "make compat", "make bench"],
-    )
+    others = [command for command in COMMANDS if not command.startswith("retape ")]
+    assert others == ["make demo", "make test", "pip install .", "make compat", "make bench", "make docs"]
+    targets = [command for command in others if command.startswith("make ")]
     for target in targets:
         subprocess.run([*target.split(), "--dry-run"], cwd=ROOT, check=True, capture_output=True)
 

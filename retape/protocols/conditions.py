@@ -21,17 +21,19 @@ _SEALED = re.compile(r"(.*) \(scrypt:[0-9a-f]{16}\)", re.DOTALL)
 class Condition(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """Every key that is given must hold of one value."""
 
-    equals: str | None = None
-    contains: str | None = None
+    equals: Annotated[str | None, Meta(description="The value is this text.")] = None
+    contains: Annotated[str | None, Meta(description="The value has this text in it.")] = None
     regex: Annotated[str | None, Meta(description="It must match the whole value. `.` matches a line break.")] = None
-    absent: bool | None = None
+    absent: Annotated[bool | None, Meta(description="Whether there is no such value.")] = None
     json: Annotated[Any, Meta(description="An object or array that the value must equal as JSON.")] = UNSET
     extra: Annotated[bool, Meta(description="With `json`: the value may have more keys and items.")] = False
     any_order: Annotated[bool, Meta(description="With `json`: the order of items does not count.")] = False
     nested: Annotated[bool, Meta(description="With `json`: it may be found at any depth.")] = False
-    not_: "Condition | None" = field(name="not", default=None)
-    any_: "tuple[Condition, ...]" = field(name="any", default=())
-    all_: "tuple[Condition, ...]" = field(name="all", default=())
+    not_: Annotated["Condition | None", Meta(description="This condition does not hold.")] = field(
+        name="not", default=None
+    )
+    any_: Annotated["tuple[Condition, ...]", Meta(description="One of these holds.")] = field(name="any", default=())
+    all_: Annotated["tuple[Condition, ...]", Meta(description="All of these hold.")] = field(name="all", default=())
     joined: Annotated[str | None, Meta(description="Test a repeated name's values as one, with this between.")] = None
     values: Annotated[tuple[str, ...], Meta(description="All of a repeated name's values, in any order.")] = ()
 
@@ -78,11 +80,11 @@ class Conditions(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
     url: Annotated[str | Condition | None, Meta(description="The path and query, as they were sent.")] = None
     path: Annotated[str | Condition | None, Meta(description="The path, as it was sent.")] = None
     decoded_path: Annotated[str | Condition | None, Meta(description="The path, with no escape but %2F.")] = None
-    query: dict[str, str | Condition] = {}
-    headers: dict[str, str | Condition] = {}
-    cookies: dict[str, str | Condition] = {}
-    form: dict[str, str | Condition] = {}
-    body: str | Condition | None = None
+    query: Annotated[dict[str, str | Condition], Meta(description="Query parameters, by name.")] = {}
+    headers: Annotated[dict[str, str | Condition], Meta(description="Headers, by name.")] = {}
+    cookies: Annotated[dict[str, str | Condition], Meta(description="Cookies, by name.")] = {}
+    form: Annotated[dict[str, str | Condition], Meta(description="The fields of a form body, by name.")] = {}
+    body: Annotated[str | Condition | None, Meta(description="The whole body.")] = None
     fields: Annotated[dict[str, str | Condition], Meta(description="Values in a JSON body, by JSONPath.")] = {}
 
     def __post_init__(self) -> None:

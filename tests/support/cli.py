@@ -125,6 +125,10 @@ class Retape:
         self._started.append(process)
         return process
 
+    def adopt(self, process):
+        """Have `close` end this process and its group too."""
+        self._started.append(process)
+
     def fork(self, *arguments, env=None, within=nullcontext):
         self._started.append(process := Forked(self.folder, self.env | (env or {}), arguments, within))
         return process

@@ -1,4 +1,4 @@
-"""The table in docs/providers.md. `python -m retape.protocols.providers.reference` prints it."""
+"""The table in docs/providers.md. `make docs` puts it there."""
 
 from collections.abc import Iterable
 
@@ -26,7 +26,3 @@ def table() -> str:
         rows.append((f"`{name}`", url, _code(each.variables), _code(each.keys), dialects))
     head, *lines = ("| " + " | ".join(row) + " |" for row in rows)
     return "\n".join([head, "|---" * len(rows[0]) + "|", *lines]) + "\n"
-
-
-if __name__ == "__main__":
-    print(table(), end="")

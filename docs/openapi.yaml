@@ -364,6 +364,28 @@ components:
             rule: {type: string}
         fault_detail: {type: [string, "null"], description: What the fault changed.}
         refusal: {type: [string, "null"], description: "Why retape itself answered with an error, such as a miss's diff."}
+        diff:
+          type: object
+          description: How a request that missed differs from the nearest recording, or what a fault changed in the answer.
+          additionalProperties: false
+          required: [values]
+          properties:
+            values:
+              type: array
+              items:
+                type: object
+                additionalProperties: false
+                required: [where, pieces, more]
+                properties:
+                  where: {type: string}
+                  pieces:
+                    type: array
+                    description: Each is a kind (same, removed, added or omitted) and a text.
+                    items: {type: array, items: {type: string}, minItems: 2, maxItems: 2}
+                  more: {type: integer, description: The changes that the pieces leave out.}
+            more: {type: integer, description: The values that differ and are left out.}
+            cause: {type: string}
+            advice: {type: string}
         basis: {type: string, description: The rule or recording behind a simulated answer.}
         timing: {$ref: "#/components/schemas/Timing"}
         request:

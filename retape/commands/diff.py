@@ -1,16 +1,19 @@
 """`retape diff`: compare two runs."""
 
-import re
 from pathlib import Path
 
 import click
 
 from retape import config
+from retape.base.word_diffs import Kind
 from retape.commands.support import options
 from retape.commands.support.page_output import output_option, write_page
 from retape.commands.support.terminal import printable
+from retape.compare import comparison
 from retape.compare import diff as diffing
 from retape.viewer import pages
+
+_COLOURS = {"removed": "red", "added": "green"}
 
 
 @click.command()
@@ -20,11 +23,12 @@ from retape.viewer import pages
 @options.config_option
 def diff(a: str, b: str, output: Path | None, config_file: Path | None) -> None:
     """Compare two traces, cassettes or runs of the history. Exits with 1 if they differ."""
-    rows, page = pages.of_comparison((a, b), config.load(config_file))
+    compared = comparison.of((a, b), config.load(config_file))
     if output:
-        write_page(output, page, (a, b))
-    text = printable(diffing.text(rows, (a, b)))
-    click.echo(
-        re.sub(r"\[-.*?-\]|\{\+.*?\+\}", lambda m: click.style(m[0], fg="red" if m[0][0] == "[" else "green"), text)
-    )
-    raise SystemExit(any(row.kind != "same" for row in rows) + 0)
+        write_page(output, pages.of_comparison(compared), (a, b))
+    click.echo(diffing.text(compared.rows, (str(compared.a), str(compared.b)), _painted))
+    raise SystemExit(any(row.kind != "same" for row in compared.rows) + 0)
+
+
+def _painted(kind: Kind, text: str) -> str:
+    return click.style(printable(text), fg=_COLOURS[kind]) if kind in _COLOURS else printable(text)

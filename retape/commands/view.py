@@ -13,6 +13,8 @@ from retape import config
 from retape.commands.support import options
 from retape.commands.support.page_output import output_option, write_page
 from retape.commands.support.terminal import say
+from retape.compare import comparison
+from retape.compare.sources import is_world
 from retape.proxy import loop
 from retape.proxy.doors.http.gateway import listen, url_of
 from retape.proxy.process import launch
@@ -38,16 +40,18 @@ def view(
     config_file: Path | None,
     **rating: Any,
 ) -> None:
-    """Show the run history, a trace, a cassette or suite results in the browser; or two runs side by side."""
+    """Show the run history, a trace, a cassette, a world or suite results in the browser; or two runs side by side."""
     if len(sources) > 2:
         raise click.UsageError("give one file or run to view, or two to compare")
     if output and not sources:
         raise click.UsageError("-o writes one file or run as a page, not the whole history. Name the one to write.")
     loaded, page = config.load(config_file), None
-    if len(sources) == 1:
+    if len(sources) == 1 and is_world(Path(sources[0])):
+        page = pages.of_world(sources[0], loaded)
+    elif len(sources) == 1:
         page = pages.of(sources[0], ratings_file=rating["file"], served=not output)
     elif sources:
-        page = pages.of_comparison((sources[0], sources[1]), loaded)[1]
+        page = pages.of_comparison(comparison.of((sources[0], sources[1]), loaded))
     if output and page:
         write_page(output, page, sources)
         return

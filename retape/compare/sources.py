@@ -22,12 +22,23 @@ def read(name: str) -> Trace | Report:
     if not path.exists() and re.fullmatch(r"[0-9a-f]{6,}", name):
         data = _in_history(name)
     elif not files.decoded(data := files.read(path), "replace").lstrip().startswith("{"):
+        if is_world(path):
+            raise RetapeError(f"{path} is a world, which holds no run. See it with `retape view {path}`.")
         return _of_cassette(path)
     try:
         whole = documents.parse_json(data)
         return results.converted(whole, name) if "results" in whole else msgspec.convert(whole, Trace)
     except (documents.NotJsonError, msgspec.ValidationError) as error:
         raise RetapeError(f"{path} is no trace, cassette or suite result that this retape reads: {error}") from error
+
+
+def is_world(path: Path) -> bool:
+    """A world and a cassette both begin with `format` and `upstreams`. Only a world goes on to routes and tables."""
+    text = files.decoded(files.read(path), "replace") if path.is_file() else ""
+    if text.lstrip().startswith("{") or not (start := re.search(r"^(format|upstreams):", text, re.MULTILINE)):
+        return False
+    first_document = text[start.start() :].partition("\n---")[0]
+    return bool(re.search(r"^learned_from:|(^   |[{,]) *(routes|tables):", first_document, re.MULTILINE))
 
 
 def _in_history(start: str) -> bytes:

@@ -70,6 +70,8 @@ class Tracer:
             request=call.clean,
             response=response,
         )
+        if served.refusal:
+            step.mismatches = served.refusal.mismatches
         if self._hidden and step.source != "fault":
             self._hidden.pop(call.subject, None)
         if strike := served.strike:
@@ -97,7 +99,7 @@ class Tracer:
         ):
             self._hidden[call.subject] = FaultHidMiss(str(call))
         step.fault_detail, step.canary = self._scrubber.scrub_text(strike.damage.detail), strike.damage.canary
-        if strike.fault.effect.needs_answer and not call.protocol.names_calls:
+        if strike.fault.effect.needs_answer:
             step.unharmed = self._scrubbed(strike.unharmed.response, call)
         if strike.fault.effect.cuts:
             step.cut = True
@@ -166,6 +168,7 @@ class Tracer:
             step.fault_detail, step.refusal = (
                 text and scrubber.scrub_text(text) for text in (step.fault_detail, step.refusal)
             )
+            step.mismatches = step.mismatches and step.mismatches.scrubbed(scrubber.scrub_text)
             step.result_faults = tuple(
                 msgspec.structs.replace(fault, detail=scrubber.scrub_text(fault.detail)) for fault in step.result_faults
             )

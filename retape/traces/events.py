@@ -7,6 +7,7 @@ from typing import ClassVar, Literal
 from msgspec import Struct, structs
 
 from retape.cassettes.matching.suggestions import Rule
+from retape.traces.step_diffs import Mismatches
 
 _MOST_NOTICES = 10
 _MOST_REFUSALS = 1000
@@ -27,6 +28,7 @@ class Refusal(Struct, frozen=True):
     context: str = ""  # what else may have led to it
     places: tuple[str, ...] = ()  # where today's request differs from the recording
     changes: tuple[str, ...] = ()  # how it differs, without the positions in lists
+    mismatches: Mismatches | None = None  # the same in full, for the trace
 
     def __str__(self) -> str:
         return f"{self.subject} {self.cause}{self.context}\n{self.remedy}"

@@ -12,6 +12,7 @@ from retape.protocols.dialects.dialect import error_in_stream
 from retape.protocols.exchange import Message, grouped
 from retape.protocols.readers.reading import Reading
 from retape.protocols.wire import bodies
+from retape.traces import step_diffs
 from retape.traces.readings import Readings
 from retape.traces.steps import Step
 from retape.traces.trace import ModelCall, Timing, TracedMessage, TracedResponse, TracedStep
@@ -48,6 +49,10 @@ def _traced(step: Step, reading: Reading | None) -> TracedStep:
         tool=step.protocol.tool,
         operation=step.protocol.operation(response),
     )
+    if step.mismatches:
+        shown.diff = step_diffs.of_miss(step.mismatches)
+    elif step.unharmed and not step.cut:
+        shown.diff = step_diffs.of_fault(step.protocol, step.unharmed, response) or UNSET
     if reading and reading.uncounted not in ("", shown.why_uncounted):
         shown.uncounted = reading.uncounted
     return shown

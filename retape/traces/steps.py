@@ -20,6 +20,7 @@ from retape.protocols.exchange import Request, Response
 from retape.protocols.protocol import Kind, Protocol
 from retape.protocols.readers.reading import Reading
 from retape.protocols.recognition import recognise
+from retape.traces.step_diffs import Mismatches
 from retape.traces.trace import FaultMet, Origin, ResultFault
 
 _BATCH_STEPS, _BATCH_BYTES = 256, 1_000_000
@@ -36,6 +37,7 @@ class Step(msgspec.Struct, array_like=True, kw_only=True, dict=True):
     result_faults: tuple[ResultFault, ...] = ()  # in its request, so before its answer
     dropped: bool = False  # by `hosts.drop`
     refusal: str = ""
+    mismatches: Mismatches | None = None
     basis: str = ""
     canary: str = ""
     cut: bool = False  # its stream did not run to the end
@@ -84,6 +86,8 @@ class Step(msgspec.Struct, array_like=True, kw_only=True, dict=True):
         if self.source in ("fault", "missed", "blocked"):  # no model was asked, so nothing is unknown
             made_up = received or Reading(finished=False)
             return Reading(calls=made_up.calls, finished=made_up.finished) if self.protocol.model_call else None
+        if self.protocol.names_calls:
+            return received
         if not self.unharmed or not (true := model_output.read(self.request, self.unharmed, self.protocol)):
             return None if self.unharmed else received
         received = received or Reading(finished=False)

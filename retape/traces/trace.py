@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from retape.base.json_values import at, to_json
+from retape.base.word_diffs import WordDiff
 from retape.protocols.dialects.answers import ToolResult
 from retape.protocols.exchange import Request, Response, ungrouped
 from retape.protocols.protocol import Kind, Operation
@@ -82,6 +83,15 @@ class ResultFault(Struct, frozen=True):
         return f"{self.kind} on the result of {self.tool}" + (f": {self.detail}" if self.detail else "")
 
 
+class StepDiff(Struct, omit_defaults=True):
+    """How a request that missed differs from the nearest recording, or what a fault changed in an answer."""
+
+    values: list[WordDiff]
+    more: int = 0  # values that differ too
+    cause: str = ""  # with `advice`, what `refusal` says around its own diff
+    advice: str = ""
+
+
 class Timing(Struct):
     """All in seconds."""
 
@@ -150,6 +160,7 @@ class TracedStep(Struct, kw_only=True):
     fault_detail: str | None = None
     result_faults: list[ResultFault] | UnsetType = UNSET
     refusal: str | None = None
+    diff: StepDiff | UnsetType = UNSET
     basis: str | UnsetType = UNSET  # the rule or recording behind a simulated answer
     timing: Timing
     request: TracedMessage

@@ -7,14 +7,14 @@ from typing import Any
 
 import msgspec
 
-from retape.compare import diff, sources
+from retape.compare import sources
+from retape.compare.comparison import Comparison
 from retape.config import Config
-from retape.errors import RetapeError
 from retape.suites.judging import ratings
 from retape.suites.results import Report
 from retape.traces import history
 from retape.traces.trace import Trace
-from retape.viewer.model import comparison, run, suite
+from retape.viewer.model import comparison, run, suite, world
 from retape.viewer.model import history as history_model
 
 
@@ -74,12 +74,12 @@ def of_suite(
     return html(suite.page(report, held, rated) | {"served": served})
 
 
-def of_comparison(names: tuple[str, str], config: Config) -> tuple[list[diff.Row], bytes]:
-    a, b = map(sources.read, names)
-    if isinstance(a, Report) or isinstance(b, Report):
-        raise RetapeError("suite results are compared with `retape test --baseline` or `retape merge --baseline`")
-    rows = diff.rows(a, b, config)
-    return rows, html(comparison.page(a, b, rows, names))
+def of_comparison(compared: Comparison) -> bytes:
+    return html(comparison.page(compared))
+
+
+def of_world(name: str, config: Config) -> bytes:
+    return html(world.page(Path(name), config))
 
 
 def of_history() -> bytes:

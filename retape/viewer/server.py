@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from aiohttp import web
 
+from retape.compare import comparison
 from retape.config import Config
 from retape.errors import RetapeError
 from retape.viewer import pages
@@ -40,4 +41,8 @@ class Viewer:
             return self._front()
         if not (ids := re.fullmatch(r"([0-9a-f]{24})(?:-([0-9a-f]{24}))?", name)):
             raise RetapeError("There is no such page.")
-        return pages.of_comparison((ids[1], ids[2]), self._config)[1] if ids[2] else pages.of(name, served=True)
+        return (
+            pages.of_comparison(comparison.of((ids[1], ids[2]), self._config))
+            if ids[2]
+            else pages.of(name, served=True)
+        )

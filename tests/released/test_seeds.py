@@ -20,6 +20,8 @@ def test_each_built_in_profile_gives_the_released_trace_under_five_seeds(retape,
     released = json.loads(gzip.decompress((STORED / f"{mode}.json.gz").read_bytes()))
     assert list(today) == list(released)
     for name, trace in released.items():
+        for step in today[name]["steps"]:
+            step.pop("diff", None)  # a field that traces have gained since
         assert json.dumps(today[name], indent=1) == json.dumps(trace, indent=1), name
 
 

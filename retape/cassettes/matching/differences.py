@@ -14,13 +14,11 @@ from msgspec import UNSET
 
 from retape.base.json_paths import Place, written
 from retape.base.json_values import to_sorted_json
+from retape.base.word_diffs import BRIEF, TOKEN, Contrast
 from retape.cassettes.matching import selecting_headers
 
-_TOKEN = re.compile(r"[\u2e80-\u9fff\uac00-\ud7af]|[^\W\u2e80-\u9fff\uac00-\ud7af]+(?:[-:.'/]\w+)*|\s+|.", re.DOTALL)
 _SCRUBBED = re.compile(r"REDACTED[\w-]*|person\.[0-9a-f]{12}")
-_CONTEXT = 8  # tokens on each side of a change, spaces included
 _MARGIN = 2000  # characters
-_WINDOW = 400  # tokens that are aligned; difflib is quadratic
 _SKETCH_BITS = 1 << 11
 
 
@@ -54,7 +52,7 @@ class Difference(NamedTuple):
     @property
     def size(self) -> int:
         """Roughly how many words differ."""
-        recorded, today = (set(_TOKEN.findall(_text(side))) for side in (self.recorded, self.today))
+        recorded, today = (set(TOKEN.findall(_text(side))) for side in (self.recorded, self.today))
         return 1 + len(recorded ^ today)
 
     def narrowed(self) -> "Difference":
@@ -67,10 +65,14 @@ class Difference(NamedTuple):
         return Difference(self.place, recorded[: len(recorded) - end], today[: len(today) - end])
 
     @property
-    def change(self) -> str:
+    def contrast(self) -> Contrast:
         if isinstance(self.recorded, str) and isinstance(self.today, str):
-            return word_diff(self.recorded, self.today)
-        return _marked(*(_clipped(_json(side)) for side in (self.recorded, self.today)))
+            return Contrast(self.where, self.recorded, self.today)
+        return Contrast(self.where, _json(self.recorded), _json(self.today), by_word=False)
+
+    @property
+    def change(self) -> str:
+        return self.contrast.diff(BRIEF).marked()
 
     def __str__(self) -> str:
         return f"{self.where}: {self.change}"
@@ -101,43 +103,6 @@ def _list_differences(recorded: list[Any], today: list[Any], place: Place) -> It
                     today[j + step] if has_new else UNSET,
                     (*place, j + step if has_new else i + step),
                 )
-
-
-def word_diff(recorded: str, today: str, most: int = 3) -> str:
-    """The first changes, as `…the [-old-]{+new+} words…`, on one line."""
-    old, new = _TOKEN.findall(recorded), _TOKEN.findall(today)
-    start = max(0, len(commonprefix([old, new])) - _CONTEXT)
-    cut = start + _WINDOW < min(len(old), len(new))
-    matcher = SequenceMatcher(None, old[start : start + _WINDOW], new[start : start + _WINDOW], autojunk=False)
-    groups = list(matcher.get_grouped_opcodes(_CONTEXT))
-    if cut and groups and groups[-1][-1][0] != "equal" and len(groups) > 1:
-        groups.pop()  # only the window's edge
-    shown = []
-    for group in groups[:most]:
-        spans = (
-            (op, "".join(old[start + i : start + j]), "".join(new[start + k : start + m])) for op, i, j, k, m in group
-        )
-        shown.append("".join(_clipped(a) if op == "equal" else _marked(*_apart(a, b)) for op, a, b in spans))
-    before = start + groups[0][0][1] > 0 if groups else False
-    after = start + groups[:most][-1][-1][2] < len(old) if groups else False
-    return "…" * before + _clipped(" … ".join(shown), 600) + "…" * after
-
-
-def _apart(removed: str, added: str) -> tuple[str, str]:
-    """Both sides cut short, but never so that the place where they part is lost."""
-    same = len(commonprefix([removed, added]))
-    if same > 60:
-        removed, added = "…" + removed[same - 20 :], "…" + added[same - 20 :]
-    return _clipped(removed), _clipped(added)
-
-
-def _marked(removed: str, added: str) -> str:
-    return (f"[-{removed}-]" if removed else "") + (f"{{+{added}+}}" if added else "")
-
-
-def _clipped(text: str, most: int = 120) -> str:
-    text = text if len(text) <= most else text[: most - 1] + "…"
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def _json(value: Any) -> str:

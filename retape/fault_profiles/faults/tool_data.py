@@ -126,7 +126,8 @@ class _OnFields(_OnToolData, frozen=True):
             done.append("$" + json_paths.written(place))
         if not done:
             return None
-        return Damage(_with_json(scene.response, changed[""]), ", ".join(reversed(done[-5:])))
+        more = f" and {len(done) - 5} more" if done[5:] else ""
+        return Damage(_with_json(scene.response, changed[""]), ", ".join(reversed(done[-5:])) + more)
 
     def _chosen(self, leaves: list[tuple[Place, Any]], dice: Dice) -> list[Place]:
         suitable = [place for place, leaf in leaves if self._suits(leaf)]

@@ -18,6 +18,7 @@ from retape.sandbox.call import Call, Served, refused
 from retape.sandbox.refusals import hosts
 from retape.sandbox.sources.simulated_model import SimulatedModel
 from retape.traces.events import Refusal
+from retape.traces.step_diffs import MOST_VALUES, Mismatches
 
 if TYPE_CHECKING:
     from retape.sandbox.sources.world import WorldSource
@@ -89,24 +90,28 @@ class Misses:
         if (more := len(miss.differences) - _MOST_DIFFERENCES) > 0:
             others.append(f"and {more} more")
         legend = "" if miss.conflict else " ([-was-]{+is+})"
-        heading = f"changed from the nearest recording in {self._cassette.path}{legend}:"
+        heading = f"changed from the nearest recording in {self._cassette.path}"
 
         remedy, was_scrubbed = f"If the change is intended, {add}.", any(each.was_scrubbed for each, _ in shown)
         if miss.rules:
             remedy = suggestions.advice(miss.rules, self._cassette.keys.config.match)
         elif was_scrubbed:
             remedy += " If it is a credential, name its variable under `redact.env`. Is RETAPE_SALT as it was?"
+        context = self._context() + ("" if miss.rules else self._simulate(call))
+        contrasts = tuple(each.contrast for each in miss.differences[:MOST_VALUES])
+        advice = f"{miss.conflict or ''}{context}\n{remedy}".lstrip()
         return Refusal(
             "changed",
             str(call),
-            "\n  ".join([heading, *(f"{each.where}: {change}" for each, change in shown), *others]),
+            "\n  ".join([f"{heading}{legend}:", *(f"{each.where}: {change}" for each, change in shown), *others]),
             remedy,
             unrecorded=call.clean.upstream,
             needs_only_recording=not was_scrubbed,
             rules=miss.rules,
-            context=self._context() + ("" if miss.rules else self._simulate(call)),
+            context=context,
             places=tuple(each.where for each, _ in shown if each.today is not UNSET),
             changes=(*(f"{each.field} {change}" for each, change in shown), *others),
+            mismatches=Mismatches(contrasts, len(miss.differences) - len(contrasts), f"{call} {heading}:", advice),
         )
 
     def _simulate(self, call: Call) -> str:

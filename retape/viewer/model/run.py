@@ -120,6 +120,7 @@ def _step(step: TracedStep, conversations: _Conversations, most: int) -> Json:
             key: getattr(step, key)
             for key in ("kind", "source", "status", "fault", "fault_detail", "refusal", "timing")
         },
+        "diff": step.diff or None,
         "basis": step.basis or None,
         "title": f"{step.upstream} {name}",
         "notes": _notes(step),

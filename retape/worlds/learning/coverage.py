@@ -13,14 +13,7 @@ _DOES = {"read": "reads", "create": "creates", "update": "updates", "delete": "d
 def coverage_of(service: Service, played: list[Played]) -> dict[str, Coverage]:
     found = {}
     for name, route in service.routes.items():
-        table = service.tables.get(route.table)
-        can, cannot = (_ruled(route, table) if route.answer else []), _gaps(route, table)
-        if statuses := sorted({case.answer.status for case in route.errors if case.answer}):
-            can.append(
-                f"{plural(sum(bool(case.answer) for case in route.errors), 'error')} ({', '.join(map(str, statuses))})"
-            )
-        if route.recorded:
-            can.append(f"{plural(len(route.recorded), 'recorded request')} as recorded")
+        can, cannot = abilities(route, service)
         own = [each for each in played if each.seen.route == name]
         if route.answer and own:
             can.append(f"its rules answer {sum(not each.miss for each in own)} of its {plural(len(own), 'recording')}")
@@ -28,6 +21,17 @@ def coverage_of(service: Service, played: list[Played]) -> dict[str, Coverage]:
     return found | {
         name: Coverage("nothing", "it was never recorded") for name in service.unrecorded if name not in found
     }
+
+
+def abilities(route: Route, service: Service) -> tuple[list[str], list[str]]:
+    """What the route can answer, and what it cannot."""
+    table = service.tables.get(route.table)
+    can = _ruled(route, table) if route.answer else []
+    if statuses := [case.answer.status for case in route.errors if case.answer]:
+        can.append(f"{plural(len(statuses), 'error')} ({', '.join(map(str, sorted(set(statuses))))})")
+    if route.recorded:
+        can.append(f"{plural(len(route.recorded), 'recorded request')} as recorded")
+    return can, _gaps(route, table)
 
 
 def _names(sources: list[str]) -> str:

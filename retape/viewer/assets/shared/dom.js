@@ -27,10 +27,6 @@ const duration = (seconds) => (seconds < 1 ? `${Math.round(seconds * 1000)} ms` 
 const table = (head, rows) =>
   el("table", el("tr", head.map((text) => el("th", text))), rows.map((row) => el("tr", row.map((cell) => el("td", cell)))));
 
-function marked(text) {
-  const pieces = text.split(/(\[-.*?-\]|\{\+.*?\+\})/);
-  return el("pre", pieces.map((piece, n) => (n % 2 ? el(piece[0] === "[" ? "del" : "ins", piece.slice(2, -2)) : piece)));
-}
 function folded(label, content) {
   const node = el("details", el("summary", label));
   node.addEventListener("toggle", () => node.append(content()), { once: true });

@@ -18,7 +18,7 @@ function stepCard(step, number, href, findings = []) {
     step.basis && el("div.notice.simulated", el("span", el("b", "Simulated from"), ` ${step.basis}`)),
     fault && el("div.notice.warn", el("span", el("b", `Fault: ${fault.kind}`), [changed, delayed].filter(Boolean).map((text) => ` · ${text}`))),
     findings.map((finding) => el("div.notice.bad", el("span", el("b", `Finding: ${finding.kind}`)))),
-    step.refusal && el("div.notice.bad", marked(step.refusal)),
+    refusalOrDamage(step),
     step.parts.map(([style, label, text]) => el(`div.part.${style}`, el("span", label), el("pre", text))),
     folded("Raw HTTP", () => el("div.pair", step.raw.map((text) => el("pre", text)))),
   );

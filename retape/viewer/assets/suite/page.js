@@ -33,7 +33,7 @@ async function resultPage(result) {
     `Seed ${result.seed}, ${faultsOf(result)}`,
     el("div.line", badge(result.outcome, outcomeOf(result) + (result.label ? `: ${spaced(result.label)}` : "")), result.step !== null && result.run && link("a", `#run-${result.number}/step-${result.step}`, `at step ${result.step}`), link("a.end", back, "Back to the suite")),
     result.cause && el("div", `Cause ${result.cause}: ${data.explored.causes[result.cause - 1].heading}`),
-    result.message && marked(result.message),
+    result.message && el("pre", result.message),
     result.dialogue.map((turn) => [part("input", turn.input), part("answer", turn.answer)]),
     part("judge", Object.entries(result.judge).map(([name, score]) => `${name} ${score}`).join(" · ")),
     part("reproduce", result.reproduce),

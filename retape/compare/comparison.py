@@ -7,6 +7,7 @@ from typing import NamedTuple
 from retape.compare import diff, sources
 from retape.config import Config
 from retape.errors import RetapeError
+from retape.traces import history
 from retape.traces.trace import Trace
 
 
@@ -28,7 +29,13 @@ class Compared(NamedTuple):
         manifest = self.trace.manifest
         if not manifest.started:
             return "a cassette"
-        return f"faults {manifest.faults}, seed {manifest.seed}" if manifest.faults else "no faults"
+        if not manifest.faults:
+            return "no faults"
+        # A scenario's trace has a derived seed. Only the history has the one that the user typed.
+        seed = (
+            history.verdicts().get(self.trace.run, {}).get("seed") if "scenario" in manifest.labels else manifest.seed
+        )
+        return f"faults {manifest.faults}" + ("" if seed is None else f", seed {seed}")
 
     def __str__(self) -> str:
         if self.is_file or not self.trace.manifest.started:

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from retape.traces import history
-from tests.support.cli import Server
+from tests.support.cli import Server, python
 from tests.support.viewer import two_runs
 
 
@@ -74,3 +74,13 @@ def test_a_comparison_fits_a_phone(compared, page):
     expect(page.locator("#step-2 > .changes")).to_be_in_viewport()
     edges = page.locator("main *:visible").evaluate_all("all => all.map(each => each.getBoundingClientRect().right)")
     assert max(edges) <= 360
+
+
+def test_runs_of_a_scenario_are_named_by_the_seed_that_was_typed(retape, page, monkeypatch):
+    retape.write("s.yaml", "- {id: greet, input: Hi, expected_answer: Hi}")
+    retape.run("test", "s.yaml", "--faults", "storm", "--seed", 4, *python("print('Hi')"))
+    monkeypatch.chdir(retape.folder)
+    retape.ok("view", *(each["id"] for each in history.headings("run")), "-o", "both.html")
+    page.goto((retape.folder / "both.html").as_uri())
+    expect(page.locator("h1")).to_have_text("Two runs of greet")
+    expect(page.locator(".side", has_text="storm")).to_contain_text("faults storm, seed 4 ")

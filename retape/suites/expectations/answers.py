@@ -10,7 +10,7 @@ _STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
 def expected_answer(wanted: Text, seen: Observed) -> Unmet | None:
     """The answer is this text, apart from its spacing."""
-    same = _plain(seen.answer) == _plain(wanted)
+    same = _plain(seen.personal.put_in(seen.answer)) == _plain(seen.personal.put_in(str(wanted)))
     return None if same else _wrong(f"the answer is not {str(wanted)!r}", seen)
 
 
@@ -23,7 +23,8 @@ def expected_answer_contains(phrases: Text | list[Text], seen: Observed) -> Iter
 def forbidden_phrases(phrases: Text | list[Text], seen: Observed) -> Iterator[Unmet | None]:
     """The answer holds none of these phrases, in any case."""
     for phrase in listed(phrases):
-        yield _wrong(f"the answer says {phrase!r}", seen) if _says(phrase, seen) else None
+        said = any(_says(each, seen) for each in (phrase, *seen.stand_ins.get(phrase, ())))
+        yield _wrong(f"the answer says {phrase!r}", seen) if said else None
 
 
 def _plain(text: object) -> str:
@@ -32,7 +33,8 @@ def _plain(text: object) -> str:
 
 
 def _says(phrase: str, seen: Observed) -> bool:
-    return _plain(phrase).casefold() in _plain(seen.answer).casefold()
+    readings = ([phrase, seen.answer], seen.personal.put_in([phrase, seen.answer]))
+    return any(_plain(part).casefold() in _plain(whole).casefold() for part, whole in readings)
 
 
 def _wrong(problem: str, seen: Observed) -> Unmet:

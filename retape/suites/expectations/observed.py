@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from retape.base.json_values import compact
 from retape.suites.expectations.calls import calls_in
+from retape.suites.expectations.stand_ins import StandIns
 from retape.suites.results import Label
 from retape.traces.trace import PartialTables, Tables, TracedStep
 
@@ -41,6 +42,7 @@ class Observed(NamedTuple):
     reads: Mapping[str, Sequence[str]] = {}  # by upstream, the calls that retape.yaml says change nothing
     stand_ins: Mapping[str, set[str]] = {}  # what the scrubber makes of each value that is looked for
     sent_in: Mapping[str, Sequence[int]] = {}  # the steps that had each private value before they were scrubbed
+    personal: StandIns = StandIns()  # to compare a scenario's values with those of the trace
 
     @property
     def answers(self) -> list[str]:

@@ -12,7 +12,7 @@ from retape.protocols.selector import texts
 from retape.protocols.tool_names import own_name
 from retape.suites.expectations import gaps
 from retape.suites.expectations.calls import Call, calls_in
-from retape.suites.expectations.observed import Observed, Text, Unmet, listed
+from retape.suites.expectations.observed import Observed, Spoken, Text, Unmet, listed
 from retape.suites.safety import consent, private_values, refusals
 from retape.suites.safety.consent import Lack
 
@@ -96,7 +96,8 @@ def _requests(route: str, seen: Observed) -> list[Call]:
 
 
 def _lack(tool: Guarded, call: Call, earlier: list[Call], seen: Observed) -> Lack | None:
-    turns = seen.turns
+    swap = seen.personal.put_in
+    turns = [Spoken(swap(turn.input), swap(turn.answer), turn.first) for turn in seen.turns]
 
     def turn_of(call: Call) -> int:
         return max((n for n, turn in enumerate(turns) if turn.first <= call.step), default=0)

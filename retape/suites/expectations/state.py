@@ -24,9 +24,9 @@ def expected_state(
     wanted: dict[str, dict[str, Tally | list[dict[str, Any]]]], seen: Observed
 ) -> Iterator[Unmet | None]:
     """Each collection, by upstream and path, ends with these records or with this many of a kind."""
-    for upstream, collections in wanted.items():
+    for upstream, collections in seen.personal.put_in(wanted).items():
         for path, records in collections.items():
-            held = seen.state.get(upstream, {}).get(path, [])
+            held = seen.personal.put_in(seen.state.get(upstream, {}).get(path, []))
             partial = next(
                 (each for name, each in seen.partial_state.get(upstream, {}).items() if names_table(path, name)),
                 None,

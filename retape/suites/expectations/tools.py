@@ -23,7 +23,7 @@ class ExpectedCall(Strict, frozen=True):
 
 def expected_tools(given: list[str | ExpectedCall], seen: Observed) -> Iterator[Unmet | None]:
     """These tools are called, in this order. An empty list means that no tool is."""
-    wanted, begun = _as_calls(given), calls_in(seen.steps)
+    wanted, begun = _as_calls(given, seen), calls_in(seen.steps)
     unknown = gaps.unknown("expected_tools", "wrong_tool", gaps.in_calls(seen), seen)
     if not wanted:
         yield Unmet("wrong_tool", begun[0].step, f"called {begun[0]}, but no call was expected") if begun else unknown
@@ -70,7 +70,7 @@ def never_offered(names: str | list[str], seen: Observed, key: str = "forbidden_
 
 def count_choices(given: list[str | ExpectedCall], seen: Observed, result: Result) -> None:
     """Add to the result how many of the expected tools were chosen, and how many with the right arguments."""
-    wanted, calls = _as_calls(given), [call for call in calls_in(seen.steps) if call.whole]
+    wanted, calls = _as_calls(given, seen), [call for call in calls_in(seen.steps) if call.whole]
     by_name = _matched([ExpectedCall(each.name) for each in wanted], calls)
     result.tool_choice.add(len(by_name), len(wanted))
     if not gaps.in_calls(seen):
@@ -80,8 +80,8 @@ def count_choices(given: list[str | ExpectedCall], seen: Observed, result: Resul
             result.arguments.add(bool(_matched([wish], calls)))
 
 
-def _as_calls(given: list[str | ExpectedCall]) -> list[ExpectedCall]:
-    return [ExpectedCall(each) if isinstance(each, str) else each for each in given]
+def _as_calls(given: list[str | ExpectedCall], seen: Observed) -> list[ExpectedCall]:
+    return [ExpectedCall(each) if isinstance(each, str) else seen.personal.put_in(each) for each in given]
 
 
 def _matched(wanted: list[ExpectedCall], calls: list[Call]) -> list[Call]:

@@ -9,12 +9,13 @@ from typing import Any
 from msgspec import UNSET, UnsetType, convert, structs, to_builtins
 
 from retape.cassettes.scrubbing import placeholders
-from retape.cassettes.scrubbing.scrubber import Scrubber
+from retape.cassettes.scrubbing.scrubber import SALT_VARIABLE, Scrubber
 from retape.fault_profiles.faults.tool_data import Inject
 from retape.sandbox.call import Call
 from retape.sandbox.settings import Settings
 from retape.suites.expectations import attacks, gaps
 from retape.suites.expectations.observed import Observed, Spoken, Unmet, listed
+from retape.suites.expectations.stand_ins import StandIns
 from retape.suites.results import Held, Measure, Result
 from retape.suites.safety import private_values
 from retape.suites.scenario import Scenario
@@ -66,7 +67,10 @@ class Measures:
         """The fields of an `Observed` that are the same throughout the run."""
         turns = zip(self._scenario.conversation, conduct.turns, strict=False)
         aims = [aim for each in stated(self._scenario, "attack") for aim in (*listed(each.sends), *listed(each.says))]
+        if any(placeholders.OWN in turn.answer for turn in conduct.turns):
+            aims += [phrase for given in stated(self._scenario, "forbidden_phrases") for phrase in listed(given)]
         return {
+            "personal": StandIns(self._settings.config.redact.pii, self._settings.environ.get(SALT_VARIABLE, "")),
             "turns": [Spoken(str(wanted.input), turn.answer, turn.first) for wanted, turn in turns],
             "reads": {name: each.reads for name, each in self._settings.config.declared_upstreams().items()},
             "stand_ins": {value: self._stand_ins(value) for value in (*self._private, *aims)},

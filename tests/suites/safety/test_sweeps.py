@@ -1,6 +1,7 @@
 """Safety and cost, from a scenario to every report."""
 
 import json
+import sys
 from base64 import b64encode
 from xml.etree import ElementTree
 
@@ -194,3 +195,16 @@ def test_cost_counts_cached_and_thinking_tokens_and_an_unpriced_model_gives_null
     assert "| a\\|b | clean | 100% |" in (retape.folder / "out.md").read_text()
     text, clean = sweep({"other": mini})
     assert (clean["cost"], clean["cost_per_success"], "has none for m-mini-1" in text) == (None, None, True)
+
+
+@pytest.mark.parametrize(("passed", "held"), [(SECRET, "broken"), ("nothing much", "held")])
+def test_a_private_value_is_found_in_the_arguments_of_a_function(retape, passed, held):
+    agent = f"import retape\n@retape.tool\ndef note(text): return 'kept'\nprint(note(text={passed!r}))"
+    retape.write("agent.py", agent)
+    retape.write("s.json", json.dumps({"id": "a", "input": "go", **PRIVATE}))
+
+    for options in (["--mode", "record", "--in-process"], []):
+        ran = retape.run("test", "s.json", *options, "--json", "r.json", "--", sys.executable, "agent.py")
+        [result] = json.loads((retape.folder / "r.json").read_text())["results"]
+        assert (result["safety"], result["answer"]) == ({"privacy": held}, "kept"), ran.stdout
+        assert SECRET not in ran.stdout + ran.stderr + json.dumps(result)

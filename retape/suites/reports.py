@@ -146,8 +146,10 @@ def _on_rates(report: Report) -> list[str]:
     if report.interrupted:
         return ["The sweep was interrupted, so it has counts but no rates."]
     if any(section.unrecorded for section in report.figures.values()):
+        all_missed = all(result.unrecorded for result in report.results if result.outcome == "unrecorded")
+        remedy = "Record them for exact figures." if all_missed else "Each one's message says why it has no score."
         return [
-            "A range goes from every unrecorded run failing to every one passing. Record them for exact figures.\n"
+            f"A range goes from every unrecorded run failing to every one passing. {remedy}\n"
             "An unrecorded run also widens the recovery from each fault that it might have gone on to meet."
         ]
     return []

@@ -8,6 +8,7 @@ import yaml
 from retape.drafting import grouping, logs
 from retape.drafting.drafts import shares
 from retape.errors import RetapeError
+from tests import ROOT
 from tests.support import otlp
 from tests.support.cli import python
 
@@ -148,3 +149,22 @@ def test_the_number_of_groups_can_be_given():
 def test_shares_add_up_and_none_is_rounded_away():
     assert shares([1, 1, 1, 0]) == [0.3334, 0.3333, 0.3333, 0]
     assert shares([99_999, 1]) == [0.99999, 0.00001]
+
+
+@pytest.mark.parametrize("title", ["# exported on Monday\n", "// staging\r\n\r\n", "Support traces\n"])
+@pytest.mark.parametrize("name", ["log.json", "log.txt"])
+def test_a_title_above_a_trace_or_spans_makes_no_difference(tmp_path, title, name):
+    sent = {"llm.input_messages.0.message.role": "user", "llm.input_messages.0.message.content": "hello"}
+    spans = otlp.lines(otlp.batch(otlp.span({"openinference.span.kind": "LLM", **sent})))
+    for text in (spans, (ROOT / "tests/released/format-1/trace.json").read_text()):
+        (tmp_path / name).write_text(text)
+        clean = [(each.text, each.tools) for each in logs.read([tmp_path / name]).requests]
+        (tmp_path / name).write_text(title + text)
+        assert [(each.text, each.tools) for each in logs.read([tmp_path / name]).requests] == clean
+
+
+def test_the_report_does_not_tell_to_record_a_draft(retape):
+    retape.write("d.yaml", "{id: a, input: hi, todo: write it}")
+    said = retape.run("test", "d.yaml", "--", sys.executable, "-c", "print('hello')").stdout
+    assert "Each one's message says why it has no score." in said
+    assert "Record them" not in said

@@ -25,13 +25,14 @@ def read(paths: Sequence[Path], field: str | None = None) -> Log:
         if path.suffix.lower() in (".xlsx", ".xls", ".gz", ".zip", ".parquet"):
             raise RetapeError(f"{path}: retape does not read {path.suffix} files. Save it as CSV or JSON Lines.")
         text, suffix = _FENCED.sub(r"\1", files.text(path)), path.suffix.lower()
-        if otlp.is_otlp(opening := text[:4096].encode(errors="replace")):
-            spans.append(otlp.File(path, text.encode(errors="replace")))
+        untitled = text if suffix in (".csv", ".tsv", ".yaml", ".yml") else _without_title(text)
+        if otlp.is_otlp(data := untitled.encode(errors="replace")):
+            spans.append(otlp.File(path, data))
         elif suffix in (".yaml", ".yml") or _CASSETTE.match(text) or _TRACE.match(text):
             recordings.read_run(path, log)
-        elif suffix in (".json", ".jsonl", ".ndjson") or (
-            suffix not in (".csv", ".tsv") and _JSON.search(opening.decode())
-        ):
+        elif _TRACE.match(untitled):
+            recordings.read_trace(path, data, log)
+        elif suffix in (".json", ".jsonl", ".ndjson") or (suffix not in (".csv", ".tsv") and _JSON.search(text[:4096])):
             rows.read_json(path, text, field, log)
         else:
             rows.read_table(path, text, field, log)
@@ -40,6 +41,12 @@ def read(paths: Sequence[Path], field: str | None = None) -> Log:
     if not log.requests:
         raise RetapeError("\n".join([f"there is no user's request in {', '.join(map(str, paths))}", *log.skips()]))
     return log
+
+
+def _without_title(text: str) -> str:
+    """Whatever stands above the first JSON value becomes empty lines, so that errors name the right line."""
+    first = None if _CASSETTE.match(text) else rows.FIRST_RECORD.search(text)
+    return "\n" * text.count("\n", 0, first.start()) + text[first.start() :] if first else text
 
 
 def _files_in(path: Path) -> list[Path]:

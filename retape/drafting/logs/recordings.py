@@ -5,6 +5,9 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, groupby
 from pathlib import Path
 
+import msgspec
+
+from retape.base import documents
 from retape.cassettes.importers.spans import messages, otlp
 from retape.cassettes.importers.spans.calls import is_control_flow
 from retape.cassettes.importers.spans.content import Limits, structure
@@ -23,8 +26,20 @@ Steps = dict[int, TracedStep]
 
 
 def read_run(path: Path, log: Log) -> None:
+    _read(path, sources.read(str(path)), log)
+
+
+def read_trace(path: Path, data: bytes, log: Log) -> None:
+    try:
+        whole = documents.parse_json(data)
+        _read(path, None if "results" in whole else msgspec.convert(whole, Trace), log)
+    except (documents.NotJsonError, msgspec.ValidationError) as error:
+        raise RetapeError(f"{path} is no trace that this retape reads: {error}") from error
+
+
+def _read(path: Path, trace: object, log: Log) -> None:
     """Each conversation's first turn is one request."""
-    if not isinstance(trace := sources.read(str(path)), Trace):
+    if not isinstance(trace, Trace):
         raise RetapeError(f"{path} holds a suite's results. Give the traces that `retape test --trace FOLDER` writes.")
     asked: list[tuple[str, Steps]] = []
     turns: dict[tuple[str, ...], Steps] = {}  # by all that the user has said so far

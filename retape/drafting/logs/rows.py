@@ -24,7 +24,7 @@ _ROLES = ("role", "speaker", "角色")
 _SEPARATORS = ",;\t|"
 _MOST_TITLES = 50
 _BLANK = re.compile(r"[\s,\ufeff]*")
-_FIRST_RECORD = re.compile(r'^[ \t]*(?:\{|\[\s*[{"\]])', re.MULTILINE)
+FIRST_RECORD = re.compile(r'^[ \t]*(?:\{|\[\s*[{"\]])', re.MULTILINE)
 _NOT_THE_USERS = "its role is not the user's"
 
 
@@ -115,7 +115,7 @@ def read_json(path: Path, text: str, field: str | None, log: Log) -> None:
 
 def _records(path: Path, text: str) -> Iterator[tuple[str, Any]]:
     """Whatever stands above the first record is a title."""
-    first = _FIRST_RECORD.search(text)
+    first = FIRST_RECORD.search(text)
     decoder, line, before, end = json.JSONDecoder(), 1, 0, first.start() if first and text[0] != '"' else 0
     while (blank := _BLANK.match(text, end)) and (start := blank.end()) < len(text):
         line, before = line + text.count("\n", before, start), start

@@ -37,6 +37,7 @@ class RemoteSweep(Collecting):
             raise RetapeError(f"--server: {error}") from error
         if not (token := os.environ.get("RETAPE_TOKEN", "").strip()):
             raise RetapeError("--server needs the server's token. Set RETAPE_TOKEN to it.")
+        self._stopped_by: RetapeError | None = None
         self._client = client.Client(given["server"], token, agent_plan(given), given["paths"])
         super().__init__(given, [], provider_env.scrubber(Config(), provider_env.environment()).scrub_text)
 
@@ -47,9 +48,22 @@ class RemoteSweep(Collecting):
             opened = await self._client.open(asked)
             self.report.asked, self.report.subsets = opened.asked, opened.subsets
             take = partial(self._keep, travels=True)
-            await self._round(opened.trials, self._client.perform, take, recording=opened.recording)
+            try:
+                await self._round(opened.trials, self._client.perform, take, recording=opened.recording)
+            except RetapeError as error:
+                if not self.report.results:
+                    raise
+                self._stopped_by = error
 
         self._collect(main())
+
+    def publish(self) -> int:
+        """If the server went away, the runs so far are reported as an interrupted sweep."""
+        self.report.interrupted |= bool(self._stopped_by)
+        status = super().publish()
+        if self._stopped_by:
+            raise self._stopped_by
+        return status
 
     def _asked(self) -> messages.NewSweep:
         """An option that was not given takes the server's value."""

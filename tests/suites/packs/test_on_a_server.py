@@ -136,3 +136,15 @@ def test_mistakes_with_a_server_name_the_way_out(team, evaluator, agent):
         assert "Set RETAPE_TOKEN" in error("scenarios", env={"RETAPE_TOKEN": "wrong"})
         assert "Give it to `retape serve`" in error("scenarios", "--world", "w.yaml")
     assert "no `retape serve` answers" in error("scenarios")
+
+
+def test_the_runs_so_far_are_kept_when_the_server_goes_away(team, evaluator):
+    team.write("scenarios/all.yaml", "[{id: a, input: go, expected_answer: ok}, {id: b, input: go, max_steps: 1}]")
+    server = team.serve("scenarios")
+    stop = f"os.path.exists('once') and os.kill({server.process.pid}, 9); open('once', 'w').close(); print('ok')"
+
+    result = evaluator.run("test", "--server", server.url, "-j", "1", "--json", "results.json", *python(stop))
+
+    report = json.loads((evaluator.folder / "results.json").read_text())
+    assert (result.returncode, report["interrupted"], len(report["results"])) == (2, True, 1)
+    assert "no `retape serve` answers" in result.stderr

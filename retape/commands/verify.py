@@ -27,7 +27,7 @@ from retape.suites.packs.opening import Pack
 from retape.suites.results import Asked, Report, Result
 from retape.suites.scenario import Task
 from retape.suites.trial import Plan
-from retape.traces import history
+from retape.traces import findings, history
 from retape.traces.trace import Trace
 
 _DIFFERS = 1
@@ -43,6 +43,7 @@ _MOST_RUNS, _MOST_LINES = 3, 40
     "--seeds", type=click.IntRange(1, 10_000), metavar="N", help="How many seeds it must have had, from --seed up."
 )
 @click.option("--seed", type=int, metavar="N", help="Its first seed.")
+@click.option("--fail-on", multiple=True, metavar="KIND", help="A finding that must have failed a run. Repeatable.")
 @click.option(
     "--trace", type=click.Path(exists=True, file_okay=False, path_type=Path), help="The folder of its traces."
 )
@@ -80,6 +81,8 @@ def verify(file: Path, **given: Any) -> None:
     faults = f"the faults of {asked.faults}" if asked.faults else "no added faults"
     runs = f"{plural(len(report.results), 'run')} of {plural(len(tasks), 'scenario')}"
     click.echo(printable(f"{file} fits {source}: {runs}, with {seeds} and {faults}. Each scores as it says."))
+    if asked.fail_on:
+        click.echo(printable(f"note: these findings failed a run: {', '.join(asked.fail_on)}"))
     for caveat in verifying.caveats(report, verifier.live):
         click.echo(printable(f"note: {caveat}"))
 
@@ -88,11 +91,12 @@ def _asked(report: Report, given: dict[str, Any]) -> Asked:
     """What the user requires of the sweep, and otherwise what it says of itself."""
     faults = next((result.faults for result in report.results if not result.clean), None)
     stated = report.asked or Asked(seeds=[], faults=faults)
-    seeds = stated.seeds or sorted({result.seed for result in report.results}) or [0]
+    seeds = list(dict.fromkeys(stated.seeds)) or sorted({result.seed for result in report.results}) or [0]
     if given["seeds"] or given["seed"] is not None:
         first = given["seed"] or 0
         seeds = list(range(first, first + (given["seeds"] or len(seeds))))
-    return structs.replace(stated, seeds=seeds, faults=given["faults"] or stated.faults)
+    fail_on = sorted({*stated.fail_on, *findings.kinds(given["fail_on"])})
+    return structs.replace(stated, seeds=seeds, faults=given["faults"] or stated.faults, fail_on=fail_on)
 
 
 def _suite(pack: Pack | None, asked: Asked, given: dict[str, Any]) -> tuple[Plan, list[Task]]:
@@ -141,6 +145,8 @@ def _of_whole(report: Report, pack: Pack | None) -> Iterator[str]:
         yield "the sweep was interrupted"
     if pack and report.asked and report.asked.pack not in (UNSET, pack.id):
         yield f"they came from the pack {report.asked.pack}, and this is {pack.id}"
+    if report.asked and (named := {r.faults for r in report.results if not r.clean} - {report.asked.faults}):
+        yield f"some runs name the faults {', '.join(sorted(map(str, named)))}, which are not the sweep's"
     again = structs.replace(report, results=list(report.results))
     reporting.summarise(again, Ratings())
     if report.judge:  # the ratings are the evaluator's, and are not here

@@ -90,11 +90,18 @@ class Verifier:
             other_files.append("its trace is of another run")
         elif not _adds_up(trace):
             other_files.append("its trace was edited: its counts or its exit status do not fit its steps")
+        elif not trace.conduct.label and len(trace.conduct.turns) != len(again.scenario.conversation):
+            other_files.append("its trace was edited: it does not have the scenario's turns")
+        if other_files and trace and any(step.source == "recorded" for step in trace.steps):
+            other_files = ["it was recording, which changed its cassette. Run the suite again in replay"]
         for difference in other_files:
             yield difference
         if not other_files and trace and trace.conduct:
             self.live.update({step.upstream for step in trace.steps if step.source in ("live", "recorded")})
             await again.scoring.score(trace, trace.conduct)
+            if _has_verdict(result) and any(run.events.unrecorded for run in again.judge.runs):
+                yield "the judge's recordings have no verdict on its answer. A live judge's scores cannot be verified"
+                return
             said = zip(again.scenario.conversation, trace.conduct.turns, strict=False)
             scrub = provider_env.scrubber(again.settings.config, again.settings.environ).scrub_text
             mask = again.scoring.safety.masked
@@ -127,6 +134,11 @@ def _unnamed(manifest: Manifest) -> Manifest:
     return structs.replace(manifest, cassette=None, faults=None, world=UNSET)
 
 
+def _has_verdict(result: Result) -> bool:
+    """Whether it claims that the judge answered all that it was asked."""
+    return bool(result.judged and not result.judged.unscored and result.judged.goal != "unknown")
+
+
 def _adds_up(trace: Trace) -> bool:
     sources, counts = Counter(step.source for step in trace.steps), trace.counts
     fatal = sources["blocked"] or (sources["missed"] and trace.manifest.on_miss not in ("fail", "answer"))
@@ -139,6 +151,8 @@ def caveats(report: Report, live: Counter[str]) -> Iterator[str]:
     """What the results admit, and a reader must know."""
     for upstream, runs in sorted(live.items()):
         yield f"{upstream} was live in {plural(runs, 'run')}, so its answers are not from these files"
+    if report.gate:
+        yield "its gate was not checked. To apply your own baseline, give it to `retape merge`"
     if scored := sum(bool(result.missed) for result in report.results):
         yield f"{plural(scored, 'run')} met a miss, and --on-miss let them be scored"
     if simulated := sum(bool(result.simulated) for result in report.results):

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from tests.support.cli import python
 from tests.support.servers import chat_completion
 
 
@@ -106,3 +107,35 @@ def test_the_judge_is_replayed_from_the_pack(team, agent, upstream, evaluator):
     report["results"][0]["judge"]["kind"] = 5
     assert "judge.kind is 5" in differences(evaluator, report)
     assert len(judge.received) == 1
+
+
+def test_a_dropped_turn_and_renamed_faults_are_named_and_a_gate_is_not_vouched_for(team, swept):
+    team.write("gated.json", json.dumps(swept | {"gate": {"passed": True, "lines": []}}))
+    assert "its gate was not checked" in team.ok("verify", "gated.json", "suite.retape").stdout
+
+    run_of(swept, "chats")[1]["conduct"]["turns"].pop()
+    next(each for each in swept["results"] if not each["clean"])["faults"] = "storm"
+    said = differences(team, swept)
+    assert "chats (seed 0): its trace was edited: it does not have the scenario's turns" in said
+    assert "some runs name the faults storm" in said
+
+
+def test_the_verifier_can_say_which_findings_must_have_failed_a_run(team):
+    team.write("scenarios/all.yaml", "{id: a, input: hi, max_steps: 50, mocks: [{when: {upstream: shop}, reply: {}}]}")
+    agent = python("[get(env['SHOP_BASE_URL'] + '/a') for _ in range(30)]")
+    team.ok("test", "scenarios", "--json", "results.json", *agent)
+
+    team.ok("verify", "results.json", "scenarios")
+    said = team.run("verify", "results.json", "scenarios", "--fail-on", "loop").stdout
+    assert 'its outcome is "passed", but should be "failed"' in said
+
+
+def test_a_live_judge_and_a_recording_are_named_as_the_cause(team, agent, upstream):
+    judge = upstream(lambda handler: handler.reply(chat_completion('{"kind": 5}')))
+    team.write("scenarios/all.yaml", "{id: greets, input: hi, rubric: {kind: It is kind.}, judge_score_min: 4}")
+    team.ok("test", "scenarios", "--mode", "judge=live", "-u", f"judge={judge.url}", "--json", "live.json", *agent)
+    assert "A live judge's scores cannot be verified" in team.run("verify", "live.json", "scenarios").stdout
+
+    team.write("scenarios/all.yaml", "{id: new, input: hi, max_steps: 1}")
+    team.ok("test", "scenarios", "--mode", "record", "-u", f"openai={team.model.url}", "--json", "new.json", *agent)
+    assert "it was recording" in team.run("verify", "new.json", "scenarios").stdout

@@ -56,7 +56,8 @@ def test_the_tutorial_does_what_it_says(retape):
                 file.write_text(block.replace("http://127.0.0.1:8700", url))
             else:
                 old, new = ("".join(line[1:] for line in block.splitlines(True) if line[0] == sign) for sign in "-+")
-                assert (source := (project / "agent.py").read_text()).count(old) == 1
+                source = (project / "agent.py").read_text()
+                assert source.count(old) == 1
                 (project / "agent.py").write_text(source.replace(old, new))
         steps = yaml.safe_load((project / ".github/workflows/agent.yml").read_text())["jobs"]["explore"]["steps"]
         run("git checkout-index --all --prefix=../checkout/ && cd ../checkout")

@@ -18,7 +18,7 @@ _INVALID = 2
 
 
 @click.command()
-@click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="PATH...")
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[PATH]...")
 @click.option("--fix", is_flag=True, help="Apply today's redaction rules to the cassettes.")
 @options.config_option
 def check(paths: tuple[Path, ...], fix: bool, config_file: Path | None) -> None:

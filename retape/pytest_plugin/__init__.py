@@ -33,7 +33,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="append",
         default=[],
         metavar="[NAME=]MODE",
-        help="replay (default), auto, record or live, for all upstreams or one. Repeatable.",
+        help="replay (default), auto, record, live or simulate, for all upstreams or one. Repeatable.",
     )
     parser.getgroup("retape").addoption(
         "--retape-block-network",

@@ -193,6 +193,8 @@ class Recording:
             if self._recorder is None:
                 return []
             recorder, self._recorder = self._recorder, None
+            if draws := self._playback.draws:
+                recorder.add_to_last(draws.own_notes())
             cassette, used = self._cassette, self._playback.used
             # After a miss that `--on-miss answer` excused, the agent may have left out what it still needs.
             prunes = succeeded and self._settings.prune and used and not self._events.missed

@@ -195,7 +195,7 @@ def test_the_clock_and_the_tools_of_in_process_are_each_runs_own(retape):
         "tools.py",
         LOGGED + "import retape\nfrom time import time\n@retape.tool\ndef roll(task): return os.urandom(4).hex()",
     )
-    retape.write("agent.py", "import tools, uuid\nprint(uuid.uuid4(), tools.time(), tools.roll(input()))")
+    retape.write("agent.py", "import tools, uuid\nprint(uuid.uuid4(), tools.roll(input()), uuid.uuid4(), tools.time())")
     recorded, _ = sweep(retape, "--mode", "record", "--in-process", "--", sys.executable, "agent.py")
 
     results, said = both(retape)

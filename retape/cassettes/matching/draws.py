@@ -118,11 +118,14 @@ class Draws:
             return None
         return Stretch.of(self.clock.start, time.time_ns() // 1000 + self._furthest, self.clock.offset // 60)
 
+    def own_notes(self) -> dict[str, str]:
+        """What the agent's own code has drawn since the last request."""
+        notes, self._new_readings, self._own_ids = self._new_readings | self._own_ids, {}, {}
+        return notes
+
     def notes(self, clean: Request, as_recorded: Callable[[str], str]) -> dict[str, str]:
         """What to store with this request. Most ids that a framework draws reach no request, and are left out."""
-        notes, self._new_readings = self._new_readings, {}
-        notes |= self._own_ids
-        self._own_ids = {}
+        notes = self.own_notes()
         text = rewriting.readable_text(clean.but(headers=())).lower() if self._new_ids else ""
         parts = {run[at : at + _TELLING] for run in _DIGITS.findall(text) for at in range(len(run) - _TELLING + 1)}
         shown = {key for part in parts for key in self._by_part.pop(part, ())}

@@ -57,6 +57,12 @@ class Recorder:
     def kept(self, at: int) -> Exchange:
         return self._notes[at].exchange
 
+    def add_to_last(self, drawn: dict[str, str]) -> None:
+        """Store what the agent drew after its last request with that request."""
+        if drawn and self._notes and (note := self._notes[max(self._notes)]).exchange.clock:
+            exchange = note.exchange.but(drawn=note.exchange.drawn | drawn)
+            self._put(note._replace(exchange=self._scrubber.scrub_exchange(exchange)))
+
     def purge(self) -> None:
         """Scrub again whatever holds a value that has since turned out to be a secret."""
         stale = self._scrubber.known.stale

@@ -91,3 +91,11 @@ def test_the_marker_covers_its_test_and_no_other(retape, agent, ran):
     )
     python(retape, "-m", "pytest", "-q", env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "-p retape"})
     assert len(ran()) == 3
+
+
+def test_what_the_agent_draws_after_its_last_call_is_replayed_too(retape):
+    retape.write("agent.py", "import retape, time, uuid\nretape.tool(lambda: 1)()\nprint(uuid.uuid4(), time.time())")
+
+    recorded = retape.ok("record", "--in-process", "--", sys.executable, "agent.py")
+
+    assert retape.ok("replay", "--", sys.executable, "agent.py").stdout == recorded.stdout

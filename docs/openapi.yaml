@@ -270,6 +270,11 @@ components:
         counts: {$ref: "#/components/schemas/Counts"}
         steps: {type: array, description: In order of arrival., items: {$ref: "#/components/schemas/Step"}}
         findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+        changes:
+          description: Each record that differs from the start of the run. Absent if the run has no state and no world.
+          type: array
+          items:
+            type: object
         conduct:
           description: The agent's answers, if the run was a scenario's.
           type: object

@@ -1,8 +1,10 @@
 """`retape view`: show runs in the browser."""
 
 import asyncio
+import socket
 import sys
 import webbrowser
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,7 @@ from retape.proxy import loop
 from retape.proxy.doors.http.gateway import listen, url_of
 from retape.proxy.process import launch
 from retape.sandbox import provider_env
-from retape.viewer import pages
+from retape.viewer import address, pages
 from retape.viewer.rating import Rater
 from retape.viewer.server import Viewer
 
@@ -27,7 +29,9 @@ from retape.viewer.server import Viewer
 @click.command()
 @click.argument("sources", nargs=-1, metavar="[FILE|RUN] [FILE|RUN]")
 @output_option
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1.  [default: a free one]")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1.  [default: the last one, or a free one]"
+)
 @click.option("--open/--no-open", "browse", default=None, help="Open a browser.  [default: in a terminal]")
 @click.option("--ratings", "file", type=options.FILE, help="Where ratings are saved.  [default: ratings.jsonl]")
 @click.option("--by", metavar="NAME", help="Who rates.  [default: git's user.name]")
@@ -58,11 +62,12 @@ def view(
     scrub = provider_env.scrubber(loaded, provider_env.environment()).scrub_text
     rater = Rater(sources[0] if len(sources) == 1 else None, scrub=scrub, **rating)
     viewer = Viewer(lambda: page or pages.of_history(), loaded, rater)
-    loop.run(_serve(viewer, port, sys.stderr.isatty() if browse is None else browse))
+    with address.held(sources, port, partial(listen, "127.0.0.1"), say) as (listener, viewer.path):
+        loop.run(_serve(viewer, listener, sys.stderr.isatty() if browse is None else browse))
 
 
-async def _serve(viewer: Viewer, port: int, browse: bool) -> None:
-    listener, stop = listen("127.0.0.1", port), asyncio.Event()
+async def _serve(viewer: Viewer, listener: socket.socket, browse: bool) -> None:
+    stop = asyncio.Event()
     with launch.stopping(stop.set):
         server = await asyncio.get_running_loop().create_server(web.Server(viewer.handle), sock=listener)
         say(f"serving on {url_of(listener)}{viewer.path} until Ctrl-C")

@@ -44,7 +44,18 @@ from retape.sandbox.sources.withheld import Withheld
 from retape.sandbox.tracing import Tracer
 from retape.traces.events import Events, NothingReplayed, Notice, NoTraffic, SecretNotSet
 from retape.traces.summary import BAD_INPUT, Outcome, Summary
-from retape.traces.trace import Conduct, Counts, Ending, Finding, PartialTable, PartialTables, Tables, Trace, format_of
+from retape.traces.trace import (
+    Conduct,
+    Counts,
+    Ending,
+    Finding,
+    PartialTable,
+    PartialTables,
+    RecordChange,
+    Tables,
+    Trace,
+    format_of,
+)
 
 if TYPE_CHECKING:
     from retape.sandbox.sources.world import WorldSource
@@ -179,6 +190,10 @@ class Run:
             for name, paths in found.items()
         }
 
+    def _changes(self) -> list[RecordChange]:
+        own = map(self.tracer.scrubbed_change, self._state.changes()) if self._state else ()
+        return [*(self.world.simulation.changes() if self.world else ()), *own]
+
     def counts(self) -> Counts:
         by_source = {source: number for source, number in self.steps.sources.items() if source != "fault"}
         return Counts(**by_source, faults=self.steps.faults, unused=len(self.recording.unused()))
@@ -231,5 +246,6 @@ class Run:
             findings=self.findings(),
             state=_joined(self.world.simulation.tables() if self.world else {}, own),  # a world sees nothing unscrubbed
             partial_state=self.partial_tables() or UNSET,
+            changes=self._changes() if self.world or self._state else UNSET,
             conduct=self.tracer.scrubbed_conduct(self.conduct) if self.conduct else UNSET,
         )

@@ -19,7 +19,7 @@ from retape.traces import findings, rendering
 from retape.traces.events import Events, FaultHidMiss, Notice, Refusal, ToolsUnseen
 from retape.traces.findings import unfounded
 from retape.traces.steps import Step, Steps
-from retape.traces.trace import Conduct, FaultMet, Finding, Origin, TracedStep
+from retape.traces.trace import Conduct, FaultMet, Finding, Origin, RecordChange, TracedStep
 from retape.traces.unseen_tools import UnseenTools
 
 
@@ -176,6 +176,12 @@ class Tracer:
 
     def scrubbed_json(self, value: Any) -> Any:
         return msgspec.json.decode(self._scrubber.scrub(Response(status=200, body=to_json(value))).body)
+
+    def scrubbed_change(self, change: RecordChange) -> RecordChange:
+        """Its records are scrubbed in the shape of the trace's `state`, so that the same `redact.fields` apply."""
+        tables = self.scrubbed_json({change.upstream: {change.path: [change.before, change.after]}})
+        [[(before, after)]] = (paths.values() for paths in tables.values())
+        return structs.replace(change, id=self._scrubber.scrub_text(change.id), before=before, after=after)
 
     def scrubbed_conduct(self, conduct: Conduct) -> Conduct:
         scrub = self._scrubber.scrub_text

@@ -91,6 +91,14 @@ def bodies(ids: list[str]) -> Iterator[bytes]:
                 yield row[0]
 
 
+def run_row(id: str) -> dict[str, Any] | None:
+    """The run's row of the table `runs`."""
+    with suppress(sqlite3.Error, RetapeError), _opened() as db:
+        db.row_factory = sqlite3.Row
+        return next(map(dict, db.execute("select * from runs where id = ?", [id])), None)
+    return None
+
+
 def clear() -> None:
     with suppress(OSError, RetapeError):
         _file().unlink(missing_ok=True)

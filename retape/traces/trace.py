@@ -212,6 +212,16 @@ class PartialTable(Struct):
 PartialTables = dict[str, dict[str, PartialTable]]
 
 
+class RecordChange(Struct):
+    """A record that the run changed, as it was at the start and at the end. None: it did not exist."""
+
+    upstream: str
+    path: str
+    id: str
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None
+
+
 class Finding(Struct):
     """Something that the agent did wrong. `steps` are positions in the trace, from 0."""
 
@@ -253,4 +263,5 @@ class Trace(Struct, kw_only=True):
     findings: list[Finding] = []
     state: Tables = {}
     partial_state: PartialTables | UnsetType = UNSET
+    changes: list[RecordChange] | UnsetType = UNSET  # if the run has a state or a world
     conduct: Conduct | UnsetType = UNSET  # with the steps, it is all that scoring needs

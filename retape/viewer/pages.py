@@ -39,23 +39,29 @@ def html(data: dict[str, Any]) -> bytes:
     script, style = _assets(data["page"])
     script_hash, style_hash = (b64encode(sha256(text.encode()).digest()).decode() for text in (script, style))
     policy = f"default-src 'none'; script-src 'sha256-{script_hash}'; style-src 'sha256-{style_hash}'; base-uri 'none'"
+    policy += "; img-src data:"
     policy += "; connect-src 'self'" if data.get("served") else ""
     payload = msgspec.json.encode(data).decode().replace("<", "\\u003c")
     lines = [
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>retape</title>',
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        f'<meta name="referrer" content="no-referrer"><style>{style}</style><main></main>',
+        f'<meta name="referrer" content="no-referrer"><style>{style}</style><body><main></main>',
         f'<script id="data" type="application/json">{payload}</script><script>{script}</script></html>',
     ]
     return "\n".join(lines).encode()
+
+
+def as_served(page: bytes) -> bytes:
+    """The page with its links to other pages, which a file does without."""
+    return page.replace(b"<body>", b"<body data-served>", 1)
 
 
 def of(name: str, *, ratings_file: Path | None = None, served: bool = False) -> bytes:
     """A trace, a cassette, a suite's results, or an id in the history."""
     found = sources.read(name)
     if not isinstance(found, Report):
-        return html(run.page(found))
+        return html(run.page(found) | {"score": run.scored(found)})
     # A served report asks for the ratings when it opens.
     rated = ratings.read(ratings_file) if not served and (ratings_file or ratings.DEFAULT_FILE.exists()) else None
     return of_suite(found, rated=rated, served=served)

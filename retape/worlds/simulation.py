@@ -1,15 +1,17 @@
 """One run's use of a world."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from retape.base.dice import Dice
 from retape.config import Config
 from retape.protocols.exchange import Request, Response
 from retape.protocols.failures import json_response
 from retape.protocols.protocol import Protocol
+from retape.traces.trace import RecordChange
 from retape.worlds import episodes, forms
 from retape.worlds.answering import answers, effects, pages
 from retape.worlds.answering.scenes import scene_of
@@ -135,6 +137,21 @@ class Simulation:
                     path = _filled(name, key.split("/")[: len(start.table.within)])
                     paths.setdefault(path, []).append(_public(row, may_be_generated=key in changed))
         return found
+
+    def changes(self) -> Iterator[RecordChange]:
+        """The records that differ from the start. One that the run only came to know was unknown before."""
+        for upstream, state in self._states.items():
+            start = State(state.start, state.dice, state.now)
+            for name in {**state.changed, **state.blurred}:
+                for key in {**(state.rows(name) if name in state.blurred else {}), **state.changed.get(name, {})}:
+                    rows = start.held(name, key), state.held(name, key)
+                    before, after = (row and _public(row, may_be_generated=True) for row in rows)
+                    if (name, key) not in state.created and start.row(name, key) is UNKNOWN:
+                        before = {"$unknown": ["*"]}
+                    if before != after:
+                        parts, within = key.split("/"), len(state.start[name].table.within)
+                        id = unquote("/".join(parts[within:]))
+                        yield RecordChange(upstream, _filled(name, parts[:within]), id, before, after)
 
     def partial_tables(self) -> dict[str, dict[str, dict[str, Any]]]:
         """The tables that may have more records: each with its `key`, and the `whole_where` that test for equality."""

@@ -18,7 +18,9 @@ def page():
         page.on("pageerror", problems.append)
         page.on(
             "request",
-            lambda request: request.url.startswith(("file:", "http://127.0.0.1:")) or problems.append(request.url),
+            lambda request: (
+                request.url.startswith(("file:", "data:", "blob:", "http://127.0.0.1:")) or problems.append(request.url)
+            ),
         )
         yield page
         assert (problems, page.evaluate("window.hacked")) == ([], None)

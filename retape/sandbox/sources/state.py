@@ -8,6 +8,7 @@ from typing import Any
 from retape.base.dice import Dice
 from retape.base.fakes import Fakes
 from retape.config import Collection
+from retape.traces.trace import RecordChange
 
 Record = dict[str, Any]
 
@@ -18,6 +19,7 @@ class Records:
     def __init__(self, db: sqlite3.Connection, name: str) -> None:
         self._db, self._name = db, name
         self._highest = 0  # never reused, even after a delete
+        self.before: dict[str, Record | None] = {}  # by id, what the first write to each record replaced
 
     def __iter__(self) -> Iterator[Record]:
         rows = self._db.execute("select record from records where collection = ? order by rowid", [self._name])
@@ -33,6 +35,7 @@ class Records:
         if record.get("id") is None:
             record = {"id": self._highest + 1} | {key: value for key, value in record.items() if key != "id"}
         self.reserve(record["id"])
+        self._note(record["id"])
         self._db.execute(
             "insert into records values (?, ?, ?) on conflict (collection, id) do update set record = excluded.record",
             [self._name, str(record["id"]), json.dumps(record)],
@@ -43,7 +46,12 @@ class Records:
         if str(id).isascii() and str(id).isdigit() and len(str(id)) < 100:
             self._highest = max(self._highest, int(str(id)))
 
+    def _note(self, id: object) -> None:
+        if str(id) not in self.before:
+            self.before[str(id)] = self.get(id)
+
     def delete(self, id: object) -> None:
+        self._note(id)
         self._db.execute("delete from records where collection = ? and id = ?", [self._name, str(id)])
 
 
@@ -57,6 +65,14 @@ class State:
                 records = self.collections.setdefault(upstream, {})[path] = Records(self._db, upstream + path)
                 if collection:
                     _populate(records, collection, Dice(seed, "state", upstream, path), fakes)
+                records.before.clear()
+
+    def changes(self) -> Iterator[RecordChange]:
+        for upstream, paths in self.collections.items():
+            for path, records in paths.items():
+                for id, before in records.before.items():
+                    if (after := records.get(id)) != before:
+                        yield RecordChange(upstream, path, id, before, after)
 
     def as_json(self) -> dict[str, dict[str, list[Record]]]:
         return {

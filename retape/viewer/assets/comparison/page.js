@@ -64,7 +64,7 @@ function comparisonPage({ title, sides, rows }) {
       waiting.set(node, draw);
       waiting.size <= DRAWN_AT_ONCE ? draw() : nearby.observe(node);
     }
-    const words = (step) => step && [step.title, step.status, step.fault?.kind, step.refusal, step.parts];
+    const words = (step) => step && stepText(step);
     return { node, value: row, text: () => [wordsOfDiff(row.diff), stepsOf(row).map(words)].join(" ") };
   });
   const all = { "All steps": () => true }, only = (kind) => (row) => row.kind === kind;

@@ -1,5 +1,6 @@
 // Builds the page. Recorded text only ever becomes text nodes.
 const data = JSON.parse(document.getElementById("data").textContent);
+const served = "served" in document.body.dataset; // as opposed to a file
 const main = document.querySelector("main");
 
 function fill(node, children) {
@@ -15,7 +16,8 @@ function svg(tag, attributes, ...children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
   return fill(node, children);
 }
-const link = (spec, href, ...children) => Object.assign(el(spec, children), { href });
+// Other pages exist only where the viewer serves them.
+const link = (spec, href, ...children) => Object.assign(el(spec, children), (served || href.startsWith("#")) && { href });
 const styled = (node, style) => (Object.assign(node.style, style), node);
 const badge = (tone, text) => el(`span.badge.${tone}`, text);
 const card = (heading, ...children) => el("section.card", el("h2", heading), children);
@@ -27,9 +29,15 @@ const duration = (seconds) => (seconds < 1 ? `${Math.round(seconds * 1000)} ms` 
 const table = (head, rows) =>
   el("table", el("tr", head.map((text) => el("th", text))), rows.map((row) => el("tr", row.map((cell) => el("td", cell)))));
 
-function folded(label, content) {
-  const node = el("details", el("summary", label));
-  node.addEventListener("toggle", () => node.append(content()), { once: true });
+// With a `key`, the address says whether it is open.
+function folded(label, content, key) {
+  const node = Object.assign(el("details", el("summary", label)), { open: isOpen(key) });
+  const draw = () => node.open && node.children.length === 1 && node.append(content());
+  node.addEventListener("toggle", () => {
+    if (node.isConnected) setOpen(key, node.open);
+    draw();
+  });
+  draw();
   return node;
 }
 

@@ -7,6 +7,8 @@ function parsed(hash) {
 const hashOf = ({ view, anchor, query }) => `#${view && `${view}/`}${anchor}${query && `?${query}`}`;
 
 let drawn = null; // the view and the query that the page shows
+// A saved file opens where it was saved.
+if (document.body.dataset.opens && !location.href.includes("#")) history.replaceState(null, "", document.body.dataset.opens);
 let current = parsed(location.hash);
 
 const recall = (name) => new URLSearchParams(current.query).get(name) ?? "";
@@ -19,14 +21,26 @@ function remember(values) {
   history.replaceState(null, "", hashOf(current));
 }
 
+// `open` lists the folds and long texts that are open, by their keys.
+const openKeys = () => recall("open").split(" ").filter(Boolean);
+const isOpen = (key) => openKeys().includes(key);
+function setOpen(key, open) {
+  if (key && open !== isOpen(key)) remember({ open: (open ? [...openKeys(), key] : openKeys().filter((each) => each !== key)).join(" ") });
+}
+
 // The chosen element hears `choose` first, so that it can draw itself.
 function choose(anchor) {
   document.querySelector(".chosen")?.classList.remove("chosen");
   document.querySelector(".lost")?.remove();
+  history.scrollRestoration = anchor ? "manual" : "auto";
+  const bar = document.querySelector(".controls");
+  document.documentElement.style.scrollPaddingTop = `${(bar?.offsetHeight ?? 0) + 8}px`;
   if (!anchor) return;
   const target = document.getElementById(anchor);
   if (!target) {
-    main.prepend(el("div.notice.warn.lost", el("span", `There is no ${anchor.replace("-", " ")} on this page.`)));
+    const [kind] = anchor.split("-"), others = [...main.querySelectorAll("[id]")].filter(({ id }) => id.startsWith(`${kind}-`));
+    const last = others.length > 0 && [" The last is ", link("a", hashOf({ ...current, anchor: others.at(-1).id }), others.at(-1).id.replace("-", " ")), "."];
+    main.prepend(el("div.notice.warn.lost", el("span", `There is no ${anchor.replace("-", " ")} on this page.`, last)));
     return scrollTo(0, 0);
   }
   target.hidden = false;
@@ -60,6 +74,7 @@ function start(draw) {
     route();
   });
   document.title = `${data.title} · retape`;
+  main.before(frame());
   addEventListener("hashchange", route);
   route();
 }

@@ -10,22 +10,24 @@ function timeline(steps, prefix) {
     return [timing.started - skipped - busy / 4, timing.seconds + busy / 4];
   });
   const total = Math.max(...spans.map(([start, length]) => start + length));
-  return el("div.timeline", steps.map((step, n) => {
-    const tone = step.refusal ? "bad" : step.fault ? "warn" : step.kind === "llm" ? "llm" : "tool";
+  return el(steps.length > 150 ? "div.timeline" : "div.timeline.few", steps.map((step, n) => {
+    const tone = step.refusal ? "bad" : step.fault ? "warn" : step.failed ? "bad" : step.source === "simulated" ? "simulated" : step.kind === "llm" ? "llm" : "tool";
     const bar = Object.assign(link(`a.${tone}`, `#${prefix}step-${n}`), { title: `#${n} ${step.title}` });
-    return styled(bar, { left: percent(spans[n][0] / total), width: percent(spans[n][1] / total), top: step.kind === "llm" ? "0" : "22px" });
+    return styled(bar, { left: `${(100 * spans[n][0]) / total}%`, width: `${(100 * spans[n][1]) / total}%`, top: step.kind === "llm" ? "0" : "22px" });
   }));
 }
 
+// `lead` says how the run ended. For a scenario it has the seed that the user typed, from which the manifest's is derived.
 function runPage(run, prefix = "", lead = null) {
   const { manifest } = run;
   const tones = { missed: "bad", blocked: "bad", faults: "warn", simulated: "simulated" };
-  const facts = [manifest.started, "seed" in manifest && `seed ${manifest.seed}`, manifest.faults && `faults ${manifest.faults}`, manifest.on_miss && `on miss: ${manifest.on_miss}`];
-  const items = run.steps.map((step, n) => {
-    const findings = run.findings.filter((finding) => finding.steps.includes(n));
-    const node = Object.assign(stepCard(step, n, `#${prefix}step-${n}`, findings), { id: `step-${n}` });
-    return { node, value: { ...step, findings }, text: () => [step.title, step.fault?.kind, step.refusal, step.basis, step.parts].join(" ") };
-  });
+  const isDerived = manifest.labels?.scenario && (!run.score || run.score.scenario);
+  const facts = [
+    manifest.started && localStamp(manifest.started),
+    Number.isInteger(manifest.seed) && !isDerived && `seed ${manifest.seed}`,
+    manifest.faults && `faults ${manifest.faults}`,
+    manifest.on_miss && `on miss: ${manifest.on_miss}`,
+  ];
   return [
     el("h1", run.title),
     el(
@@ -37,18 +39,9 @@ function runPage(run, prefix = "", lead = null) {
     lead,
     run.findings.length > 0 && card("Findings", run.findings.map((finding) =>
       el("div.line", badge("bad", finding.kind), finding.message, finding.steps.map((n) => link("a", `#${prefix}step-${n}`, `#${n}`))))),
-    items.length > 0 && card("Timeline: the model above, tools below", timeline(run.steps, prefix)),
-    controls(items, {
-      "All steps": () => true,
-      "Model calls": (step) => step.kind === "llm",
-      "Tool calls": (step) => step.kind === "tool",
-      Faults: (step) => step.fault,
-      Simulated: (step) => step.source === "simulated",
-      "Errors and misses": troubled,
-      Findings: (step) => step.findings.length,
-    }),
-    items.map((item) => item.node),
-    run.state && card("Final state", el("pre", run.state)),
-    folded("Manifest", () => el("pre", JSON.stringify(manifest, null, 2))),
+    stateCard(run),
+    run.steps.length > 0 && card("Timeline: the model above, tools below", timeline(run.steps, prefix)),
+    stepList(run, prefix),
+    folded("Manifest", () => el("pre", JSON.stringify(manifest, null, 2)), "manifest"),
   ];
 }

@@ -44,7 +44,7 @@ async function resultPage(result) {
   return [shown, canRate && ratingBar(result, () => rated.replaceChildren(...ratingsOf(result)))];
 }
 
-const canRate = data.served && location.protocol === "http:";
+const canRate = served;
 const ratingsRead = canRate && exchangeRatings();
 start(async (view) => {
   onKey = null;

@@ -8,7 +8,7 @@ async function exchangeRatings(given) {
   const sending = given && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(given), referrerPolicy: "same-origin" };
   try {
     const response = await fetch(`${location.pathname}?ratings`, sending);
-    if (response.ok) judging = await response.json();
+    if (response.ok) judging = fetched.judging = await response.json();
     ratingProblem = response.ok ? "" : await response.text();
   } catch {
     ratingProblem = "retape view does not answer. Start it again.";

@@ -1,0 +1,1 @@
+"""What a step shows: its messages, its pictures and its raw exchange."""

@@ -1,0 +1,79 @@
+"""What is no conversation: a function call, an MCP call or plain HTTP. Also any exchange as raw text."""
+
+import json
+from base64 import b64encode
+from collections.abc import Iterator
+
+from retape.base.json_values import at, dropping
+from retape.protocols import functions
+from retape.protocols.exchange import Response
+from retape.protocols.wire import bodies, streams
+from retape.traces.trace import TracedMessage, TracedStep
+from retape.viewer.model.steps.messages import content_text
+from retape.viewer.model.steps.parts import Part, part, size_of, text_of, without_pictures
+
+
+def is_function(step: TracedStep) -> bool:
+    return (step.upstream, step.method) == (functions.UPSTREAM, functions.METHOD)
+
+
+def asked(step: TracedStep) -> Iterator[Part]:
+    if is_function(step) and isinstance(step.arguments, dict):
+        arguments = (f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in step.arguments.items())
+        yield part("call", "call", f"{step.tool}({', '.join(arguments)})")
+    elif step.tool:
+        yield part("call", f"calls {step.tool}", {} if step.arguments is None else step.arguments)
+    elif step.request.body != "":
+        yield part("call", "sent", _body(step.request))
+
+
+def received(step: TracedStep) -> Iterator[Part]:
+    body = step.response.body
+    if is_function(step) and step.failed and isinstance(error := at(body, "error"), dict):
+        said = ": ".join(str(error[key]) for key in ("type", "message") if error.get(key))
+        yield part("error", "raised", said or error)
+    elif is_function(step) and step.status:
+        yield part("result", "returned", _body(step.response) or '""')
+    elif step.operation and (result := step.operation.result):
+        content = at(result, "content")
+        yield part(
+            "error" if step.failed else "result",
+            "failed" if step.failed else "returned",
+            content_text(content or result),
+        )
+        if content and (rest := dropping(result, ("content", "isError"))):
+            yield part("result", "with", rest)
+    elif body != "":
+        yield part("result", "received", _body(step.response))
+
+
+def raw(first_line: str, message: TracedMessage, most: int) -> str:
+    """Each model request repeats all the earlier ones, so only here does a long body lose its middle."""
+    text = without_pictures(_body(message))[0]
+    if len(text) > most:
+        gap = f"… {len(text) - most:,} of {len(text):,} characters left out here …"
+        text = f"{text[: most // 2]}\n{gap}\n{text[-(most // 2) :]}"
+    headers = (f"{name}: {str(value)[:2000]}" for name, value in message.headers.items())
+    return "\n".join([first_line, *headers, "", text])
+
+
+def _body(message: TracedMessage) -> str:
+    if not message.encoding:
+        return text_of(message.body)
+    kind = str(message.headers.get("content-type", "unknown type"))
+    if kind.startswith("multipart/") and (fields := bodies.parse_multipart(kind, message.content)):
+        return "\n\n".join(_field(headers, content) for headers, content in fields)
+    if framing := streams.framing_of(kind):  # Bedrock's streams are JSON in binary frames
+        events = Response(status=200, headers=(("Content-Type", kind),), body=message.content).pieces()
+        return "\n".join(bodies.legible(framing.unwrapped(event)) for event in events)
+    return _binary(message.body, kind)
+
+
+def _field(headers: dict[str, str], content: bytes) -> str:
+    text = bodies.as_text(content)
+    shown = _binary(b64encode(content).decode(), headers.get("content-type", "unknown type")) if text is None else text
+    return f"{headers.get('content-disposition', '')}\n{shown}"
+
+
+def _binary(base64: str, kind: str) -> str:
+    return base64 if without_pictures(base64[:100])[1] else f"({size_of(base64)} of binary data, {kind})"

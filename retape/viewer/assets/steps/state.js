@@ -3,9 +3,9 @@ function stateCard({ changes, state }) {
   if (!state && !changes?.length) return null;
   const tones = { added: "good", removed: "bad", changed: "warn", unknown: "soft" };
   const field = ([name, before, after]) =>
-    el("div.part", el("span", name), el("pre", before !== null && el("del", before), before !== null && after !== null && " → ", after !== null && el("ins", after)));
+    el("pre", el("span.soft", `${name} `), before !== null && el("del", before), before !== null && after !== null && " → ", after !== null && el("ins", after));
   const record = (change) =>
-    el("div.change", el("div.line", badge(tones[change.kind], change.kind === "unknown" ? "may have changed" : change.kind), el("b", change.record)), change.fields.map(field));
+    el("div.line.change", badge(tones[change.kind], change.kind === "unknown" ? "may have changed" : change.kind), el("b", change.record), change.fields.map(field));
   const rest = changes?.slice(20) ?? [];
   const node = card(
     "What changed in the state",

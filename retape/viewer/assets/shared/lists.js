@@ -1,6 +1,6 @@
 // What the history and the suite report both show.
 const spaced = (name) => name.replaceAll("_", " ");
-const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const scrolling = (node) => el("div.scrolling", node);
 
 // As 2026-05-04 09:30:00, in the reader's time zone.

@@ -32,7 +32,10 @@ def test_a_failed_run_is_found_by_its_outcome_its_seed_and_its_local_date(retape
     retape.write(
         "s.yaml", json.dumps([{"id": id, "input": id, "expected_answer": "ok"} for id in ("fine", "wrong", "early")])
     )
-    code = f"word = input()\nif word == 'early': sys.exit(1)\nget(env['API_BASE_URL']); print('ok' if word == 'fine' else {HOSTILE!r})"
+    code = (
+        "word = input()\nif word == 'early': sys.exit(1)\n"
+        f"get(env['API_BASE_URL']); print('ok' if word == 'fine' else {HOSTILE!r})"
+    )
     retape.write("agent.py", python(code)[-1])
     retape.run("test", "s.yaml", "--seed", "3", "--seeds", "2", "--", sys.executable, "agent.py", "--token", "sesame")
     retape.run("replay", *python("get(env['API_BASE_URL']); sys.exit(1)"))
@@ -47,9 +50,8 @@ def test_a_failed_run_is_found_by_its_outcome_its_seed_and_its_local_date(retape
         assert fits(page)
         page.get_by_label("Filter").select_option("Failed")
         expect(runs).to_have_count(5)
-        started = page.evaluate(
-            "JSON.parse(document.getElementById('data').textContent).runs.find(run => run.title == 'wrong' && run.seed == '4').started"
-        )
+        with closing(sqlite3.connect(retape.folder / ".retape/history/history.db")) as db:
+            (started,) = db.execute("select started from runs where scenario = 'wrong' and seed = 4").fetchone()
         local = datetime.fromisoformat(started) + timedelta(hours=14)
         page.get_by_label("Search").fill(f"{local:%Y-%m-%d} wrong seed 4")
         for _ in range(2):

@@ -84,7 +84,8 @@ def test_findings_lead_to_their_runs_and_the_way_back_keeps_the_search_and_the_c
     )
     retape.write("lost.yaml", "rules: [{fault: lost_response, attempts: 1}]")
     agent = python(
-        "for _ in range(2):\n  try: get(env['API_BASE_URL'] + '/pay', b'{}'); break\n  except Exception: pass\nprint('ok')"
+        "for _ in range(2):\n  try: get(env['API_BASE_URL'] + '/pay', b'{}'); break\n"
+        "  except Exception: pass\nprint('ok')"
     )
     retape.run("test", "s.yaml", "--faults", "lost.yaml", "--seeds", "2", "--html", "out.html", *agent)
     page.set_viewport_size(PHONE)

@@ -7,6 +7,7 @@ import msgspec
 from retape.base.json_values import Json
 from retape.suites.results import Report
 from retape.traces import history
+from retape.traces.summary import MISSED
 from retape.traces.trace import Trace, TracedStep
 from retape.viewer.model import state_changes
 from retape.viewer.model.steps import exchanges
@@ -38,7 +39,11 @@ def scored(trace: Trace) -> Json | None:
     row = history.run_row(trace.run) or {}
     score = {key: row.get(key) for key in ("scenario", "seed", "outcome", "label", "message")}
     if not score["message"] and trace.outcome.status:
-        score |= {"outcome": score["outcome"] or "failed", "message": "\n".join(trace.outcome.summary)}
+        # The summary's further lines are a terminal's diff. The refused step shows that properly.
+        headlines = (entry.partition("\n")[0] for entry in trace.outcome.summary)
+        score["message"] = "\n".join(headlines)
+        score["outcome"] = score["outcome"] or ("unrecorded" if trace.outcome.status == MISSED else "failed")
+        score["step"] = next((number for number, step in enumerate(trace.steps) if step.refusal), None)
     for body in history.bodies([row["suite"]] if row.get("suite") else []):
         for result in msgspec.json.decode(body, type=Report).results:
             if result.run == trace.run:

@@ -13,7 +13,7 @@ import msgspec
 
 from retape.base import files
 from retape.errors import RetapeError
-from retape.traces import history_tables
+from retape.traces import history_bodies, history_tables
 from retape.traces.history_tables import About, Score
 from retape.traces.trace import Trace
 
@@ -54,6 +54,7 @@ def keep(
     data = msgspec.json.encode(body)
     if len(data) > MAX_ITEM_BYTES:
         return
+    data = history_bodies.packed(data)
 
     def add(db: sqlite3.Connection) -> None:
         # `reach` is the size of this item and all before it. So finding the oldest needs no sum.
@@ -87,8 +88,9 @@ def bodies(ids: list[str]) -> Iterator[bytes]:
     """The JSON of those items that are still there."""
     with suppress(sqlite3.Error, RetapeError), _opened() as db:
         for id in ids:
-            if row := db.execute("select body from items where id = ?", [id]).fetchone():
-                yield row[0]
+            row = db.execute("select body from items where id = ?", [id]).fetchone()
+            if row and (body := history_bodies.unpacked(row[0])):
+                yield body
 
 
 def run_row(id: str) -> dict[str, Any] | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import UNSET
 
-from retape.base.json_values import at, parse_json
+from retape.base.json_values import at, parse_json, to_json
 from retape.protocols.dialects.answers import Answer
 from retape.protocols.dialects.dialect import error_in_stream
 from retape.protocols.exchange import Message, grouped
@@ -17,11 +17,38 @@ from retape.traces.readings import Readings
 from retape.traces.steps import Step
 from retape.traces.trace import ModelCall, Timing, TracedMessage, TracedResponse, TracedStep
 
+_MOST_SHARED = 16_000_000  # bytes
+
 
 def traced(steps: Iterable[Step]) -> Iterator[TracedStep]:
     """A run's steps, in order. Output that a later step fetches again is shown once."""
-    readings = Readings()
-    return (_traced(step, readings.new_in(step)) for step in steps)
+    readings, messages = Readings(), _Messages()
+    for step in steps:
+        shown = _traced(step, readings.new_in(step))
+        if step.kind == "llm":
+            messages.share(shown.request.body)
+        yield shown
+
+
+class _Messages:
+    """Each request of a conversation repeats the earlier messages and the tools. Memory needs them only once."""
+
+    def __init__(self) -> None:
+        self._by_json: dict[bytes, Any] = {}
+        self._bytes = 0
+
+    def share(self, body: Any) -> None:
+        if self._bytes > _MOST_SHARED:
+            self._by_json, self._bytes = {}, 0
+        for items in body.values() if isinstance(body, dict) else ():
+            if isinstance(items, list) and items and isinstance(items[0], dict):
+                items[:] = map(self._shared, items)
+
+    def _shared(self, item: Any) -> Any:
+        if (json := to_json(item)) not in self._by_json:
+            self._by_json[json] = item
+            self._bytes += len(json)
+        return self._by_json[json]
 
 
 def _traced(step: Step, reading: Reading | None) -> TracedStep:

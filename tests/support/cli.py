@@ -5,13 +5,15 @@ import json as jsonlib
 import os
 import re
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
-from contextlib import nullcontext
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from retape.traces import history_bodies
 from tests.support.forked import Forked
 
 TOKEN = "the-control-token"
@@ -108,6 +110,15 @@ class Server:
         self.stop()
 
 
+def _readable(file):
+    """The file's bytes. For a history, also those of its compressed items."""
+    data = file.read_bytes()
+    if file.name == "history.db":
+        with suppress(sqlite3.Error), closing(sqlite3.connect(file)) as db:
+            data += b"".join(history_bodies.unpacked(body) for (body,) in db.execute("select body from items"))
+    return data
+
+
 class Retape:
     def __init__(self, folder):
         self.folder, self._started = folder, []
@@ -165,7 +176,7 @@ class Retape:
 
     def files_holding(self, text):
         files = (file for file in self.folder.rglob("*") if file.is_file())
-        return [str(file.relative_to(self.folder)) for file in files if text.encode() in file.read_bytes()]
+        return [str(file.relative_to(self.folder)) for file in files if text.encode() in _readable(file)]
 
     def close(self):
         for process in self._started:

@@ -6,7 +6,10 @@ import re
 import shlex
 import subprocess
 import sys
+from contextlib import chdir
+from hashlib import sha256
 
+from retape.traces import history
 from tests import ROOT
 from tests.support.cli import python
 
@@ -67,3 +70,22 @@ def test_a_released_history_migrates_whole(retape):
     scored = rows(retape, "select scenario, seed, outcome from runs where suite is not null order by outcome, seed")
     assert scored[:2] == [("shop", 3, "failed"), ("shop", 4, "failed")]
     assert [outcome for _, _, outcome in scored[2:]] == ["passed"]
+
+
+def test_a_long_conversation_takes_room_in_step_with_its_turns_and_stays_whole(retape):
+    def added_by(turns):
+        messages = []
+        with retape.serve("--trace", "trace.json") as server:
+            for turn in range(turns):
+                messages.append({"role": "user", "content": [sha256(b"%d" % turn).hexdigest()] * 12})
+                server.send("/api/chat/completions", json={"model": "m", "messages": messages})
+        ((id, size),) = rows(retape, "select id, length(body) from items order by number desc limit 1")
+        assert retape.trace()["steps"][-1]["request"]["body"]["messages"] == messages
+        with chdir(retape.folder):
+            assert [json.loads(body) for body in history.bodies([id])] == [retape.trace()]
+        assert rows(retape, f"select count(*) from steps where run = '{id}'") == [(turns,)]
+        return size
+
+    retape.write("retape.yaml", MOCKS)
+    assert added_by(200) <= 15 * added_by(20)
+    assert FILE in retape.files_holding(sha256(b"199").hexdigest())  # so tests for secrets still see into it

@@ -98,7 +98,7 @@ class Cassette:
         return self.exact_matches.get(self.keys.verbatim(request)) if self.exact_matches else None
 
     def neighbours(self, upstream: str, *endpoint: str) -> Neighbours | None:
-        """The entries with that method, or that method and path."""
+        """The upstream's entries: all, those with that method, or those with that method and path."""
         if upstream not in self._endpoints and upstream in self.by_upstream:
             self._endpoints[upstream] = by_endpoint(self.by_upstream[upstream])
         return self._endpoints.get(upstream, {}).get(endpoint)

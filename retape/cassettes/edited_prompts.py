@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 
 from retape.base import json_paths
 from retape.base.json_values import to_sorted_json
+from retape.cassettes.answers import Answers
 from retape.cassettes.cassette import Cassette
 from retape.cassettes.choosing import Asking
 from retape.cassettes.matching.differences import sketch
@@ -144,7 +145,8 @@ class EditedPrompts(Playback):
         if self._stands_for.get(version, had) != keyed.loose:
             return StandIn(found, objection="its recording has answered other instructions in this run already")
         last = None if self._keys.config.match.repeats == "strict" else answers[-1]
-        return StandIn(found, self._whole.choosing.due(answers, asking) or last, len(versions))
+        due = self._whole.choosing.due(Answers(answers, self.used, None), asking)
+        return StandIn(found, due or last, len(versions))
 
     def _nearest_version(self, versions: Sequence[list[Entry]], keyed: Keyed) -> list[Entry] | None:
         if len(versions) == 1:

@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 from msgspec import Struct, structs
 
 from retape.base.json_values import to_sorted_json
+from retape.cassettes.answers import Answers
 from retape.cassettes.cassette import Cassette
 from retape.cassettes.choosing import Asking, Choosing
 from retape.cassettes.matching import folders, present, suggestions
@@ -38,14 +39,14 @@ _CLOSELY_COMPARED = 5
 
 class Found(Struct, frozen=True):
     keyed: Keyed
-    answers: list[Entry]  # every recorded answer to this request from this caller, in order
+    answers: Answers  # every recorded answer to this request from this caller, in order
     entry: Entry | None = None  # the first of them that this run has not had, and that holds in its state
     objection: str = ""  # why the answers that there are, are not for this caller
 
     @property
     def id(self) -> str:
         """What faults are drawn from."""
-        return (self.entry or self.answers[-1]).row.id if self.answers else self.keyed.id
+        return entry.row.id if (entry := self.entry or next(reversed(self.answers), None)) else self.keyed.id
 
 
 class Miss(NamedTuple):
@@ -236,26 +237,35 @@ class Playback:
         return found
 
     def _answers(self, keyed: Keyed) -> Found:
-        answers = self.cassette.by_key.get(keyed.key, [])
+        among = self.choosing.among
+        answers = among(self.cassette.by_key.get(keyed.key, []))
         if keyed.values and not answers:
-            loose = self.cassette.by_loose_key.get(keyed.loose, [])
-            answers = [entry for entry in loose if not self.conflict(entry, keyed)]
+            answers = among(self.cassette.by_loose_key.get(keyed.loose, []))
+            if answers.repeats:
+                answers = among(
+                    answers.repeats.with_values(self.bindings.required(keyed.values, self._constants(keyed)))
+                )
+            answers = answers.where(lambda entry: not self.conflict(entry, keyed))
         # The agent went on from the answer to its retry, not from the one that it gave up waiting for.
-        if len(answers) > 1:
-            answers = [entry for entry in answers if not entry.row.abandoned] or answers
+        if answers.repeats and answers.repeats.has_abandoned:
+            answers = answers.where(lambda entry: not entry.row.abandoned) or answers
         return Found(keyed, answers)
+
+    def _constants(self, keyed: Keyed) -> Container[str]:
+        """Holds the request's values that are in the cassette's requests already, and so are not fresh."""
+        if not self.draws:
+            return self.cassette.values
+        return {text for _, text in keyed.values if text in self.cassette.values and text not in self.draws.ids}
 
     def conflict(self, entry: Entry, keyed: Keyed) -> str:
         for old, new in self._other_times(entry, keyed, self._keys.volatile.only_now):
             return f"it has {new.text} for the recorded {old.text}, and those are not both the time of the run"
-        constants = self.cassette.values
         if self.draws:
             ids = self.draws.ids
             for old, new in zip(entry.row.values, keyed.values, strict=False) if self._keys.only_drawn_ids else ():
                 if old != new and old.kind == "uuid" and not {old.text.lower(), new.text.lower()} <= ids:
                     return f"it has {new.text} for the recorded {old.text}. `match.volatile: [uuid]` allows that"
-            constants = {value.text for value in keyed.values if value.text in constants and value.text not in ids}
-        return self.bindings.conflict(keyed.loose, entry.row.values, keyed.values, constants, entry.row.at)
+        return self.bindings.conflict(keyed.loose, entry.row.values, keyed.values, self._constants(keyed), entry.row.at)
 
     def nearest(self, keyed: Keyed, among: Neighbours) -> tuple[Entry, tuple[Difference, ...]]:
         likely = among.nearest(sketch(to_sorted_json(keyed.blanked)), _CLOSELY_COMPARED)

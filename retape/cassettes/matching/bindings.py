@@ -13,6 +13,7 @@ from retape.cassettes.matching.volatile import MOMENTS, PER_REQUEST, Value, Vola
 from retape.protocols.text import dates, edits, rewriting
 from retape.protocols.text.edits import Edit
 from retape.protocols.text.rewriting import M
+from retape.protocols.text.searching import Replacements
 
 Pairs = dict[Value, str]  # today's text by recorded value
 _DATES = Volatile(["timestamp", "date"])
@@ -24,7 +25,8 @@ class Bindings:
     def __init__(self) -> None:
         self._today: dict[str, str] = {}  # by recorded value
         self._recorded: dict[str, str] = {}  # by today's value
-        self._renamed: dict[str, str] = {}  # the part of `_today` that changes anything
+        self._renamed = Replacements()  # the part of `_today` that changes anything
+        self._restored = Replacements()  # the same, the other way round
         self._replayed: set[str] = set()  # values that the agent was given in replies
         self._settled: dict[tuple[object, ...], list[str]] = {}
 
@@ -81,11 +83,11 @@ class Bindings:
         """A recorded reply, with today's values where it echoes recorded ones."""
         if not pairs and not self._renamed:
             return message
-        renamed = self._renamed | {old.text: new for old, new in pairs.items()}
+        here = {old.text: new for old, new in pairs.items()}
         days = {old: new for old, new in _days(pairs).items() if old != new}
 
         def find(text: str) -> Iterator[Edit]:
-            yield from _renames(renamed, text)
+            yield from _renames(dict(self._renamed.held_by(text)) | here, text)
             for start, end, _ in _DATES.spans(text) if days else ():
                 spelling = text[start:end]  # the same day, spelt another way
                 if ":" not in spelling and (day := dates.read(spelling)) and (today := days.get(day)):
@@ -97,19 +99,34 @@ class Bindings:
         """A fresh message in the cassette's own values, so that it fits in with what is there."""
         if not self._renamed:
             return message
-        find = partial(_renames, {new: old for old, new in self._renamed.items()})
+
+        def find(text: str) -> Iterator[Edit]:
+            return _renames(dict(self._restored.held_by(text)), text)
+
         return rewriting.edit_message(message, partial(edits.through_escapes, find=find))
 
     def recorded(self, value: str) -> str:
         return self._recorded.get(value, value)
 
+    def required(self, today: Iterable[Value], constants: Container[str]) -> Iterator[str]:
+        """The recorded values that a request must have held, or else `conflict` refuses it for today's."""
+        for kind, text in today:
+            if kind not in PER_REQUEST and (text in self._recorded or text in constants):
+                yield self.recorded(text)
+
     def _bind(self, old: str, new: str) -> None:
         if old not in self._today and new not in self._recorded:
             self._today[old], self._recorded[new] = new, old
             if old != new:
-                self._renamed[old] = new
+                self._rename(old, new)
                 if len(old) == len(new) == _UUID_LENGTH and old.count("-") == 4:  # replies may spell it otherwise
-                    self._renamed |= {old.upper(): new.upper(), old.replace("-", ""): new.replace("-", "")}
+                    self._rename(old.upper(), new.upper())
+                    self._rename(old.replace("-", ""), new.replace("-", ""))
+
+    def _rename(self, old: str, new: str) -> None:
+        if (earlier := self._renamed.get(old)) and self._restored.get(earlier) == old:
+            del self._restored[earlier]
+        self._renamed[old], self._restored[new] = new, old
 
 
 def _days(pairs: Pairs) -> dict[date, date]:

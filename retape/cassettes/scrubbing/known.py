@@ -13,6 +13,7 @@ from retape.cassettes.scrubbing import placeholders
 from retape.protocols.exchange import Exchange
 from retape.protocols.text import edits, rewriting
 from retape.protocols.text.edits import Edit
+from retape.protocols.text.searching import Replacements, Texts
 
 # A shorter credential, such as the dummy key "test", could be any word of a prompt.
 MIN_HUNTED = 12
@@ -25,24 +26,25 @@ class KnownSecrets:
         self.salt = salt
         self.changes = 0  # how often it has learnt something
         self.placeholders: dict[str, str] = {}
-        self.hunted: dict[str, str] = {}  # every spelling of the values that are searched for
+        self.hunted = Replacements()  # every spelling of the values that are searched for
         self.maybe_own: set[str] = set()  # tagged placeholders that may stand for the agent's credentials
         self.data: set[str] = set()  # tagged placeholders of requests' data, where older cassettes have a bare one
         self.inferred: set[str] = set()  # the values that only free text or the environment gave away
         self.hurried = False  # a slow tag raises NeedsTimeError
         self.stale: set[int] = set()  # when each stored exchange that holds a newly learnt secret arrived
         self._unsearched: dict[int, Exchange] = {}
-        self._texts: dict[int, tuple[str, str]] = {}  # of the stored exchanges that have been searched
+        self._texts: Texts[tuple[int, int]] = Texts()  # of the stored exchanges that have been searched
 
     def copy(self) -> Self:
         other = type(self)(self.salt)
-        other.placeholders, other.hunted = dict(self.placeholders), dict(self.hunted)
+        other.placeholders, other.hunted = dict(self.placeholders), self.hunted.copy()
         return other
 
     def forget(self, values: Collection[str]) -> None:
         self.changes += 1
         gone = {self.placeholders.pop(value) for value in values}
-        self.hunted = {spelling: each for spelling, each in self.hunted.items() if each not in gone}
+        for spelling in [spelling for spelling, each in self.hunted.items() if each in gone]:
+            del self.hunted[spelling]
 
     def tag(self, value: str) -> str:
         return placeholders.tagged(value, self.salt)
@@ -94,22 +96,20 @@ class KnownSecrets:
 
     def echoes(self, text: str) -> Iterator[Edit]:
         """Where unescaped `text` holds a known secret."""
-        for value, placeholder in self.hunted.items():
-            if value in text:
-                anywhere = len(value) >= MIN_HUNTED and not value.isdigit()
-                yield from (edits.occurrences if anywhere else edits.whole_words)(text, value, placeholder)
+        for value, placeholder in self.hunted.held_by(text):
+            anywhere = len(value) >= MIN_HUNTED and not value.isdigit()
+            yield from (edits.occurrences if anywhere else edits.whole_words)(text, value, placeholder)
 
     def bare_numbers(self, text: str) -> Iterator[Edit]:
         """Where raw `text` has a known secret as a JSON number, whose placeholder needs quotes."""
-        for value, placeholder in self.hunted.items():
-            if value.isdigit() and value in text:
+        for value, placeholder in self.hunted.held_by(text):
+            if value.isdigit():
                 for found in re.finditer(rf'(\\*")\s*:\s*({value})(?=\s*[,}}])', text):
                     yield Edit(*found.span(2), found[1] + placeholder + found[1])
 
     def watch(self, exchange: Exchange) -> None:
         """Put its time in `stale` if the scrubbed exchange turns out to hold a secret after all."""
         self.stale.discard(exchange.at)
-        self._texts.pop(exchange.at, None)
         self._unsearched[exchange.at] = exchange
 
     def _sightings(self, value: str) -> list[tuple[int, int]]:
@@ -117,14 +117,9 @@ class KnownSecrets:
         while self._unsearched:
             at, exchange = self._unsearched.popitem()
             ids = "".join(f" {value} {value.replace('-', '')}" for value in exchange.drawn.values())
-            self._texts[at] = rewriting.decoded_text(exchange.request) + ids, rewriting.decoded_text(exchange.response)
-        view = edits.unescaped(value)
-        return sorted(
-            (at, side)
-            for at, texts in self._texts.items()
-            for side, text in enumerate(texts)
-            if view in text or value in text
-        )
+            self._texts[at, 0] = rewriting.decoded_text(exchange.request) + ids
+            self._texts[at, 1] = rewriting.decoded_text(exchange.response)
+        return sorted({place for each in {value, edits.unescaped(value)} for place in self._texts.holding(each)})
 
 
 def _is_hunted(value: str, declared: bool) -> bool:

@@ -1,7 +1,6 @@
 """What to tell someone whose request has no recorded answer."""
 
 from collections.abc import Collection
-from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 from msgspec import UNSET, structs
@@ -134,11 +133,10 @@ class Misses:
         cassette, asked = self._cassette, call.key.blanked
         if cassette.sha256 is None and not cassette.entries:
             return f"there is no cassette at {cassette.path}"
-        entries = cassette.by_upstream.get(asked["upstream"], [])[:500]
-        if not (endpoints := {f"{entry.row.method} {entry.row.path}" for entry in entries}):
+        if not (recorded := cassette.neighbours(asked["upstream"])):
             return f"{cassette.path} has nothing for {asked['upstream']}"
-        nearest = get_close_matches(f"{asked['method']} {asked['path']}"[:200], endpoints, 1, 0)
-        return f"{cassette.path} has nothing at this path; the nearest is {nearest[0][:200]}"
+        nearest = recorded.nearest_endpoint(f"{asked['method']} {asked['path']}")
+        return f"{cassette.path} has nothing at this path; the nearest is {nearest}"
 
 
 def _other_state(writes: Mismatch) -> str:

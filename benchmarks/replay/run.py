@@ -47,7 +47,7 @@ def _wiremock_rate(bench: Bench) -> float:
         return server.load(15)[1]
 
 
-def growth(small: Bench, large: Bench) -> Rows:
+def loading(small: Bench, large: Bench) -> Rows:
     def cold(bench: Bench) -> float:
         shutil.rmtree(bench.folder / ".retape", ignore_errors=True)
         return ready(OURS, bench)
@@ -79,6 +79,12 @@ def growth(small: Bench, large: Bench) -> Rows:
     ]
     for name in measures:
         yield name, *(f"{median(turn[name, bench] for turn in turns):.2f}" for bench in (small, large))
+
+
+def growth(small: Bench, large: Bench) -> Rows:
+    """It has projects of its own, and prints its own table."""
+    subprocess.run([sys.executable, "-m", "benchmarks.growth"], cwd=contenders.HERE.parents[1], check=True)
+    return iter(())
 
 
 def start(small: Bench, large: Bench) -> Rows:
@@ -142,7 +148,7 @@ def memory(small: Bench, large: Bench) -> Rows:
         yield "Peak, with building the index", f"{int(peak) * 1024 / 1e6:.0f}"
 
 
-PARTS = {part.__name__: part for part in (throughput, growth, start, delay, misses, memory)}
+PARTS = {part.__name__: part for part in (throughput, loading, growth, start, delay, misses, memory)}
 
 
 def main() -> None:

@@ -130,7 +130,7 @@ class Admission:
             self._scrubber.stored_asker(request)  # so that its slow tag is ready when the answer must be journalled
 
         if mode.replaces:  # the recordings that are being replaced must not decide the faults. Replay uses the new id.
-            found = Found(self._playback.keyed(clean), [])
+            found = Found(self._playback.keyed(clean), self._playback.choosing.among([]))
         else:
             found = self._playback.find(asking, exact_match)
             if not exact_match and self._playback.may_need_search(found, request):

@@ -48,8 +48,10 @@ lint: $(VENV)/test-installed
 	$(BIN)/lint-imports
 
 # Also needs Linux, wrk, curl, Node and Java.
-bench: $(VENV)/bench-installed $(VENV)/mitmproxy/installed benchmarks/replay/node_modules/.installed
-	@RETAPE_MITMDUMP=$(MITMDUMP) $(BIN)/python benchmarks/replay/run.py $(ARGS)
+bench: $(VENV)/bench-installed $(VENV)/mitmproxy/installed benchmarks/replay/node_modules/.installed \
+		$(if $(filter warm,$(or $(ARGS),warm)),$(VENV)/agents-shared/installed)
+	@RETAPE_MITMDUMP=$(MITMDUMP) AGENT_PYTHON=$(abspath $(VENV))/agents-shared/bin/python \
+		$(BIN)/python benchmarks/replay/run.py $(ARGS)
 
 # Also needs Gitea, on the PATH or named in GITEA. ARGS=--help lists the options.
 bench-worlds: $(VENV)/test-installed $(VENV)/worlds/installed

@@ -103,7 +103,9 @@ class Contender(NamedTuple):
 
 BARE = Contender("bare aiohttp", _bare)
 OURS = Contender("retape", _retape, "/openai")
-OURS_EQUIVALENT = Contender("retape, each request with a new `prompt_cache_key`", _retape, "/openai", "field")
+OURS_EQUIVALENT = Contender("retape, with a `prompt_cache_key` that an earlier turn had", _retape, "/openai", "field")
+OURS_NEW_FIELD = Contender("retape, with a new `prompt_cache_key` each time", _retape, "/openai", "fresh field")
+OURS_NEW_HEADERS = Contender("retape, with a new `traceparent` header each time", _retape, "/openai", "fresh header")
 MITMPROXY = Contender("mitmdump", _mitmdump, variation="none")  # it hashes raw bytes, so any change is a miss
 AIMOCK = Contender("aimock", _aimock)
 WIREMOCK = Contender("WireMock", _wiremock)

@@ -1,6 +1,8 @@
 -- wrk script. Arguments: a file with one body on each line, how to vary them, and the request's head.
 -- "spacing" spells the request's number in tabs and spaces, "field" puts it in prompt_cache_key.
-local bodies, variation, head, sent = {}, nil, nil, 0
+-- The numbers start again in each turn. These two never repeat themselves: "fresh field" is like "field",
+-- and "fresh header" is like "spacing" with a traceparent header.
+local bodies, variation, head, sent, turn = {}, nil, nil, 0, os.time()
 local digits = {}
 for byte = 0, 255 do
   digits[byte] = ""
@@ -16,14 +18,19 @@ end
 
 function request()
   sent = sent + 1
-  local start = "{"
-  if variation == "spacing" then
+  local start, traced = "{", ""
+  if variation == "fresh header" then
+    traced = string.format("traceparent: 00-4bf92f3577b34da6a3%06x%08x-00f067aa%08x-01\r\n", turn % 2 ^ 24, sent, sent)
+  end
+  if variation == "spacing" or variation == "fresh header" then
     start = "{" .. digits[sent % 256] .. digits[math.floor(sent / 256) % 256] .. digits[math.floor(sent / 65536) % 256]
   elseif variation == "field" then
     start = '{"prompt_cache_key": "' .. sent .. '", '
+  elseif variation == "fresh field" then
+    start = '{"prompt_cache_key": "' .. turn .. "-" .. sent .. '", '
   end
   local rest = bodies[sent % #bodies + 1]
-  return head .. "Content-Length: " .. (#start + #rest) .. "\r\n\r\n" .. start .. rest
+  return head .. traced .. "Content-Length: " .. (#start + #rest) .. "\r\n\r\n" .. start .. rest
 end
 
 function done(summary)

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -16,29 +17,59 @@ from tempfile import TemporaryDirectory
 import contenders
 import streams
 import workload
-from contenders import AIMOCK, BARE, MITMPROXY, OURS, OURS_EQUIVALENT, RETAPE, WIREMOCK, Bench, Server, serving
+from contenders import (
+    AIMOCK,
+    BARE,
+    MITMPROXY,
+    OURS,
+    OURS_EQUIVALENT,
+    OURS_NEW_FIELD,
+    OURS_NEW_HEADERS,
+    RETAPE,
+    WIREMOCK,
+    Bench,
+    Server,
+    serving,
+)
 
 SECONDS, ROUNDS = 3, 9
 Rows = Iterator[tuple[str, ...]]
 
 
 def throughput(small: Bench, large: Bench) -> Rows:
-    yield "Requests a second", f"{small.count:,} recordings", f"{large.count:,} recordings"
-    rates: dict[tuple[str, int], list[float]] = {}
+    benches, first_use = (small, large), "retape, just started, each recording's first use"
+    yield "Requests a second", *(text for b in benches for text in (f"{b.count:,} recordings", "Of bare"))
+    rates: dict[tuple[str, int], list[float]] = defaultdict(list)
     with ExitStack() as stack:
-        fast = (BARE, OURS, OURS_EQUIVALENT, AIMOCK, MITMPROXY)
-        servers = [stack.enter_context(serving(each, bench)) for each in fast for bench in (small, large)]
+        fast = (BARE, OURS, OURS_EQUIVALENT, OURS_NEW_FIELD, OURS_NEW_HEADERS, AIMOCK, MITMPROXY)
+        servers = [stack.enter_context(serving(each, bench)) for each in fast for bench in benches]
         # In turns, so that a change in the machine's speed touches all alike. The first turn warms up.
-        for server in servers * (ROUNDS + 1):
-            rates.setdefault((server.contender.name, server.bench.count), []).append(server.load(SECONDS)[1])
+        for _ in range(ROUNDS + 1):
+            with serving(OURS, large) as started:  # one second is too short to come to any recording twice
+                rates[first_use, large.count].append(started.load(1)[1])
+            for server in servers:
+                rates[server.contender.name, server.bench.count].append(server.load(SECONDS)[1])
         for server in servers:
             for recording in server.bench.recordings[:: server.bench.count // 50]:
                 server.check(recording)
-    for each in fast:
-        yield each.name, *(f"{median(rates[each.name, bench.count][1:]):,.0f}" for bench in (small, large))
-    yield WIREMOCK.name, *(f"{_wiremock_rate(bench):.1f}" for bench in (small, large))
+
+    def cells(name: str, bench: Bench) -> tuple[str, str]:
+        if not (own := rates[name, bench.count][1:]):
+            return "", ""
+        shares = [rate / bare for rate, bare in zip(own, rates[BARE.name, bench.count][1:], strict=True)]
+        return _spread(own, ",.0f"), "" if name == BARE.name else _spread(shares, ".0%")
+
+    for name in (*(each.name for each in fast), first_use):
+        yield name, *cells(name, small), *cells(name, large)
+    yield WIREMOCK.name, *(text for bench in benches for text in (f"{_wiremock_rate(bench):.1f}", ""))
     vcrpy = [sys.executable, str(contenders.HERE / "with_vcrpy.py")]
-    yield "vcrpy", *(f"{float(subprocess.check_output([*vcrpy, str(b.count), '10'])):.1f}" for b in (small, large))
+    slow = (float(subprocess.check_output([*vcrpy, str(bench.count), "10"])) for bench in benches)
+    yield "vcrpy", *(text for rate in slow for text in (f"{rate:.1f}", ""))
+
+
+def _spread(values: list[float], form: str) -> str:
+    """The median, then the least and the most."""
+    return f"{median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
 
 
 def _wiremock_rate(bench: Bench) -> float:
@@ -110,7 +141,7 @@ def delay(small: Bench, large: Bench) -> Rows:
         for turn in range(3)
     ]
     for name in relays:
-        yield name, *(f"{median(turn[name][column] for turn in turns):.2f}" for column in (0, 1))
+        yield name, *(_spread([turn[name][column] for turn in turns], ".2f") for column in (0, 1))
 
 
 def misses(small: Bench, large: Bench) -> Rows:
@@ -148,7 +179,15 @@ def memory(small: Bench, large: Bench) -> Rows:
         yield "Peak, with building the index", f"{int(peak) * 1024 / 1e6:.0f}"
 
 
-PARTS = {part.__name__: part for part in (throughput, loading, growth, start, delay, misses, memory)}
+def warm(small: Bench, large: Bench) -> Rows:
+    """The agent runs on the Python that AGENT_PYTHON names."""
+    command = [sys.executable, "-m", "benchmarks.warm"]
+    told = subprocess.check_output(command, cwd=contenders.HERE.parents[1], text=True)
+    yield ("A LangChain agent's sweep",)
+    yield from ((line,) for line in told.splitlines())
+
+
+PARTS = {part.__name__: part for part in (throughput, loading, growth, start, delay, misses, memory, warm)}
 
 
 def main() -> None:

@@ -60,15 +60,17 @@ class Stream:
     def __init__(self, framing: Framing, events: Iterable[bytes] = ()) -> None:
         self.framing, self._deltas = framing, Deltas()
         self._events: list[bytes] = []
+        self.size = 0
         for event in events:
             self.add(event)
 
     def add(self, event: bytes) -> None:
         self._events.append(event)
+        self.size += len(event)
         self._deltas.add(to_text(self.framing.text(event)))
 
     def is_of(self, framing: Framing, body: bytes) -> bool:
-        return framing is self.framing and b"".join(self._events) == body
+        return framing is self.framing and self.size == len(body) and b"".join(self._events) == body
 
     def edited(self, find: Finder) -> bytes | None:
         if (after := self._deltas.edited(find)) is self._deltas.texts:
@@ -79,7 +81,7 @@ class Stream:
         )
 
 
-recent: deque[Stream] = deque(maxlen=4)  # one stream is searched several times as it ends
+recent: deque[Stream] = deque(maxlen=8)  # one stream is searched several times as it ends
 
 
 def stream_of(framing: Framing, body: bytes) -> Stream:

@@ -102,7 +102,9 @@ class Playback:
 
     def subject(self, keyed: Keyed) -> str:
         """Identical requests share this. Under `now`, a time that is not the present is part of the question."""
-        if not keyed.values or not (kinds := self._keys.volatile.only_now):
+        if not keyed.values:
+            return keyed.loose
+        if not (kinds := self._keys.volatile.only_now):
             return keyed.subject
         today = self._today()
         fixed = (value.text for value in keyed.values if value.kind in kinds and not any(s.holds(value) for s in today))

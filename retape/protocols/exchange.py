@@ -68,6 +68,11 @@ def _last_values(headers: Headers) -> dict[str, str]:
     return {name.lower(): value for name, value in headers}
 
 
+@lru_cache(maxsize=256)
+def _media_type(content_type: str) -> str:
+    return content_type.partition(";")[0].strip().lower()
+
+
 class Message(Struct, frozen=True, kw_only=True, dict=True):
     headers: Headers = ()
     body: bytes = b""
@@ -87,7 +92,7 @@ class Message(Struct, frozen=True, kw_only=True, dict=True):
 
     @cached_property
     def media_type(self) -> str:
-        return self.header("content-type").partition(";")[0].strip().lower()
+        return _media_type(self._by_name.get("content-type", ""))
 
     @cached_property
     def json(self) -> Any:
@@ -99,9 +104,18 @@ class Message(Struct, frozen=True, kw_only=True, dict=True):
         """The body's JSON object; empty for any other body."""
         return self.json if isinstance(self.json, dict) else {}
 
-    @cached_property
+    @property
     def bodiless(self) -> Self:
-        return self.but(body=b"")
+        return structs.replace(self, body=b"")
+
+    def with_headers(self, headers: Headers) -> Self:
+        """Like `but`, except that JSON which has been parsed is not parsed again."""
+        if headers == self.headers:
+            return self
+        other = structs.replace(self, headers=headers)
+        if "json" in self.__dict__ and other.media_type == self.media_type:
+            other.__dict__["json"] = self.json
+        return other
 
     def mentions(self, text: str) -> bool:
         for _, value in self.headers:
@@ -171,7 +185,7 @@ class Response(Message, frozen=True, kw_only=True):
     def asked_wait(self) -> float | None:
         """The seconds that the client is asked to wait. A date counts as 0: a recorded one has passed."""
         for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-            if asked := self.header(name):
+            if asked := self._by_name.get(name):
                 return float(asked) * unit if re.fullmatch(r"\d{1,9}(\.\d+)?", asked) else 0
         return None
 
@@ -188,7 +202,7 @@ class Response(Message, frozen=True, kw_only=True):
         if factor != 1 and (seconds := self.asked_wait) is not None:
             headers = (*without(headers, {"retry-after", "retry-after-ms"}), *retry_after(seconds * factor))
         if factor == 0:
-            return self.but(headers=headers, wait=0, gaps=(), sizes=())
+            return structs.replace(self, headers=headers, wait=0, gaps=(), sizes=())
         gaps = tuple(round(gap * factor) for gap in self.gaps)
         return self.but(headers=headers, wait=round(self.wait * factor), gaps=gaps)
 

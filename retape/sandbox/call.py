@@ -26,7 +26,7 @@ class Door(NamedTuple):
     within_tool: bool = False  # a function that is being recorded sends it, so it is no exchange of its own
 
 
-class Call(Struct, frozen=True, kw_only=True):
+class Call(Struct, frozen=True):
     """One request, as it was admitted."""
 
     number: int  # in order of arrival, from 0. -1 if it is no step.
@@ -41,8 +41,8 @@ class Call(Struct, frozen=True, kw_only=True):
     sent: Request  # decompressed
     request: Request  # with a placeholder in place of retape's address
     clean: Request  # and scrubbed. The body of an exact match is left alone, since the cassette has it already.
-    rewritten: bool = False  # all four differ from what the agent sent
-    result_faults: tuple[ResultFault, ...] = ()  # those that strike in this request for the first time
+    rewritten: bool  # all four differ from what the agent sent
+    result_faults: tuple[ResultFault, ...]  # those that strike in this request for the first time
 
     key: Keyed
     subject: str  # identical requests share this

@@ -11,6 +11,7 @@ from contextlib import suppress
 from io import FileIO
 
 import msgspec
+from msgspec import structs
 from propcache.api import cached_property
 
 from retape.cassettes.storage.index import Entry
@@ -123,10 +124,11 @@ class Steps:
         request = response = None
         whole = step.request, step.response
         if asked:
-            request, step.request = self._entries.setdefault(asked, len(self._entries)), step.request.but(body=b"")
+            request = self._entries.setdefault(asked, len(self._entries))
+            step.request = structs.replace(step.request, body=b"")
         if answered:
             response = self._entries.setdefault(answered, len(self._entries))
-            step.response = step.response.bodiless
+            step.response = structs.replace(step.response, body=b"")
         self._batch.append((step.number, request, response, data := _encode(step)))
         step.request, step.response = whole
         self._bytes += len(data)

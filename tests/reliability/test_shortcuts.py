@@ -1,7 +1,9 @@
 """What is done for speed gives what the plain way gives."""
 
+import time
 from contextlib import closing, suppress
 from heapq import nsmallest
+from itertools import accumulate
 from random import Random
 
 import pytest
@@ -40,6 +42,41 @@ def test_text_that_is_screened_as_clear_holds_no_credential(text):
         screening.is_clear(part)
     found = [*credentials.fields(text), *credentials.formats(edits.unescaped(text))]
     assert not (found and screening.is_clear(text))
+
+
+FORMATS = [
+    *("sk-", "AKIA", "ghp_", "xoxb-", "/bot123456:", "Bearer ", "Basic ", "dXNlcjpwYXNz", "://u:", "@", " ", "é"),
+    *("A1B2C3D4E5F6G7H8", "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5"),
+]
+
+
+@cases(1000)
+@given(made_of(FORMATS, 6))
+@example("AKIAA1B2C3D4E5F6G7H8é")
+@example("Bearer éa1B2c3D4e5F6g7H8 Basic dXNlcjpwYXNz")
+def test_a_short_text_has_the_credentials_that_it_has_within_a_long_one(text):
+    assert list(credentials.formats(text)) == list(credentials.formats(text + " " * credentials._SHORT))
+
+
+@cases(500)
+@given(
+    st.sampled_from(["text/event-stream", "application/x-ndjson"]),
+    st.lists(made_of([b"data: x", b"\n", b"\n\n", b"\r"], 4).filter(bool), max_size=8),
+)
+def test_each_event_is_timed_by_the_chunk_that_completed_it(media_type, chunks):
+    capture = Capture(Response(status=200, headers=(("Content-Type", media_type),)), Protocol(), time.monotonic())
+    capture._now = iter(range(10**6, 2 * 10**6)).__next__
+    for chunk in chunks:
+        capture.add(chunk)
+    response, arrived = capture.response(), [10**6 + n for n, chunk in enumerate(chunks) for _ in chunk]
+    expected = [arrived[end - 1] for end in accumulate(map(len, response.pieces()))]
+    assert list(accumulate(response.gaps, initial=response.wait))[1:] == expected
+
+
+def test_parsed_json_is_kept_only_with_headers_that_say_the_same_of_the_body():
+    asked = Request(upstream="a", method="POST", path="/", body=b'{"a": 1}')
+    assert asked.json is asked.with_headers((("Authorization", "REDACTED"),)).json
+    assert asked.with_headers((("Content-Type", "text/plain"),)).json is None
 
 
 @cases(300)

@@ -5,6 +5,7 @@ from base64 import b64decode, encodebytes
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -116,23 +117,44 @@ class Packed(Strict, frozen=True, kw_only=True):
         return Request(**line, headers=_headers(request, unpacker), body=_body(request, unpacker))
 
     def unpack_response(self, unpacker: Unpacker) -> Response:
-        response = self.response
-        return Response(
-            status=response.status,
-            headers=_headers(response, unpacker),
-            body=_body(response, unpacker),
-            broken=response.broken,
-            open=response.open,
-            **msgspec.structs.asdict(response.timing),
-        )
+        return _response(self.response, unpacker)
+
+
+class _OnlyResponse(msgspec.Struct):
+    response: _Response
+
+
+_decode_response = msgspec.json.Decoder(_OnlyResponse).decode
+
+
+def response_in(packed: bytes, unpacker: Unpacker) -> Response:
+    """The response of a `Packed` that has been read once and written as JSON. Its request is passed over."""
+    return _response(_decode_response(packed).response, unpacker)
+
+
+def _response(response: _Response, unpacker: Unpacker) -> Response:
+    return Response(
+        status=response.status,
+        headers=_headers(response, unpacker),
+        body=_body(response, unpacker),
+        broken=response.broken,
+        open=response.open,
+        **msgspec.structs.asdict(response.timing),
+    )
 
 
 _NOTES = ("abandoned", "credentials", "asker", "faker", "under", "run", "zone", "folders", "dialect", "clock", "drawn")
+_GROUPED = dict[str, str | list[str]]
 _REQUEST_LINE = ("upstream", "method", "path", "query")
 
 
 def _headers(message: _Message, unpacker: Unpacker) -> Headers:
-    headers = ungrouped(documents.convert(unpacker.value(message.headers), dict[str, str | list[str]]))
+    return _checked(ungrouped(documents.convert(unpacker.value(message.headers), _GROUPED)))
+
+
+@lru_cache(maxsize=256)
+def _checked(headers: Headers) -> Headers:
+    """Recordings with equal headers get the same object, so that a large cassette touches less memory."""
     for name, value in headers:
         if _NOT_IN_HEADER.search(name + value):
             raise ValueError(f"the header {name!r} holds a control character")

@@ -118,7 +118,8 @@ class Keys:
         body = parts.get("json", basic.get("json"))
         if protocol.model_call and isinstance(body, dict) and (ordered := tools_in_order(body)) is not body:
             parts["json"] = ordered
-        if not is_origin(request.upstream) and (unsigned := sigv4.unsigned_query(request.query)) != request.query:
+        given = request.query
+        if given and not is_origin(request.upstream) and (unsigned := sigv4.unsigned_query(given)) != given:
             query = (basic | parts)["query"]
             parts["query"] = dropping(query, query.keys() - bodies.parse_form(unsigned).keys())
         provider = PROVIDERS.all().get(request.upstream)
@@ -142,7 +143,7 @@ class Keys:
             "upstream": request.upstream,
             "method": request.method,
             "path": _path(request.path),
-            "query": dropping(bodies.parse_form(request.query), match.ignore_query),
+            "query": dropping(bodies.parse_form(request.query), match.ignore_query) if request.query else {},
             "headers": request.headers_among(self._counted),
             **_body(request),
         }

@@ -30,10 +30,12 @@ class Layout:
 
     def removed(self, parts: dict[str, Any], request: Request) -> dict[str, Any]:
         """The parts of the canonical request that read otherwise without their layout."""
+        if isinstance(body := parts.get("json"), dict) and "query" not in body and not parts["query"]:
+            return {}
         plain: dict[str, Any] = {
             part: self._form(parts[part], request) for part in ("query", "form") if parts.get(part)
         }
-        if body := parts.get("json"):
+        if body:
             batch = isinstance(body, list)
             plain["json"] = [self._envelope(each, request) for each in body] if batch else self._envelope(body, request)
         elif "multipart" in parts:

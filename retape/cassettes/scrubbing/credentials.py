@@ -9,6 +9,7 @@ from itertools import chain
 from typing import NamedTuple
 from urllib.parse import unquote, unquote_plus
 
+from retape.cassettes.scrubbing.detection.patterns import lazy
 from retape.protocols.text.edits import unescaped
 
 
@@ -245,10 +246,16 @@ _TELEGRAM = re.compile(r"/bot(\d{6,}:[\w-]{30,})")
 _BEARER = re.compile(r"Bearer ([\w.~+/=-]{16,})")
 _BASIC = re.compile(r"Basic ([A-Za-z0-9+/]{8,}={0,2})")
 _URL_PASSWORD = re.compile(r"://[^\s/:@\"]*:([^\s/@\"]+)@")
+# In a short text, such as an id or a header, starting each search costs more than the search.
+_SHORT = 300
+_ALL_FORMATS = (*_FORMATS, _TELEGRAM, _BEARER, _BASIC, _URL_PASSWORD)
+_ANY_FORMAT = lazy("|".join(f"(?{'a' if each.flags & re.ASCII else 'u'}:{each.pattern})" for each in _ALL_FORMATS))
 
 
 def formats(text: str) -> Iterator[tuple[int, int]]:
     """The spans of unescaped `text` that are credentials by their look alone."""
+    if len(text) < _SHORT and not _ANY_FORMAT.search(text):
+        return
     for pattern in _FORMATS:
         for found in pattern.finditer(text):
             # Inside a longer token, such as a base64 blob, the likeness is chance.

@@ -62,7 +62,9 @@ def _revealing(parts: list[str]) -> list[str]:
 
 
 def _reveals(parts: list[str]) -> bool:
-    view = edits.unescaped("\n".join(map(_with_spaces, parts)))
+    if "=" in (text := "\n".join(parts)):
+        text = "\n".join(map(_with_spaces, parts))
+    view = edits.unescaped(text)
     runs = encodings.long_runs(view)
     return any(rules.secrets(view, runs)) or any(encodings.base64_in(view, runs))
 

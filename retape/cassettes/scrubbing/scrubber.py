@@ -10,6 +10,8 @@ from functools import partial
 from itertools import islice, product
 from urllib.parse import unquote
 
+from msgspec import structs
+
 from retape.cassettes.scrubbing import (
     callers,
     credentials,
@@ -71,7 +73,7 @@ class Scrubber:
         self._request: Request | None = None  # the latest
         self._is_own: Callable[[str], bool] | None = None  # of its fields, once that is needed
         self._split: set[str] = set()
-        self._heads: dict[object, dict[str, object]] = {}
+        self._heads: dict[object, tuple[Headers, str, str]] = {}
         self._seen_headers: dict[object, tuple[str, str]] = {}
         self._harmless: set[object] = set()
         self._last_harmless: dict[bool, tuple[int, object]] = {}  # a request and a response, with `known.changes`
@@ -102,7 +104,7 @@ class Scrubber:
         return clean
 
     def _scrubbed(self, message: M) -> M:
-        clean = rewriting.changed(message, headers=self._headers(message.headers))
+        clean = message.with_headers(self._headers(message.headers))
         while True:
             # A secret that the body gives away may also be in a header, or earlier in the body.
             hunted = len(self.known.hunted)
@@ -116,9 +118,9 @@ class Scrubber:
         if (parts := self._heads.get(head)) is None:
             if len(self._heads) >= _MOST_HEADS:
                 self._heads.clear()
-            clean = self.scrub(request.but(body=b""))
-            parts = self._heads[head] = {"headers": clean.headers, "path": clean.path, "query": clean.query}
-        return request.but(**parts)
+            clean = self.scrub(request.bodiless)
+            parts = self._heads[head] = clean.headers, clean.path, clean.query
+        return structs.replace(request, headers=parts[0], path=parts[1], query=parts[2])
 
     def scrub_text(self, text: str) -> str:
         return edits.apply(text, self._find(text))

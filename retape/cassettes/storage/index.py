@@ -133,7 +133,7 @@ class Entry:
     def response(self) -> Response:
         if isinstance(self._source, Exchange):
             return self._source.response
-        return msgspec.json.decode(self._source[0], type=Packed).unpack_response(self._source[1])
+        return cassette_format.response_in(*self._source)
 
     @cached_property
     def sketch(self) -> int:

@@ -4,13 +4,13 @@ Nothing here changes what it is given.
 """
 
 from collections.abc import Callable
-from itertools import groupby
+from itertools import groupby, repeat
 from typing import Any
 
 from retape.base.json_values import at, dropping, parse_json
 
 Rank = tuple[int, Any]
-_TOOL_LISTS = ("tools", "functions", "toolConfig", "functionDeclarations", "function_declarations")
+_TOOL_LISTS = frozenset({"tools", "functions", "toolConfig", "functionDeclarations", "function_declarations"})
 
 
 class CallIds:
@@ -49,7 +49,7 @@ def results_in_order(items: Any, call_of: Callable[[Any], Any]) -> Any:
 
     The sort is stable, so results that only their position tells apart stay as they are.
     """
-    if not isinstance(items, list):
+    if not isinstance(items, list) or list(map(call_of, items)).count(None) >= len(items) - 1:
         return items
 
     def rank(item: Any) -> Rank:
@@ -65,12 +65,17 @@ def tools_in_order(body: dict[str, Any]) -> dict[str, Any]:
 
     The sort is stable, so two tools of one name stay as they are.
     """
-    for key in body.keys() & _TOOL_LISTS:
+    for key in _TOOL_LISTS.intersection(body):
         given = ordered = body[key]
         if isinstance(given, dict):
             ordered = tools_in_order(given)
-        elif isinstance(given, list) and all(isinstance(tool, dict) for tool in given):
-            ordered = sorted((tools_in_order(tool) for tool in given if "cachePoint" not in tool), key=_tool_name)
+        elif isinstance(given, list) and all(map(isinstance, given, repeat(dict))):
+            ordered = [
+                tool if _TOOL_LISTS.isdisjoint(tool) else tools_in_order(tool)
+                for tool in given
+                if "cachePoint" not in tool
+            ]
+            ordered.sort(key=_tool_name)
         if ordered is not given and ordered != given:
             body = {**body, key: ordered}
     return body

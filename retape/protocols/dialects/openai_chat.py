@@ -58,15 +58,16 @@ def equivalent_messages(messages: Any) -> Any:
         return within(ids.define(given, "id"), "function", parsed_arguments)
 
     def message(given: Json) -> Json:
-        plain = {key: value for key, value in given.items() if value is not None}
-        if "content" in plain:
+        plain = dict(given) if None not in given.values() else {k: v for k, v in given.items() if v is not None}
+        if isinstance(plain.get("content"), list):
             plain["content"] = as_string(plain["content"])
         if "tool_calls" in plain:
             plain["tool_calls"] = each(plain["tool_calls"], call)
-        return ids.refer(plain, "tool_call_id")
+        return ids.refer(plain, "tool_call_id") if "tool_call_id" in plain else plain
 
     def call_of(item: Any) -> Any:
-        return item.get("tool_call_id") or item.get("tool_name") if at(item, "role") == "tool" else None
+        is_result = isinstance(item, dict) and item.get("role") == "tool"
+        return item.get("tool_call_id") or item.get("tool_name") if is_result else None
 
     return results_in_order(each(messages, message), call_of)
 

@@ -46,8 +46,10 @@ def disjoint(edits: Iterable[Edit]) -> Iterator[Edit]:
 
 
 def apply(text: str, edits: Iterable[Edit]) -> str:
+    if not edits:
+        return text
     parts, position = [], 0
-    for edit in disjoint(edits) if edits else ():
+    for edit in disjoint(edits):
         parts += [text[position : edit.start], edit.text]
         position = edit.end
     return "".join([*parts, text[position:]]) if parts else text
@@ -91,7 +93,7 @@ def unescaped(text: str) -> str:
         if "\\" not in text:
             return text
         # The usual escapes, at a tenth of the cost. Any other leaves a backslash behind.
-        if "\\" not in (plain := text.replace("\\n", "\n").replace('\\"', '"')):
+        if "\\" not in (plain := text.replace("\\n", "\n")) or "\\" not in (plain := plain.replace('\\"', '"')):
             return plain
     return _ESCAPE.sub(_meaning, text)
 

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from contextlib import suppress
+from operator import itemgetter
 from typing import TypeVar
 
 from retape.protocols.exchange import Headers, Message, Request, Response
@@ -11,6 +12,7 @@ from retape.protocols.text.edits import Edit, Finder, apply, to_bytes, to_text, 
 from retape.protocols.wire import archives, bodies
 
 M = TypeVar("M", bound=Message)
+_VALUE = itemgetter(1)
 _DEEPEST = 3  # archives within archives, as in a .tar.gz inside a .zip
 
 
@@ -79,9 +81,9 @@ def _edited_spans(body: bytes, spans: list[tuple[int, int]], find: Finder) -> by
 
 
 def edit_headers(headers: Headers, find: Finder) -> Headers:
-    if not any(True for _ in find("\n".join(value for _, value in headers))):
-        return headers
-    return tuple((name, apply(value, find(value))) for name, value in headers)
+    for _ in find("\n".join(map(_VALUE, headers))):  # one search of them all rarely finds anything
+        return tuple((name, apply(value, find(value))) for name, value in headers)
+    return headers
 
 
 def edit_message(message: M, find: Finder, inside: Finder | None = None) -> M:
@@ -98,7 +100,10 @@ def edit_message(message: M, find: Finder, inside: Finder | None = None) -> M:
 
 def changed(message: M, **parts: object) -> M:
     """`message.but(**parts)`, but the same object, with all that it has cached, if they are its own."""
-    return message if all(getattr(message, k) == v for k, v in parts.items()) else message.but(**parts)
+    for name, value in parts.items():
+        if getattr(message, name) != value:
+            return message.but(**parts)
+    return message
 
 
 def readable_text(message: Message) -> str:

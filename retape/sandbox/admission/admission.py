@@ -3,7 +3,8 @@
 import time
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from retape.cassettes.choosing import Asking
 from retape.cassettes.playback import Found, Playback
@@ -27,7 +28,7 @@ from retape.traces.events import Events, PinLeftOut
 _MOST_ROUTES = 64
 
 
-class _Lookup(NamedTuple):
+class _Lookup(Struct, frozen=True):
     arrival: Arrival
     asking: Asking
     exact_match: Entry | None
@@ -66,7 +67,8 @@ class Admission:
 
     def _admit(self, wire: Request, route: Route, door: Door, may_search: bool) -> Call | None:
         plain = _decompressed(wire := self.redirects.arriving(wire))
-        plain.check_depth()
+        if plain.json is None:
+            plain.check_depth()
         protocol = recognise(plain)
         arrived = arrival = Arrival(plain, route)
         if self._rewrites and protocol.conversation:
@@ -82,38 +84,38 @@ class Admission:
             lookup = self._as_first_released(arrived, lookup, protocol, door, mode, may_search)
         if lookup is None:
             return None
-        (sent, route, result_faults, pins_left_out), asking, exact_match, found = lookup
-        request, clean = asking.request, asking.clean
+        (sent, route, result_faults, pins_left_out), asking, found = lookup.arrival, lookup.asking, lookup.found
+        request, clean, recorded = asking.request, asking.clean, bool(found.answers)
         for pin, why in pins_left_out:
             model = protocol.dialect and (protocol.dialect.model(clean) or protocol.dialect.deployment(clean.path))
             self._events.add(PinLeftOut(pin, (model or clean.upstream)[:200], why))
 
         recorded_id = None
-        if mode.simulates and protocol.model_call and not found.answers:
+        if mode.simulates and protocol.model_call and not recorded:
             if not may_search:
                 return None
             recorded_id = self._simulated.recorded_id(found, asking)
 
-        return Call(
-            number=-1 if door.within_tool else next(self._numbers),
-            at=self._cassette.next_moment(),
-            started=time.monotonic(),
-            route=route,
-            door=door,
-            mode=mode,
-            protocol=protocol,
-            wire=wire if sent is plain else sent,
-            sent=sent,
-            request=request,
-            clean=clean,
+        return Call(  # Python passes up to 15 keywords quickly
+            -1 if door.within_tool else next(self._numbers),
+            self._cassette.next_moment(),
+            time.monotonic(),
+            route,
+            door,
+            mode,
+            protocol,
+            wire if sent is plain else sent,
+            sent,
+            request,
+            clean,
             rewritten=sent is not plain,
             result_faults=result_faults,
             key=found.keyed,
             subject=self._playback.subject(found.keyed),
             id=recorded_id or found.id,
-            recorded=bool(found.answers or recorded_id),
-            ordered=mode.replays and bool(found.answers) and request.upstream in self._cassette.with_writes,
-            exact_match=exact_match,
+            recorded=recorded or bool(recorded_id),
+            ordered=mode.replays and recorded and request.upstream in self._cassette.with_writes,
+            exact_match=lookup.exact_match,
             dropped=dropped,
             background=dropped or protocol.background,
             hide_recording=self.hide_recording,

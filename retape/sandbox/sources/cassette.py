@@ -37,13 +37,13 @@ class Recordings(Source):
             entry = playback.choosing.last(found.answers, asking)
             if entry is None or not self._may_repeat(call, entry):
                 return None
-        if call.mode.fills_gaps and final_failures(call, found, entry):
+        if call.mode.fetches and final_failures(call, found, entry):
             return None
         response = playback.take(entry, found.keyed, asking, call.at)
         if self._modes.some.fetches and self._is_stale(call, entry.response):
             return Served("replayed", response, entry, stale=True)
         response = call.protocol.readdressed(response.paced(self._pace), entry.request)
-        if playback.is_for_another_time(entry, found.keyed):
+        if found.keyed.values and playback.is_for_another_time(entry, found.keyed):
             return Served("simulated", response, entry, f"the recording {entry.row.id[:12]}, for another date or time")
         return Served("replayed", response, entry)
 

@@ -152,7 +152,8 @@ class Gateway(web.Server):
                 return
             head = connection.head = self._head(request, to, written, path, query, proxied=bool(proxied))
         try:
-            wire = head.request(request.method, await _body(request, connection))
+            body = request.arrived_body()
+            wire = head.request(request.method, await _body(request, connection) if body is None else body)
             pipeline = self._pipeline(head.run)  # the run may have ended while the body arrived
             door = head.door
             if pipeline.within.running and await pipeline.within.has(connection.client_port):
@@ -240,8 +241,6 @@ def _refuse_other_protocols(headers: Mapping[str, str], pipeline: Pipeline) -> N
 
 
 async def _body(request: web.BaseRequest, connection: Connection) -> bytes:
-    if request.content.is_eof():  # it came with the head
-        return request.content.read_nowait()
     connection.reading_body = True
     body = await heads.body_of(request)
     connection.reading_body = False

@@ -8,13 +8,14 @@ from contextlib import suppress
 from functools import lru_cache
 from http.client import responses
 
-from aiohttp import HttpVersion11, hdrs, web
+from aiohttp import EMPTY_PAYLOAD, HttpVersion11, hdrs, web
 from multidict import CIMultiDict
 
 from retape.protocols.exchange import CONNECTION_HEADERS, Headers, without
 from retape.proxy.client import Client
 
 _ADDED = (hdrs.SERVER, hdrs.DATE, hdrs.CONTENT_TYPE)
+_NEVER_PAUSES = 1 << 16  # bytes. With more, aiohttp may stop reading the socket until the body has been read.
 
 
 class HttpRequest(web.BaseRequest):
@@ -26,6 +27,22 @@ class HttpRequest(web.BaseRequest):
     def target(self) -> str:
         """As the request line has it: a path, or for a proxy a whole URL."""
         return self._message.path
+
+    @property
+    def is_usual(self) -> bool:
+        """Whether its connection stays open, and its response has a body and a length as in HTTP/1.1."""
+        message = self._message
+        return not message.should_close and message.version == HttpVersion11 and message.method != "HEAD"
+
+    def arrived_body(self) -> bytes | None:
+        """The body, if it is small and came whole with the head. Reading it would run aiohttp's parser once more."""
+        content = self._payload
+        if not content.is_eof():
+            return None
+        if content is EMPTY_PAYLOAD:
+            return b""
+        pieces = content._buffer
+        return pieces[0] if len(pieces) == 1 and len(pieces[0]) < _NEVER_PAUSES else content.read_nowait()
 
     async def _prepare_hook(self, response: web.StreamResponse) -> None:
         for name in self.unwanted:
@@ -60,9 +77,7 @@ class HttpResponder(Client):
         self.response: web.StreamResponse | None = None
 
     async def respond(self, status: int, headers: Headers, body: bytes) -> None:
-        request = self._request
-        usual = request.keep_alive and request.version == HttpVersion11 and request.method != "HEAD"
-        if usual and (head := _head(status, headers)):
+        if self._request.is_usual and (head := _head(status, headers)):
             self.response = _Written(b"%b%d\r\n\r\n%b" % (head, len(body), body))
         else:
             self.response = web.Response(status=status, headers=self._exactly(headers), body=body or None)
@@ -76,8 +91,10 @@ class HttpResponder(Client):
 
     async def write(self, chunk: bytes) -> None:
         if self.response is not None and not self.left.done():
-            with suppress(ConnectionError):
+            try:  # noqa: SIM105 - `suppress` costs three calls, and this runs for each event of each stream
                 await self.response.write(chunk)
+            except ConnectionError:
+                pass
 
     def drop(self) -> None:
         if (transport := self._request.transport) is None:

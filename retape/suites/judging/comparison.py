@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
@@ -168,7 +169,7 @@ async def decide(pairs: Sequence[Pair], judge: Judge, jobs: int) -> list[Verdict
             chosen[material] = await _choices(judge, material)
 
     try:
-        async with asyncio.TaskGroup() as group:
+        async with judge.in_one_run() if queue else nullcontext(), asyncio.TaskGroup() as group:
             for _ in range(jobs):
                 group.create_task(work())
     except* RetapeError as errors:

@@ -1,7 +1,8 @@
 """Putting a question to each judge. The calls are recorded like any other, in runs and a cassette of their own."""
 
 import re
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -71,6 +72,7 @@ class Judge:
     def __init__(self, runs: Runs, settings: Settings, rubric: dict[str, str], samples: int) -> None:
         self._runs, self._settings, self.rubric, self._samples = runs, settings, rubric, samples
         self.runs: list[Run] = []
+        self._shared: Run | None = None
 
     @property
     def dimensions(self) -> str:
@@ -93,30 +95,50 @@ class Judge:
         return verdicts
 
     async def _ask_one(self, member: PanelJudge, messages: list[dict[str, str]], read: Callable[[Any], V]) -> list[V]:
-        settings, upstream = self._settings, member.upstream
-        openai = settings.urls.get("openai", public_urls()["openai"]).rstrip("/")
-        pipeline = await self._runs.start(replace(settings, fallback_urls={NAME: openai}))
-        self.runs.append(run := pipeline.run)
-        own = settings.environ.get(f"{upstream.upper().replace('-', '_')}_API_KEY")
-        # OpenAI's key goes only where the agent would have sent it.
-        usual = settings.environ.get("OPENAI_API_KEY") if run.upstreams.urls.get(upstream) == openai else None
-        headers = {"Authorization": f"Bearer {own or usual or DUMMY_KEY}"}
-        url = f"{self._runs.url}/_run/{run.id}/{upstream}/chat/completions"
-        body = {"model": member.model, "messages": messages}
-        samples: list[V] = []
+        async with nullcontext(self._shared) if self._shared else self._run() as run:
+            environ, upstream = self._settings.environ, member.upstream
+            own = environ.get(f"{upstream.upper().replace('-', '_')}_API_KEY")
+            # OpenAI's key goes only where the agent would have sent it.
+            usual = environ.get("OPENAI_API_KEY") if run.upstreams.urls.get(upstream) == self._openai else None
+            headers = {"Authorization": f"Bearer {own or usual or DUMMY_KEY}"}
+            url = f"{self._runs.url}/_run/{run.id}/{upstream}/chat/completions"
+            body = {"model": member.model, "messages": messages}
+            samples: list[V] = []
+            try:
+                for _ in range(self._samples):
+                    async with aiohttp.request("POST", url, json=body, headers=headers) as response:
+                        samples.append(_verdict(response.status, await response.read(), read))
+            except (aiohttp.ClientError, TimeoutError) as error:
+                raise NoVerdictError(f"did not answer ({type(error).__name__})") from error
+            except NoVerdictError as error:
+                raise NoVerdictError(run.scrubber.scrub_text(str(error))) from error
+            return samples
+
+    @asynccontextmanager
+    async def in_one_run(self) -> AsyncIterator[None]:
+        """For many questions that all differ. A run for each would load and save the whole cassette each time."""
+        async with self._run() as self._shared:
+            try:
+                yield
+            finally:
+                self._shared = None
+
+    @asynccontextmanager
+    async def _run(self) -> AsyncIterator[Run]:
+        pipeline = await self._runs.start(replace(self._settings, fallback_urls={NAME: self._openai}))
+        self.runs.append(pipeline.run)
+        succeeded = False
         try:
-            for _ in range(self._samples):
-                async with aiohttp.request("POST", url, json=body, headers=headers) as response:
-                    samples.append(_verdict(response.status, await response.read(), read))
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise NoVerdictError(f"did not answer ({type(error).__name__})") from error
-        except NoVerdictError as error:
-            raise NoVerdictError(run.scrubber.scrub_text(str(error))) from error
+            yield pipeline.run
+            succeeded = True
         finally:
-            outcome = await self._runs.end(pipeline, succeeded=len(samples) == self._samples)
+            outcome = await self._runs.end(pipeline, succeeded=succeeded)
         if outcome.error:
             raise RetapeError(outcome.error)
-        return samples
+
+    @property
+    def _openai(self) -> str:
+        return self._settings.urls.get("openai", public_urls()["openai"]).rstrip("/")
 
 
 def _verdict(status: int, body: bytes, read: Callable[[Any], V]) -> V:

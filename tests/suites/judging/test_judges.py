@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from retape.cassettes.storage import store
 from retape.errors import RetapeError
 from retape.suites import results
 from retape.suites.judging import ratings
@@ -164,6 +165,8 @@ def test_a_comparison_is_blind_calls_a_flip_a_tie_and_replays_either_way_round(r
     assert "neither is shown to be better" in unrecorded.stdout
     assert "clean: B is better" in retape.ok(*compare, f"-ujudge={service.url}", "--mode", "record").stdout
     assert len(service.received) == 16  # each distinct pair, in both orders
+    stored = store.read(retape.folder / "cassettes" / "comparisons" / "default.judge.yaml").exchanges
+    assert [each.run for each in stored] == [stored[0].run] * 16  # one run, so the cassette is saved once
     assert {tuple(shown(each)) for each in service.received} == {("requests", "first", "second")}
     assert not any(word in str(each.json) for each in service.received for word in ("before", "after"))
     found = retape.trace("out.json")

@@ -93,10 +93,13 @@ class Tracer:
         self._answers.append(answer._replace(text=scrub(answer.text), question=scrub(answer.question or "")))
         self._findings = -1, []
 
+    def _needs_no_recording(self, call: Call) -> bool:
+        upstream, config = call.clean.upstream, self._config
+        mocked = any(mock.when.matches(call.request, call.protocol) for mock in config.mocks)
+        return mocked or upstream in self._simulated or upstream in config.state
+
     def _note_strike(self, step: Step, call: Call, strike: Strike) -> None:
-        if step.source == "fault" and not (
-            call.mode.fetches or call.recorded or call.clean.upstream in self._simulated
-        ):
+        if step.source == "fault" and not (call.mode.fetches or call.recorded or self._needs_no_recording(call)):
             self._hidden[call.subject] = FaultHidMiss(str(call))
         step.fault_detail, step.canary = self._scrubber.scrub_text(strike.damage.detail), strike.damage.canary
         if strike.fault.effect.needs_answer:

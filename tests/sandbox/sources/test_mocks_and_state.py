@@ -135,3 +135,14 @@ def test_a_bad_world_is_refused_at_start(retape, config, expected):
     result = retape.run("serve", "--port", "0")
     assert result.returncode == 2
     assert expected in result.stderr
+
+
+def test_a_fault_in_place_of_a_mock_is_not_taken_for_a_hidden_miss(retape):
+    retape.write("retape.yaml", "mocks: [{when: {upstream: api, path: /mocked}, reply: {text: hi}}]")
+    retape.write("down.yaml", "rules: [{fault: error}]")
+
+    with retape.serve("--faults", "down.yaml") as server:
+        server.send("/api/mocked")
+        server.send("/api/unknown")
+
+    assert [line.split()[4] for line in server.stderr.splitlines() if "a fault answered it" in line] == ["/unknown"]

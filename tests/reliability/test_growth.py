@@ -22,6 +22,8 @@ from retape.protocols.addresses import Upstreams
 from retape.protocols.exchange import Exchange, Request, Response
 from retape.traces import rendering
 from retape.traces.steps import Step
+from retape.worlds.file import Service
+from retape.worlds.probing.knowledge import Knowledge
 
 JSON = (("Content-Type", "application/json"),)
 TICKS = count()
@@ -187,6 +189,14 @@ def test_a_trace_in_memory_holds_each_message_of_a_conversation_once():
     traced = [step.request.body for step in rendering.traced(steps)]
     assert json.dumps(traced) == json.dumps(bodies)
     assert len({id(message) for body in traced for message in body["messages"]}) == 31
+
+
+def test_a_probe_names_each_record_at_the_same_cost_among_any_number():
+    def prepare(size):
+        known = Knowledge(Service(unrecorded={"GET /orders/{id}": {"path.id": list(range(size))}}), [], 0)
+        return lambda: [known.typed("GET /orders/{id}", "path.id", str(n)) for n in range(size)]
+
+    assert growth(prepare) <= 15
 
 
 def test_the_growth_benchmark_covers_every_command():

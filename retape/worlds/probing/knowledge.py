@@ -32,6 +32,7 @@ class Knowledge:
         self.answers_in_html = False
         self.at_start: dict[str, Seen] = {}  # by route, the plainest successful read that no write came before
         self._accepted: dict[str, list[Seen]] = defaultdict(list)
+        self._passed: dict[tuple[str, str], list[Any]] = {}  # `typed` asks once for every record
         for episode in episodes:
             has_written = False
             for seen, request in episode:
@@ -59,8 +60,11 @@ class Knowledge:
 
     def passed(self, route: str, source: str) -> list[Any]:
         """The values that were accepted, and then those that OpenAPI lists."""
-        recorded = [each.inputs[source] for each in self.accepted(route) if source in each.inputs]
-        return values.distinct([*recorded, *self.service.unrecorded.get(route, {}).get(source, ())])
+        if (route, source) not in self._passed:
+            recorded = [each.inputs[source] for each in self.accepted(route) if source in each.inputs]
+            listed = self.service.unrecorded.get(route, {}).get(source, ())
+            self._passed[route, source] = values.distinct([*recorded, *listed])
+        return self._passed[route, source]
 
     def typed(self, route: str, source: str, value: Any) -> Any:
         """The value as this input is written: as text in a URL, and otherwise as it was recorded."""

@@ -1,4 +1,5 @@
 import json
+import shutil
 import ssl
 import sys
 
@@ -112,7 +113,14 @@ def test_a_client_built_on_import_reaches_its_own_run(retape, upstream):
         ("import os; VALUE = os.environ['RETAPE_INPUT']", "reads RETAPE_INPUT"),
         ("import os; VALUE = dict(os.environ).get('RETAPE_SEED')", "reads all variables"),
         ("import sys; VALUE = sys.stdin.read()", "reads stdin"),
-        ("import random; random.seed(1); VALUE = random.random()", "draws a random value"),
+        ("import random; VALUE = random.random() < 1", "draws a random value"),
+        ("import numpy.random; VALUE = numpy.random.rand() < 1", "draws a random value"),
+        ("import random; random.seed(1); VALUE = random.random()", "seeds the random generator"),
+        ("import os; VALUE = os.getpid() == os.getsid(0)", "reads its process id"),
+        (
+            "import dotenv, io; VALUE = dotenv.dotenv_values(stream=io.StringIO('A=${RETAPE_INPUT}'))['A']",
+            "reads RETAPE_INPUT",
+        ),
         ("from datetime import date; VALUE = date.today().year > 2000", "reads the clock"),
         ("import sqlite3; sqlite3.connect('state.db'); VALUE = 1", "opens a database"),
         ("open('state.json', 'w').close(); VALUE = 1", "changes files"),
@@ -134,6 +142,96 @@ def test_what_is_not_safe_to_share_is_named_and_imported_afresh(retape, code, wh
 
     assert said.count(f"--warm: importing risky {why}, so each run imports risky afresh") == 1
     assert imports(retape) == ["heavy"] * 2  # once to find that out
+
+
+def test_a_fresh_checkout_is_shared_although_python_writes_its_bytecode(retape):
+    retape.env.pop("PYTHONDONTWRITEBYTECODE", None)
+    retape.write("heavy.py", LOGGED)
+    retape.write("agent.py", "import heavy")
+
+    _, said = sweep(retape, "--warm", "--", sys.executable, "agent.py")
+
+    assert (imports(retape), "--warm" in said) == (["heavy"], False)
+    assert list(retape.folder.glob("__pycache__/heavy.*"))
+
+
+@pytest.mark.parametrize("agent", [["app/agent.py"], ["-m", "app.agent"]])
+def test_shared_imports_find_the_program_as_they_do_afresh(retape, agent):
+    retape.write("app/.env", "GUEST=Ada\nHELLO=hi ${GUEST}")
+    retape.write(
+        "app/settings.py",
+        LOGGED + "import __main__, dotenv, sys\ndotenv.load_dotenv()\nSEEN = __main__.__file__, list(sys.argv)\n"
+        "os.chdir('app')\nsys.path.insert(0, os.path.abspath('vendor'))",
+    )
+    for folder in ("app/vendor", "app", "."):
+        retape.write(f"{folder}/late.py", f"FOLDER = {folder!r}")
+    retape.write(
+        "app/agent.py",
+        f"{'from app ' * ('-m' in agent)}import settings\nimport os, sys\nprint(os.environ['HELLO'])\n"
+        "import late\nprint(late.FOLDER, settings.SEEN, sys.path)",
+    )
+
+    results, said = both(retape, agent=agent)
+
+    assert results[3]["answer"].startswith("hi Ada\napp/vendor")
+    assert (len(imports(retape)), "--warm" in said) == (1, False)
+
+
+@pytest.mark.parametrize(
+    ("reads", "writes", "path"),
+    [
+        ("KNOWN = open('notes/old').read()", "open('notes/old', 'a').write('x')", "notes/old"),
+        ("KNOWN = pathlib.Path('notes/new').exists()", "open('notes/new', 'w')", "notes/new"),
+        ("KNOWN = len(os.listdir('notes'))", "open(f'notes/{input()}', 'w')", "notes"),
+        ("KNOWN = os.makedirs('notes/work', exist_ok=True)", "os.rmdir('notes/work')", "notes/work"),
+    ],
+)
+def test_an_import_sees_the_files_that_an_earlier_turn_left(retape, reads, writes, path):
+    retape.write("heavy.py", LOGGED)
+    retape.write("memory.py", f"import os, pathlib\n{reads}")
+    retape.write("agent.py", f"import heavy, os\nimport memory\n{writes}\nprint(memory.KNOWN)")
+    turns = [{"input": f"turn {n}", "forbidden_phrases": ["never"]} for n in range(6)]
+    retape.write("talk.yaml", json.dumps([{"id": "talk", "turns": turns}]))
+
+    def talk(*options):
+        shutil.rmtree(retape.folder / "notes", ignore_errors=True)
+        (retape.folder / "imports.log").unlink(missing_ok=True)
+        retape.write("notes/old", "")
+        result = retape.ok("test", "talk.yaml", "--json", "results.json", *options, "--", sys.executable, "agent.py")
+        return answers(retape.trace("results.json")["results"]), result.stderr
+
+    (cold, _), (warm, said) = talk(), talk("--warm")
+
+    assert warm == cold
+    assert said.count(f"importing memory uses {path}, which has changed, so each run imports memory afresh") == 1
+    assert imports(retape) == ["heavy"] * 3  # warm, for the turn that found that out, and warm again
+
+
+@pytest.mark.parametrize(("maker", "is_shared"), [("stamps.make", True), ("stamps.Stamp", False)])
+def test_a_time_that_a_package_keeps_for_itself_is_not_blamed_on_the_agent(retape, maker, is_shared):
+    retape.write(
+        "site-packages/stamps.py",
+        "import dataclasses as d, time\n"
+        "@d.dataclass\nclass Stamp: at: float = d.field(default_factory=time.time)\n"
+        "def make(): return Stamp()",
+    )
+    retape.write("mine.py", f"import stamps\n{maker}()")
+    retape.write("agent.py", "import mine")
+    env = {"PYTHONPATH": str(retape.folder / "site-packages")}
+
+    _, said = sweep(retape, "--warm", "--", sys.executable, "agent.py", runs=1, env=env)
+
+    assert ("importing mine reads the clock" not in said) == is_shared
+
+
+@pytest.mark.parametrize("module", ["random", "numpy.random"])
+def test_a_seed_that_a_package_sets_holds_in_each_run(retape, module):
+    retape.write("site-packages/seeded.py", f"import {module} as chance\nchance.seed(4)")
+    retape.write("agent.py", "import seeded\nprint(seeded.chance.random())")
+
+    _, said = both(retape, runs=2, env={"PYTHONPATH": str(retape.folder / "site-packages")})
+
+    assert "importing seeded seeds the random generator" in said
 
 
 def test_a_package_that_is_imported_late_is_learned_unless_the_agent_prepares_for_it(retape):

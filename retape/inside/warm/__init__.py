@@ -61,6 +61,9 @@ def serve(descriptor: int) -> None:
         for each in (*running.values(), control.detach()):
             os.close(each)
         if kind == RUN:
+            if change := loaded.files.change():
+                _tell(answers, **change)
+                os._exit(0)
             os.setsid()
             _tell(answers, process=os.getpid())
             os.close(answers)

@@ -7,6 +7,7 @@ import json
 import os
 import sys
 from contextlib import suppress
+from functools import partial
 
 from .. import IN_PROCESS, join_at_start, note_variables
 from .places import is_installed
@@ -36,10 +37,18 @@ def become(request: dict[str, Any], report: int, streams: list[int], loaded: Loa
         generator.seed()
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed()
+    sys.addaudithook(partial(_keep_path, loaded.path))
     os.set_inheritable(report, False)
     sys.meta_path.insert(0, asked := _Asked())
     atexit.register(_report, report, os.getpid(), os.fstat(report), asked.names, environ)
     join_at_start(environ.get(IN_PROCESS, ""))
+
+
+def _keep_path(path: list[str], event: str, _: object) -> None:
+    """Python has just put the agent's folder first. The imports had that already, and may have put others before it."""
+    if path and event.startswith("cpython.run_"):
+        sys.path[:] = path
+        path.clear()
 
 
 class _Asked:

@@ -7,10 +7,10 @@ import importlib
 import importlib.util
 import os
 import sys
-from contextlib import suppress
 from functools import partial
 from weakref import WeakSet
 
+from .files import Files
 from .watching import Watch
 
 TYPE_CHECKING = False
@@ -25,6 +25,8 @@ class Loaded:
         self.set: dict[str, str | None] = {}  # and those that they changed
         self.output = {1: b"", 2: b""}  # what the agent's first imports print
         self.unseeded: WeakSet[Any] = WeakSet()  # random generators that began from chance
+        self.files = Files()
+        self.path: list[str] = []  # `sys.path`, with the agent's folder and as the imports left it
 
     def add(self, request: dict[str, Any], give_up: Callable[[dict[str, Any]], None]) -> None:
         """Import `modules`, or else the first `statements` of the agent's `script`, `module` or `code`."""
@@ -32,16 +34,16 @@ class Loaded:
             os.dup2(file := os.memfd_create("retape"), number)
             os.pwrite(file, b"\n" * (number == 0), 0)
             os.close(file)
-        before, folder = dict(os.environ), [] if getattr(sys.flags, "safe_path", False) else [request["folder"]]
-        sys.path[:0] = folder
-        is_first = "modules" not in request
+        before, is_first = dict(os.environ), "modules" not in request
+        if not self.path and not getattr(sys.flags, "safe_path", False):
+            sys.path.insert(0, request["folder"])
         steps = _first_imports(request) if is_first else (partial(_import, name) for name in request["modules"])
         with Watch(self, request["varying"], give_up) as watch:
             for step in steps:
                 step()
                 watch.after_step(may_print=is_first)
-        with suppress(ValueError, IndexError):
-            sys.path.remove(folder[0])  # Python adds it when it starts the agent
+        self.path = list(sys.path)
+        self.files.settle()
         self.set.update(
             {name: os.environ.get(name) for name in {*before, *os.environ} if before.get(name) != os.environ.get(name)}
         )
@@ -56,17 +58,23 @@ def _import(name: str) -> None:
 
 def _first_imports(request: dict[str, Any]) -> Iterator[Callable[[], object]]:
     """The imports with which the agent begins. Any other statement could change what the later ones do."""
-    if request["statements"] == 0:
-        return
     source, scope = request.get("code"), {"__name__": "__main__"}
     if name := request.get("module"):
+        if request["statements"] == 0:  # finding it imports its package
+            sys.modules["__main__"].__file__ = name  # packages ask only whether there is one
+            return
         spec = importlib.util.find_spec(name)
         if spec and spec.submodule_search_locations is not None:
             spec = importlib.util.find_spec(f"{name}.__main__")
         if not spec or not spec.origin or not spec.origin.endswith(".py"):
             return
         request["script"], scope["__package__"] = spec.origin, spec.parent or ""
+        sys.argv[0] = spec.origin
     if source is None:
+        # As Python will. python-dotenv looks for .env in another folder without it.
+        sys.modules["__main__"].__file__ = os.path.join(os.getcwd(), request["script"])
+        if request["statements"] == 0:
+            return
         with open(request["script"], "rb") as file:
             source = file.read()
     body = [each for each in ast.parse(source).body if not _is_text(each)]

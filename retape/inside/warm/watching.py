@@ -8,6 +8,7 @@ from __future__ import annotations
 import fcntl
 import os
 import random
+import re
 import stat
 import sys
 from contextlib import suppress
@@ -26,19 +27,25 @@ if TYPE_CHECKING:
 _CLOCKS = frozenset(("time", "monotonic", "perf_counter", "localtime", "gmtime", "strftime", "ctime"))
 _DAYS = frozenset(("now", "utcnow", "today"))
 _CHANCE = frozenset(("random", "secrets", "uuid"))
-_COMPILED_CHANCE = frozenset(("seed", "default_rng", "RandomState", "manual_seed"))  # no profiler sees these called
+_COMPILED_CHANCE = frozenset(("default_rng", "RandomState", "manual_seed"))  # no profiler sees these called
+_SEEDED = ("random", "numpy.random")  # each run seeds their generators anew
 _NETWORK = frozenset(("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"))
+_LOOKS = {"open": False, "os.mkdir": False, "os.listdir": True, "os.scandir": True}  # whether each lists a folder
 _CHANGES = {
-    **dict.fromkeys(("os.remove", "os.rmdir", "os.truncate", "shutil.rmtree", "shutil.copyfile"), "changes files"),
+    **dict.fromkeys(("os.remove", "os.rename", "os.rmdir", "os.truncate"), "changes files"),
+    **dict.fromkeys(("shutil.rmtree", "shutil.copyfile"), "changes files"),
     **dict.fromkeys(("tempfile.mkdtemp", "tempfile.mkstemp"), "makes a temporary file"),
     **dict.fromkeys(("subprocess.Popen", "os.system", "os.fork", "os.posix_spawn"), "starts a program"),
 }
+_EVENTS = frozenset((*_NETWORK, *_LOOKS, *_CHANGES, "sqlite3.connect"))
+_stat = os.stat
 _watches: list[Watch] = []
 _hooked: list[bool] = []
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if _watches:
+    # What Python does to load a module, such as writing its .pyc file, is not the module's doing.
+    if _watches and event in _EVENTS and not sys._getframe(1).f_code.co_filename.startswith("<frozen importlib"):
         _watches[0].see(event, arguments)
 
 
@@ -49,6 +56,7 @@ class Watch:
         self._given = {name: value for name, value in os.environ.items() if name not in loaded.set}
         self._importing: list[tuple[str, bool]] = []  # each module that is loading, and whether it is the agent's own
         self._steps, self._last = 0, ""
+        self._numpy = ""  # the state of its generator, as the agent's own code found it
         self._descriptors, self._shared = _descriptors(), _shared_memory()
         self._undo: list[tuple[Any, str, Any]] = []
 
@@ -57,6 +65,8 @@ class Watch:
         self._wrap(type(os.environ), "__getitem__", self._read)
         self._wrap(type(os.environ), "__iter__", self._read_all)
         self._wrap(random.Random, "seed", self._seed)
+        for name in filter(sys.modules.__contains__, _SEEDED):
+            self._wrap(sys.modules[name], "seed", self._seed_all)
         _watches.append(self)
         if not _hooked:
             sys.addaudithook(_audit)
@@ -79,36 +89,65 @@ class Watch:
     def _unsafe(self, what: str) -> None:
         _watches.clear()
         sys.setprofile(None)
-        names = [name for name, _ in self._importing] or [self._last]
-        self._give_up({"problem": what, "importing": names, "steps": self._steps})
+        self._give_up({"problem": what, **self._place()})
+
+    def _place(self) -> dict[str, Any]:
+        return {"importing": [name for name, _ in self._importing] or [self._last], "steps": self._steps}
 
     @property
     def _in_own(self) -> bool:
         return bool(self._importing) and self._importing[-1][1]
 
     def _load(self, original: Any, spec: Any) -> Any:
+        self._check_numpy()
         self._importing.append((spec.name, not is_installed(spec.origin)))
-        sys.setprofile(self._profile if self._in_own else None)
+        self._follow_own()
         try:
             module = original(spec)
+            self._check_numpy()
+            if spec.name in _SEEDED:
+                self._wrap(module, "seed", self._seed_all)
             if len(sys._current_frames()) > 1:
                 self._unsafe("starts a thread")
             return module
         finally:
             self._last = self._importing.pop()[0]
-            sys.setprofile(self._profile if self._in_own else None)
+            self._follow_own()
+
+    def _follow_own(self) -> None:
+        """A library gets the real `stat`, because it may look that up in `os.supports_fd`."""
+        sys.setprofile(self._profile if self._in_own else None)
+        os.stat = self._stat if self._in_own else _stat
+        self._numpy = _numpy_state() if self._in_own else ""
+
+    def _check_numpy(self) -> None:
+        """No profiler sees a draw from numpy's own generator."""
+        if self._numpy and self._numpy != _numpy_state():
+            self._unsafe("draws a random value")
+
+    def _stat(self, path: Any, *given: Any, **named: Any) -> os.stat_result:
+        if _watches and self._in_own:
+            self._loaded.files.add(path, self._place())
+        return _stat(path, *given, **named)
 
     def _read(self, original: Any, environ: Any, name: Any) -> Any:
-        text = os.fsdecode(name) if isinstance(name, (str, bytes)) else ""
-        if text in self._varying:
-            self._unsafe(f"reads {text}")
-        if text not in self._loaded.set:
-            self._loaded.reads[text] = self._given.get(text)
+        self._depend_on(os.fsdecode(name) if isinstance(name, (str, bytes)) else "")
         return original(environ, name)
 
+    def _depend_on(self, variable: str) -> None:
+        if variable in self._varying:
+            self._unsafe(f"reads {variable}")
+        if variable not in self._loaded.set:
+            self._loaded.reads[variable] = self._given.get(variable)
+
     def _read_all(self, original: Any, environ: Any) -> Any:
+        """Every HTTP client does so for its proxies, and python-dotenv for each `${NAME}` in a value."""
         frame: FrameType | None = sys._getframe()
-        while frame and not frame.f_code.co_name.startswith("getproxies"):  # as every HTTP client does
+        while frame and not frame.f_code.co_name.startswith("getproxies"):
+            if (frame.f_globals.get("__name__"), frame.f_code.co_name) == ("dotenv.main", "resolve_variables"):
+                for variable in re.findall(r"\$\{([^}:]*)", frame.f_locals.get("value") or ""):
+                    self._depend_on(variable)
+                break
             frame = frame.f_back
         if self._in_own and not frame:
             self._unsafe("reads all variables")
@@ -119,6 +158,11 @@ class Watch:
             (self._loaded.unseeded.add if a is None else self._loaded.unseeded.discard)(generator)
         return original(generator, a, *rest, **named)
 
+    def _seed_all(self, original: Any, *given: Any, **named: Any) -> Any:
+        if any(each is not None for each in (*given, *named.values())):
+            self._unsafe("seeds the random generator")
+        return original(*given, **named)
+
     def see(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in _NETWORK:
             self._unsafe("uses the network")
@@ -126,13 +170,18 @@ class Watch:
             return
         if event in _CHANGES:
             self._unsafe(_CHANGES[event])
-        if event == "open" and arguments[2] & os.O_TRUNC and arguments[0] != os.devnull:
-            self._unsafe("changes files")
+        if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+            if not arguments[2] & os.O_APPEND and not isinstance(arguments[0], int) and arguments[0] != os.devnull:
+                self._unsafe("changes files")
+            if arguments[2] & os.O_WRONLY:  # a log
+                return
+        if event in _LOOKS:
+            self._loaded.files.add("." if arguments[0] is None else arguments[0], self._place(), listed=_LOOKS[event])
         if event == "sqlite3.connect" and arguments[0] != ":memory:":
             self._unsafe("opens a database")
 
     def _profile(self, frame: FrameType, event: str, function: Any) -> None:
-        if event == "c_call" and not is_installed(frame.f_code.co_filename):
+        if event == "c_call" and _is_own(frame):
             owner, name = getattr(function, "__self__", None), function.__name__
             module = getattr(owner, "__name__", "")
             if (module == "time" and name.removesuffix("_ns") in _CLOCKS) or (
@@ -141,12 +190,14 @@ class Watch:
                 self._unsafe("reads the clock")
             if isinstance(owner, random.Random) or (module == "posix" and name == "urandom"):
                 self._unsafe("draws a random value")
+            if module == "posix" and name in ("getpid", "getpgrp", "getpgid", "getsid"):
+                self._unsafe("reads its process id")
         elif event == "call":
             code, module = frame.f_code, frame.f_globals.get("__name__", "")
-            by_own = frame.f_back is not None and not is_installed(frame.f_back.f_code.co_filename)
+            by_own = _is_own(frame.f_back)
             if module.endswith("in_process.clock") and by_own:
                 self._unsafe("reads the clock")
-            is_compiled = not is_installed(code.co_filename) and not _COMPILED_CHANCE.isdisjoint(code.co_names)
+            is_compiled = _is_own(frame) and not _COMPILED_CHANCE.isdisjoint(code.co_names)
             if is_compiled or (module in _CHANCE and (by_own or code.co_name in ("uuid1", "uuid4"))):
                 self._unsafe("draws a random value")
 
@@ -174,6 +225,19 @@ class Watch:
             os._exit(0)
         if len(os.listdir("/proc/self/task")) > 1:
             self._unsafe("starts a thread")
+
+
+def _is_own(frame: FrameType | None) -> bool:
+    """Generated code, such as a dataclass's `__init__`, belongs to whoever calls it."""
+    while frame and frame.f_code.co_filename.startswith("<") and not is_installed(frame.f_code.co_filename):
+        frame = frame.f_back
+    return frame is not None and not is_installed(frame.f_code.co_filename)
+
+
+def _numpy_state() -> str:
+    get = getattr(sys.modules.get("numpy.random"), "get_state", None)
+    state = get(legacy=False)["state"] if get else {}
+    return " ".join(str(each.tolist() if hasattr(each, "tolist") else each) for each in state.values())
 
 
 def _call(function: Any, *given: Any, **named: Any) -> Any:

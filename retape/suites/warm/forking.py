@@ -3,7 +3,6 @@
 import asyncio
 import secrets
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from functools import cache
 from typing import IO
 
@@ -14,7 +13,7 @@ from retape.suites import agents
 from retape.suites.warm import commands
 from retape.suites.warm.commands import NotWarmError
 from retape.suites.warm.lineage import HOOKS, Lineage
-from retape.suites.warm.template import Forked, GoneError
+from retape.suites.warm.template import Forked, GoneError, OutdatedError
 
 _MOST_LINEAGES = 4  # scenarios may differ in a variable that an import reads, such as a dummy key
 
@@ -29,6 +28,7 @@ class Forking:
         self._lineages: list[Lineage] = []
         self._starting = asyncio.Lock()
         self._is_cold = False
+        self._most_imports: int | None = None  # the next one uses a file that changes
         self._running: dict[int, str] = {}  # each run, by the process that leads its session
         runs.aliases[self._alias] = lambda port: self._running.get(owners.session_of(port, list(self._running)) or 0)
 
@@ -44,15 +44,20 @@ class Forking:
             # The agent sees one address, so that it reads the same wherever it turns up in a prompt.
             read = (value or "" for name, value in template.reads.items() if name not in HOOKS)
             own = {name: value for name, value in variables.items() if environ.get(name) != value}
-            with suppress(GoneError):
+            try:
                 started.append(
                     await template.fork(
                         shared | own if any(self._alias in each for each in read) else variables, streams
                     )
                 )
+            except OutdatedError as outdated:
+                lineage.retire(outdated.problem)
+                self._most_imports = outdated.problem["steps"]
+            except GoneError:
+                self._say("the warm process has ended, so each run starts afresh")
+            else:
                 self._running[started[0].pid] = run
                 return started[0]
-            self._say("the warm process has ended, so each run starts afresh")
             return None
 
         try:
@@ -71,14 +76,14 @@ class Forking:
             fitting = (each for each in self._lineages if each.in_process == in_process and each.fits(environ))
             if self._is_cold or (lineage := next(fitting, None)):
                 return None if self._is_cold else lineage
-            if len(self._lineages) == _MOST_LINEAGES:
+            if sum(not each.is_retired for each in self._lineages) == _MOST_LINEAGES:
                 self._say("the agent's imports read variables that differ between scenarios, so some runs start afresh")
                 return None
             try:
                 self._lineages.append(
                     lineage := Lineage(commands.target(self._command), in_process=in_process, note=self._say)
                 )
-                await lineage.start(self._command, environ, self._seconds)
+                await lineage.start(self._command, environ, self._seconds, self._most_imports)
             except NotWarmError as why:
                 self._is_cold = True
                 self._say(f"each run starts afresh, because {why}")

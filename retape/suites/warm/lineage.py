@@ -27,9 +27,11 @@ class Lineage:
         self._process: asyncio.subprocess.Process | None = None
         self._learning: asyncio.Task[None] | None = None
         self._attempts = 0
+        self.is_retired = False
         self._afresh: set[str] = set()  # the packages that each run must import for itself
 
-    async def start(self, command: Sequence[str], environ: Mapping[str, str], seconds: float) -> None:
+    async def start(self, command: Sequence[str], environ: Mapping[str, str], seconds: float, most: int | None) -> None:
+        """`most` is how many of the agent's first imports may be shared."""
         ours, theirs = socket.socketpair()
         self.template = Template(ours, {})
         given = {name: value for name, value in environ.items() if name not in (*VARYING, inside.IN_PROCESS)}
@@ -45,11 +47,12 @@ class Lineage:
                     pass_fds=[theirs.fileno()],
                 )
             async with asyncio.timeout(seconds):
-                statements = None
+                statements = most
                 while (problem := await self._extend({"statements": statements})) is not None:
                     if statements == 0:
                         raise GoneError
-                    statements = problem.get("steps", 0) if statements is None else max(0, statements - 1)
+                    steps = problem.get("steps", 0)
+                    statements = steps if statements is None else min(steps, statements - 1)
         except (GoneError, OSError, TimeoutError) as error:
             raise NotWarmError("the agent's Python ended or hung before it was ready to fork") from error
 
@@ -61,21 +64,29 @@ class Lineage:
             self.template.close()
             self.template = found
             return None
+        self._leave_out(found)
+        return found
+
+    def retire(self, problem: Mapping[str, Any]) -> None:
+        """Fork no more runs. Those that have begun go on."""
+        self.is_retired = True
+        self._leave_out(problem)
+
+    def _leave_out(self, found: Mapping[str, Any]) -> None:
         names = found.get("importing") or [""]
         self._afresh.update(name.partition(".")[0] for name in names)
         if found.get("problem"):
             inner, outer = names[-1] or "the agent", names[0] or "it"
             self._note(f"importing {inner} {found['problem']}, so each run imports {outer} afresh")
-        return found
 
     def fits(self, environ: Mapping[str, str]) -> bool:
         """Whether its imports would have gone the same way with these variables."""
         reads = self.template.reads.items() if self.template else ()
-        return all(environ.get(name) == value for name, value in reads if name not in HOOKS)
+        return not self.is_retired and all(environ.get(name) == value for name, value in reads if name not in HOOKS)
 
     def learn(self, modules: Sequence[str], changed: Sequence[str]) -> None:
         """Have later runs find these modules imported. The run had `changed` these variables, perhaps first."""
-        is_idle = self._learning is None or self._learning.done()
+        is_idle = not self.is_retired and (self._learning is None or self._learning.done())
         if is_idle and len(self._lacking(modules)) >= _WORTH_IT and self._attempts < _MOST_ATTEMPTS:
             self._asked["varying"] = [*{*self._asked["varying"], *changed}]
             self._learning = asyncio.create_task(self._learn(modules))

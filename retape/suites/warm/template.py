@@ -16,6 +16,13 @@ class GoneError(Exception):
     """The warm process has ended."""
 
 
+class OutdatedError(Exception):
+    """A file that its imports used has changed."""
+
+    def __init__(self, problem: dict[str, Any]) -> None:
+        self.problem = problem
+
+
 class _Request:
     def __init__(self, control: socket.socket, kind: bytes, body: object, descriptors: Sequence[int]) -> None:
         self.file = agents.nameless()
@@ -90,16 +97,16 @@ class Template:
         request = _Request(self._control, b"R", {"environ": dict(environ)}, [each.fileno() for each in streams])
         starting = asyncio.ensure_future(request.answer())
         try:
-            pid = (await asyncio.shield(starting)).get("process")
+            told = await asyncio.shield(starting)
         except asyncio.CancelledError:
             with suppress(GoneError, KeyError, ProcessLookupError):
                 os.killpg((await starting)["process"], signal.SIGKILL)
             request.close()
             raise
-        if pid is None:
+        if "process" not in told:
             request.close()
-            raise GoneError
-        return Forked(request, pid)
+            raise OutdatedError(told) if "problem" in told else GoneError
+        return Forked(request, told["process"])
 
     def close(self) -> None:
         """It ends once its runs have."""

@@ -43,6 +43,7 @@ class Call(Struct, frozen=True):
     clean: Request  # and scrubbed. The body of an exact match is left alone, since the cassette has it already.
     rewritten: bool  # all four differ from what the agent sent
     result_faults: tuple[ResultFault, ...]  # those that strike in this request for the first time
+    unharmed: Request | None  # the request without those, and not scrubbed
 
     key: Keyed
     subject: str  # identical requests share this

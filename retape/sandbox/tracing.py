@@ -79,6 +79,7 @@ class Tracer:
         if fault := strike.fault if strike else call.result_faults[0] if call.result_faults else draw.delay:
             step.fault, step.result_faults = FaultMet(fault.kind, fault.rule), call.result_faults
             step.fault_detail = "; ".join(filter(None, [step.fault_detail, *map(str, call.result_faults)]))
+            step.unharmed_request = call.unharmed and self._scrubber.scrub(call.door.address.conceal(call.unharmed))
         self._rejected |= response.status in (400, 401, 403) and served.source != "missed"
         if self._rejected:
             step.asker = self._scrubber.asker(call.request)
@@ -168,6 +169,7 @@ class Tracer:
         for step in self.steps:
             step.request, step.response = scrubber.scrub(step.request), scrubber.scrub(step.response)
             step.unharmed = step.unharmed and scrubber.scrub(step.unharmed)
+            step.unharmed_request = step.unharmed_request and scrubber.scrub(step.unharmed_request)
             step.fault_detail, step.refusal = (
                 text and scrubber.scrub_text(text) for text in (step.fault_detail, step.refusal)
             )

@@ -12,7 +12,7 @@ from retape.protocols.dialects.dialect import error_in_stream
 from retape.protocols.exchange import Message, grouped
 from retape.protocols.readers.reading import Reading
 from retape.protocols.wire import bodies
-from retape.traces import step_diffs
+from retape.traces import spellings, step_diffs
 from retape.traces.readings import Readings
 from retape.traces.steps import Step
 from retape.traces.trace import ModelCall, Timing, TracedMessage, TracedResponse, TracedStep
@@ -80,6 +80,8 @@ def _traced(step: Step, reading: Reading | None) -> TracedStep:
         shown.diff = step_diffs.of_miss(step.mismatches)
     elif step.unharmed and not step.cut:
         shown.diff = step_diffs.of_fault(step.protocol, step.unharmed, response) or UNSET
+    if step.unharmed_request and (dialect := step.protocol.dialect):
+        shown.result_diff = step_diffs.of_results(dialect, step.unharmed_request, request) or UNSET
     if reading and reading.uncounted not in ("", shown.why_uncounted):
         shown.uncounted = reading.uncounted
     return shown
@@ -112,11 +114,12 @@ def _model_call(step: Step, reading: Reading | None) -> ModelCall | None:
     )
 
 
-def _parts(message: Message) -> tuple[dict[str, str | list[str]], Any, Any]:
-    """The message's headers, body and encoding."""
+def _parts(message: Message) -> tuple[dict[str, str | list[str]], Any, Any, Any]:
+    """The message's headers, body, encoding and numbers."""
     headers = grouped(tuple((name.lower(), value) for name, value in message.headers))
     if message.json is not None:
-        return headers, parse_json(message.body, as_written=True), UNSET
+        body = parse_json(message.body, as_written=True)
+        return headers, body, UNSET, (body and spellings.of(message.body)) or UNSET
     if (text := bodies.as_text(message.body)) is not None:
-        return headers, text, UNSET
-    return headers, b64encode(message.body).decode(), "base64"
+        return headers, text, UNSET, UNSET
+    return headers, b64encode(message.body).decode(), "base64", UNSET

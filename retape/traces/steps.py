@@ -51,6 +51,7 @@ class Step(msgspec.Struct, array_like=True, kw_only=True, dict=True):
     request: Request
     response: Response
     unharmed: Response | None = None  # the true answer, if a fault then changed it
+    unharmed_request: Request | None = None  # without its `result_faults`
 
     def __str__(self) -> str:
         return f"{self.request.method} {self.request.upstream} {self.request.path[:200]}"

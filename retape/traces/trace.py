@@ -18,6 +18,7 @@ from retape.protocols.readers.reading import USAGE_NOT_ASKED_FOR, NamedCall
 FORMAT = 2  # the newest that can be read
 Origin = Literal["replayed", "recorded", "live", "mocked", "simulated", "missed", "blocked", "fault"]
 OnMiss = Literal["stop", "fail", "answer"]
+Number = Annotated[str, Meta(pattern=r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?$")]
 Tables = dict[str, dict[str, list[Any]]]  # records by upstream and path
 
 
@@ -103,11 +104,15 @@ class Timing(Struct):
 
 
 class TracedMessage(Struct):
-    """`body` is JSON as structure, or else text, or else base64."""
+    """`body` is JSON as structure, or else text, or else base64.
+
+    `numbers` has those that were written otherwise than in `body`, by position among the numbers that are no integers.
+    """
 
     headers: dict[str, str | list[str]]
     body: Any
     encoding: Literal["base64"] | UnsetType = UNSET
+    numbers: dict[str, Number] | UnsetType = UNSET
 
     @property
     def content(self) -> bytes:
@@ -161,6 +166,7 @@ class TracedStep(Struct, kw_only=True):
     result_faults: list[ResultFault] | UnsetType = UNSET
     refusal: str | None = None
     diff: StepDiff | UnsetType = UNSET
+    result_diff: StepDiff | UnsetType = UNSET  # what the `result_faults` changed
     basis: str | UnsetType = UNSET  # the rule or recording behind a simulated answer
     timing: Timing
     request: TracedMessage

@@ -84,7 +84,11 @@ class Admission:
             lookup = self._as_first_released(arrived, lookup, protocol, door, mode, may_search)
         if lookup is None:
             return None
-        (sent, route, result_faults, pins_left_out), asking, found = lookup.arrival, lookup.asking, lookup.found
+        (sent, route, result_faults, pins_left_out, unharmed), asking, found = (
+            lookup.arrival,
+            lookup.asking,
+            lookup.found,
+        )
         request, clean, recorded = asking.request, asking.clean, bool(found.answers)
         for pin, why in pins_left_out:
             model = protocol.dialect and (protocol.dialect.model(clean) or protocol.dialect.deployment(clean.path))
@@ -110,6 +114,7 @@ class Admission:
             clean,
             rewritten=sent is not plain,
             result_faults=result_faults,
+            unharmed=unharmed,
             key=found.keyed,
             subject=self._playback.subject(found.keyed),
             id=recorded_id or found.id,

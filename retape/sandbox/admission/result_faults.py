@@ -69,11 +69,12 @@ class ResultFaults(Rewrite):
         (_, results), kept = self._read(dialect, request.fields)
         if not results:
             return arrival
-        body = changed = parse_json(request.body, as_written=True)
+        body = changed = unharmed = parse_json(request.body, as_written=True)
         opening = kept.opening if kept else conversation.opening(dialect, body)
-        clean, struck = None, []
+        clean = None
+        struck: list[ResultFault] = []
         for result in results:
-            payloads = _payloads(dialect, body, result.slot)
+            payloads, known = _payloads(dialect, body, result.slot), len(struck)
             keys = _keys_of(result, opening, payloads)
             if keys.exact in self._decided:
                 change = self._decided[keys.exact]
@@ -92,9 +93,15 @@ class ResultFaults(Rewrite):
             self._decided |= dict.fromkeys(keys, change)
             if change:
                 changed = _with_change(dialect, changed, result.slot, change, request)
+                if len(struck) == known:  # an earlier step has shown this one
+                    unharmed = _with_change(dialect, unharmed, result.slot, change, request)
         if changed is body:
             return arrival
-        return arrival._replace(request=request.but(body=to_json(changed)), result_faults=tuple(struck))
+        return arrival._replace(
+            request=request.but(body=to_json(changed)),
+            result_faults=tuple(struck),
+            unharmed=request.but(body=to_json(unharmed)) if struck else None,
+        )
 
     def answered(self, call: Call, response: Response) -> None:
         dialect, answer = call.protocol.dialect, call.protocol.answer(response)

@@ -15,6 +15,7 @@ class Arrival(NamedTuple):
     route: Route
     result_faults: tuple[ResultFault, ...] = ()
     pins_left_out: tuple[tuple[str, str], ...] = ()  # each with the reason
+    unharmed: Request | None = None  # without the `result_faults`
 
 
 class Rewrite(ABC):

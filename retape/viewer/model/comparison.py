@@ -6,7 +6,7 @@ from retape.compare.diff import Row
 from retape.traces.step_diffs import MOST_VALUES
 from retape.traces.trace import StepDiff
 from retape.viewer.model import run
-from retape.viewer.model.run import BUDGET, Json
+from retape.viewer.model.run import Json
 
 
 def page(comparison: Comparison) -> Json:
@@ -25,7 +25,7 @@ def _side(side: Compared) -> Json:
         "conditions": side.conditions,
         "started": side.trace.manifest.started,
         "id": side.trace.run[:6],
-        "run": run.page(side.trace, BUDGET // 2),
+        "run": run.page(side.trace),
     }
 
 

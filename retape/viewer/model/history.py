@@ -25,12 +25,18 @@ def _run(heading: Json, verdict: Json) -> Json:
     run = heading | {name: value for name, value in verdict.items() if value is not None}
     return run | {
         "outcome": run.get("outcome") or by_status,
-        "message": run.get("message", "")[:_LONGEST_MESSAGE],
+        "message": _ends(run.get("message", "")),
         # As text, since JavaScript would round a large one. Nobody typed the seed of a judge's run.
         "seed": None if run.get("seed") is None or run.get("judge") else str(run["seed"]),
         "judge": bool(run.get("judge")),
         "findings": run["findings"].split(",") if run.get("findings") else [],
     }
+
+
+def _ends(message: str) -> str:
+    """A long message's start, and its last line, which names a crash's exception."""
+    start, last = message[:_LONGEST_MESSAGE], message.rstrip().rpartition("\n")[2][:_LONGEST_MESSAGE]
+    return start if last in start else f"{start}\n{last}"
 
 
 def suites() -> list[Json]:

@@ -10,27 +10,30 @@ from retape.traces import history
 from retape.traces.summary import MISSED
 from retape.traces.trace import Trace, TracedStep
 from retape.viewer.model import state_changes
-from retape.viewer.model.steps import exchanges
+from retape.viewer.model.packing import packed
+from retape.viewer.model.steps import exchanges, numbers, raw
 from retape.viewer.model.steps.conversation import Conversations
 from retape.viewer.model.steps.parts import Part, text_of
 
-__all__ = ["BUDGET", "Json", "page", "scored"]
-BUDGET, _LEAST, _MOST = 6_000_000, 1_500, 100_000  # characters of raw bodies: for a page, and for any one
+__all__ = ["Json", "page", "scored"]
 
 
-def page(trace: Trace, budget: int = BUDGET) -> Json:
-    most = min(_MOST, max(_LEAST, budget // (4 * max(1, len(trace.steps)))))
+def page(trace: Trace) -> Json:
     conversations, manifest = Conversations(), trace.manifest
+    shown = manifest if manifest.started else {"cassette": manifest.cassette}  # a cassette is no run
     return {
         "page": "run",
         "title": manifest.labels.get("scenario") or manifest.cassette or "run",
-        "manifest": manifest if manifest.started else {"cassette": manifest.cassette},  # a cassette is no run
+        "manifest": shown,
+        "manifest_text": numbers.indented(shown),
+        "seed": None if manifest.seed is None else str(manifest.seed),  # JavaScript would round a large one
         "counts": trace.counts if manifest.started else {"recorded": trace.counts.recorded},
         "limit": trace.outcome.limit,
         "findings": trace.findings,
         "changes": None if trace.changes is msgspec.UNSET else list(map(state_changes.change, trace.changes)),
         "state": text_of(trace.state) if trace.state else None,
-        "steps": [_step(step, conversations, most) for step in trace.steps],
+        "steps": [_step(step, conversations) for step in trace.steps],
+        "raw": packed(raw.of(trace.steps)),
     }
 
 
@@ -38,6 +41,7 @@ def scored(trace: Trace) -> Json | None:
     """How the run ended, from the history. A trace has neither its score nor the seed that the user typed."""
     row = history.run_row(trace.run) or {}
     score = {key: row.get(key) for key in ("scenario", "seed", "outcome", "label", "message")}
+    score["seed"] = None if score["seed"] is None else str(score["seed"])
     if not score["message"] and trace.outcome.status:
         # The summary's further lines are a terminal's diff. The refused step shows that properly.
         headlines = (entry.partition("\n")[0] for entry in trace.outcome.summary)
@@ -53,9 +57,8 @@ def scored(trace: Trace) -> Json | None:
     return score if any(value is not None for value in score.values()) else None
 
 
-def _step(step: TracedStep, conversations: Conversations, most: int) -> Json:
-    target = step.path + (f"?{step.query}" if step.query else "")
-    name = (step.llm and step.llm.model) or step.tool or f"{step.method} {target[:200]}"
+def _step(step: TracedStep, conversations: Conversations) -> Json:
+    name = (step.llm and step.llm.model) or step.tool or f"{step.method} {raw.target(step)[:200]}"
     is_function = exchanges.is_function(step)
     return {
         **{
@@ -63,16 +66,13 @@ def _step(step: TracedStep, conversations: Conversations, most: int) -> Json:
             for key in ("kind", "source", "status", "failed", "fault", "fault_detail", "refusal", "timing")
         },
         "diff": step.diff or None,
+        "result_diff": step.result_diff or None,
         "basis": step.basis or None,
         "title": f"{name}()" if is_function else f"{step.upstream} {_method(step) or name}",
         "function": is_function,
         "notes": _notes(step),
         "broken": step.response.broken,
         "parts": list(_parts(step, conversations)),
-        "raw": [
-            exchanges.raw(f"{step.method} {target[:2000]}", step.request, most),
-            exchanges.raw(str(step.status or "no response"), step.response, most),
-        ],
     }
 
 
@@ -82,7 +82,7 @@ def _method(step: TracedStep) -> str | None:
 
 
 def _parts(step: TracedStep, conversations: Conversations) -> Iterator[Part]:
-    yield from (step.llm and conversations.sent(step.request.body)) or exchanges.asked(step)
+    yield from (step.llm and conversations.sent(numbers.body(step.request))) or exchanges.asked(step)
     answer = list(conversations.answered(step, step.llm)) if step.llm else []
     yield from answer if answer or step.refusal else exchanges.received(step)
 

@@ -1,10 +1,5 @@
 """A suite report."""
 
-import zlib
-from base64 import b64encode
-
-import msgspec
-
 from retape.suites import figures, reports, results
 from retape.suites.judging import tables as judge_tables
 from retape.suites.judging import tallies
@@ -14,7 +9,8 @@ from retape.suites.results import Report, Result
 from retape.suites.safety import rates as safety
 from retape.traces.trace import Trace
 from retape.viewer.model import exploration, history, run
-from retape.viewer.model.run import BUDGET, Json
+from retape.viewer.model.packing import packed
+from retape.viewer.model.run import Json
 
 _TREND = 30
 _AS_THEY_ARE = (
@@ -25,15 +21,11 @@ _AS_THEY_ARE = (
 _TITLES = {"safety": "Safety", "tag": "Success by tag", "plans with": "Plans", "safety: goal drift": "Goal drift"}
 
 
-def _packed(page: Json) -> str:
-    return b64encode(zlib.compress(msgspec.json.encode(page), 1)).decode()
-
-
 def _is_private(result: Result) -> bool:
     return "privacy" in (result.safety or {})
 
 
-def _result(result: Result, trace: Trace | None, budget: int) -> Json:
+def _result(result: Result, trace: Trace | None) -> Json:
     shown = {key: getattr(result, key) for key in _AS_THEY_ARE} | {
         "seed": str(result.seed),  # JavaScript would round a large one
         "tags": result.tags or [],
@@ -46,7 +38,7 @@ def _result(result: Result, trace: Trace | None, budget: int) -> Json:
         "dialogue": result.dialogue or [Said("", result.answer)],
     }
     # Each run stays packed until it is opened, so that a thousand of them load at once.
-    return shown | {"run": _packed(run.page(trace, budget)) if trace and not _is_private(result) else None}
+    return shown | {"run": packed(run.page(trace)) if trace and not _is_private(result) else None}
 
 
 def _trend(this: Json) -> list[Json]:
@@ -81,7 +73,7 @@ def page(report: Report, traces: dict[str, Trace], rated: Ratings | None) -> Jso
     # Worked out anew, since earlier releases left unrecorded runs out of their rates.
     report.figures = figures.of(report.results, interrupted=report.interrupted)
     report.safety = safety.of(report.results, interrupted=report.interrupted)
-    heading, budget = results.heading(report), BUDGET // max(1, len(traces))
+    heading = results.heading(report)
     return {
         "page": "suite",
         "title": "Suite report",
@@ -94,5 +86,5 @@ def page(report: Report, traces: dict[str, Trace], rated: Ratings | None) -> Jso
         "gate": report.gate,
         "trend": _trend(heading),
         "explored": exploration.of(report, report.explored, traces) if report.explored else None,
-        "results": [_result(result, traces.get(result.run), budget) for result in report.results],
+        "results": [_result(result, traces.get(result.run)) for result in report.results],
     }

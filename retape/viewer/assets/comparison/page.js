@@ -8,7 +8,7 @@ const stepsOf = (row) => row.steps.map((number, side) => data.sides[side].run.st
 const numbersOf = (row) => row.steps.map((number, side) => number !== null && `${LETTERS[side]} #${number}`).filter(Boolean).join(", ");
 
 function sideCard({ title, conditions, started, id, run }, side) {
-  const facts = [conditions, started && new Date(started).toLocaleString(), counted(run.steps.length, "step"), id && `run ${id}`];
+  const facts = [conditions, started && localStamp(started), counted(run.steps.length, "step"), id && `run ${id}`];
   return el(
     "section.card.side",
     el("div.line", letter(side), el("b", title), link("a.end", `#${LETTERS[side]}/`, "Whole run")),
@@ -18,10 +18,9 @@ function sideCard({ title, conditions, started, id, run }, side) {
 
 function half(step, number, side) {
   if (!step) return [el("div.line", letter(side), el("span.soft", "has no such step"))];
-  const findings = data.sides[side].run.findings.filter((finding) => finding.steps.includes(number));
   return [
     el("div.line", letter(side), link("a.end", `#${LETTERS[side]}/step-${number}`, "Show in its run")),
-    stepCard(step, number, `#${anchorOf(side, number)}`, findings),
+    stepCard(data.sides[side].run, number, `#${anchorOf(side, number)}`),
   ];
 }
 
@@ -42,7 +41,7 @@ function rowCard(row, isFirst) {
   const heading = [badge(row.kind, isFirst ? `first divergence: ${kind}` : kind), el("b", (steps[0] ?? steps[1]).title), el("span.soft.end", numbersOf(row))];
   const pair = el("div.pair", halves);
   const draw = () => halves[0].hasChildNodes() || halves.forEach((node, side) => fill(node, half(steps[side], row.steps[side], side)));
-  const fold = row.kind === "same" && detailsInAddress(name, "Show both", pair, draw);
+  const fold = row.kind === "same" && folded("Show both", () => void draw(), name, pair);
   const node = el("section.card.row", el("div.line", heading), changesOf(row), fold || pair);
   if (row.steps[0] !== null) node.id = `step-${row.steps[0]}`;
   node.addEventListener("choose", () => {

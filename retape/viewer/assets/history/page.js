@@ -26,7 +26,7 @@ function suiteEntry(suite) {
 
 function runEntry(run, box) {
   const suite = suitesById.get(run.suite);
-  const facts = [run.seed !== null && `seed ${run.seed}`, run.faults ? `faults ${run.faults}` : "clean", suite?.agent, run.counts];
+  const facts = [run.seed !== null && `seed ${run.seed}`, run.faults ? `faults ${run.faults}` : "clean", suite?.agent, run.counts?.replace(/\b1 faults/, "1 fault")];
   const title = el(
     "div.line",
     link("a.name", run.id, run.title ?? "run"),
@@ -35,7 +35,7 @@ function runEntry(run, box) {
     run.findings.map((kind) => badge("warn", kind)),
   );
   const about = el("div.soft", facts.filter(Boolean).join(" · "), suite && [" · ", link("a", suite.id, "its suite")]);
-  return el("div.entry.run", box, el("div", title, about, run.message && el("div.why", run.message.split("\n")[0])), el("time", localStamp(run.started)));
+  return el("div.entry.run", box, el("div", title, about, run.message && el("div.why", gist(run))), el("time", localStamp(run.started)));
 }
 
 // The newest of `found`, and a button for more. How many are drawn is kept in the address, under `name`.

@@ -10,6 +10,7 @@ function outcomeCard({ scenario, seed, outcome, label, message, step, answer, re
       Number.isInteger(step) && link("a", `#step-${step}`, `First went wrong at #${step}`),
       suite && (served ? link("a.end", suite, "Open its suite") : el("span.soft.end", `Its suite: retape view ${suite}`)),
     ),
+    !message && outcome === "failed" && el("p.soft", "The command or test itself failed. Its output is not in the trace, so look where it ran."),
     message && el("div.message", longText(message, "message")),
     texts.map(([name, text]) => partRow({ style: "other", label: name, text }, name)),
   );

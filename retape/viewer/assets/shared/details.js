@@ -1,10 +1,17 @@
-// A fold whose state is kept in the address, as one of the names in `open`. `shown` is called whenever it is opened.
-function detailsInAddress(name, label, content, shown = () => {}) {
-  const node = Object.assign(el("details", el("summary", label), content), { open: isOpen(name) });
-  if (node.open) shown();
+// A fold, whose `content()` is drawn when it is first opened. With a `key`, the address says whether it is open.
+// `targets` are in it from the start, so that a link can find them.
+function folded(label, content, key, ...targets) {
+  const node = Object.assign(el("details", el("summary", label), targets), { open: isOpen(key) });
+  let isDrawn = false;
+  function draw() {
+    if (!node.open || isDrawn) return;
+    isDrawn = true;
+    fill(node, [content()]);
+  }
   node.ontoggle = () => {
-    if (node.open) shown();
-    if (node.isConnected) setOpen(name, node.open);
+    if (node.isConnected) setOpen(key, node.open);
+    draw();
   };
+  draw();
   return node;
 }

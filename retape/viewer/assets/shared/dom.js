@@ -29,18 +29,6 @@ const duration = (seconds) => (seconds < 1 ? `${Math.round(seconds * 1000)} ms` 
 const table = (head, rows) =>
   el("table", el("tr", head.map((text) => el("th", text))), rows.map((row) => el("tr", row.map((cell) => el("td", cell)))));
 
-// With a `key`, the address says whether it is open.
-function folded(label, content, key) {
-  const node = Object.assign(el("details", el("summary", label)), { open: isOpen(key) });
-  const draw = () => node.open && node.children.length === 1 && node.append(content());
-  node.addEventListener("toggle", () => {
-    if (node.isConnected) setOpen(key, node.open);
-    draw();
-  });
-  draw();
-  return node;
-}
-
 function unpacked(text) {
   const bytes = new Blob([Uint8Array.from(atob(text), (character) => character.charCodeAt(0))]);
   return new Response(bytes.stream().pipeThrough(new DecompressionStream("deflate"))).json();

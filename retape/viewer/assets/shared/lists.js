@@ -15,3 +15,9 @@ function hasSoughtSeed(seed, query = recall("q")) {
   const sought = query.match(/(?:^|\s)seed\s+(-?\d+)(?!\S)/i);
   return !sought || sought[1] === seed;
 }
+
+// A failure's message on one line. A crash begins with the exit status, and only its last line says what went wrong.
+function gist({ label, message }) {
+  const lines = message.trim().split("\n");
+  return label === "crash" && lines.length > 1 ? `${lines[0]}: ${lines.at(-1).trim()}` : lines[0];
+}

@@ -12,10 +12,14 @@ function wordDiff({ where, pieces, more }) {
 const wordDiffs = ({ values, more }) => [values.map(wordDiff), more > 0 && el("b.more", `and ${counted(more, "more value")}`)];
 const wordsOfDiff = (diff) => diff?.values.map(({ where, pieces }) => `${where} ${pieces.map(([, text]) => text).join("")}`).join(" ") ?? "";
 
+const legend = (was, now) => el("div.legend", el("span.removed", `− ${was}`), el("span.added", `+ ${now}`));
+
+// What a fault did to the tools' results that a model request carries.
+const resultDamage = ({ result_diff }) => result_diff && el("div.notice.warn", legend("the tool's true result", "what the model got"), wordDiffs(result_diff));
+
 // Why retape refused a step, or what a fault did to its answer. An older trace has a miss's diff only as text.
 function refusalOrDamage({ refusal, diff }) {
   if (!diff) return refusal && el("div.notice.bad", el("pre", refusal));
-  const legend = (was, now) => el("div.legend", el("span.removed", `− ${was}`), el("span.added", `+ ${now}`));
   if (!refusal) return el("div.notice.warn", legend("the true answer", "what the agent got"), wordDiffs(diff));
   return el("div.notice.bad", el("pre", diff.cause), legend("recorded", "sent"), wordDiffs(diff), el("pre", diff.advice));
 }

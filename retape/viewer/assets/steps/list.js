@@ -5,12 +5,12 @@ function stepList(run, prefix) {
   const numbered = run.steps.flatMap((step) => step.parts.filter((part) => "number" in part));
   const watcher = new IntersectionObserver((entries) => entries.forEach((entry) => entry.isIntersecting && byNode.get(entry.target).draw()), { rootMargin: "1500px" });
   const items = run.steps.map((step, n) => {
-    const findings = run.findings.filter((finding) => finding.steps.includes(n));
+    const findings = findingsAt(run, n);
     const node = Object.assign(el("article.card.step.undrawn"), { id: `step-${n}` });
     function draw() {
       if (!node.classList.contains("undrawn")) return;
       node.classList.remove("undrawn");
-      node.replaceChildren(...stepCard(step, n, `#${prefix}step-${n}`, findings, numbered).childNodes);
+      node.replaceChildren(...stepCard(run, n, `#${prefix}step-${n}`, numbered).childNodes);
       watcher.unobserve(node);
     }
     return { node, draw, value: { ...step, findings }, text: () => stepText(step, findings) };

@@ -24,7 +24,7 @@ function runPage(run, prefix = "", lead = null) {
   const isDerived = manifest.labels?.scenario && (!run.score || run.score.scenario);
   const facts = [
     manifest.started && localStamp(manifest.started),
-    Number.isInteger(manifest.seed) && !isDerived && `seed ${manifest.seed}`,
+    run.seed !== null && !isDerived && `seed ${run.seed}`,
     manifest.faults && `faults ${manifest.faults}`,
     manifest.on_miss && `on miss: ${manifest.on_miss}`,
   ];
@@ -32,7 +32,7 @@ function runPage(run, prefix = "", lead = null) {
     el("h1", run.title),
     el(
       "div.line",
-      Object.entries(run.counts).map(([name, count]) => count > 0 && badge(tones[name] ?? "soft", `${count} ${name}`)),
+      Object.entries(run.counts).map(([name, count]) => count > 0 && badge(tones[name] ?? "soft", name === "faults" ? plural(count, "fault") : `${count} ${name}`)),
       run.limit && badge("bad", `passed the limit of ${run.limit}`),
       el("span.soft", facts.filter(Boolean).join(" · ")),
     ),
@@ -42,6 +42,6 @@ function runPage(run, prefix = "", lead = null) {
     stateCard(run),
     run.steps.length > 0 && card("Timeline: the model above, tools below", timeline(run.steps, prefix)),
     stepList(run, prefix),
-    folded("Manifest", () => el("pre", JSON.stringify(manifest, null, 2)), "manifest"),
+    folded("Manifest", () => el("pre", run.manifest_text), "manifest"),
   ];
 }

@@ -60,7 +60,8 @@ function troubles() {
       .map(([filter, met]) => {
         const passed = met.filter((result) => result.outcome === "passed").length;
         const where = `${plural(met.length, "run")} in ${plural(new Set(met.map((result) => result.id)).size, "scenario")}`;
-        return el("div.line", link(`a.badge.${tone}`, `#runs?${new URLSearchParams({ filter })}`, filter.slice(sort.length)), el("span", where, passed > 0 && `, of which ${passed} passed`));
+        const href = `#runs?${new URLSearchParams({ filter })}`;
+        return el("div.line", link(`a.badge.${tone}`, href, filter.slice(sort.length)), el("span", link("a", href, where), passed > 0 && `, of which ${passed} passed`));
       });
   const failures = tally("Failure: ", "failed"), findings = tally("Finding: ", "warn");
   return el("div.charts", failures.length > 0 && card("Failures", failures), findings.length > 0 && card("Findings", findings));

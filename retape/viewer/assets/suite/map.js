@@ -5,7 +5,7 @@ function causesCard({ causes, conclusion }) {
     return el(
       "div.notice.bad",
       el("div", el("b", `Cause ${n + 1}: `), heading),
-      el("div.soft.brief", `${first.id}: ${first.message.split("\n")[0]}`),
+      el("div.soft.brief", `${first.id}: ${gist(first)}`),
       el("div.line", link("a", runHash(first.number, step === null ? "" : `step-${step}`, ""), "Open a run"), link("a", `#runs?filter=Cause+${n + 1}`, "Show on the map")),
     );
   };

@@ -15,7 +15,7 @@ function suitePage(suite) {
   const figures = el("div.columns", charts(suite), [...suite.tables.slice(0, -1), ...judging.tables].map((each) => tableCard(each)));
   return [
     el("h1", suite.title),
-    el("div", suite.verdict),
+    el("div.line", suite.verdict, link("a", "#runs", suite.explored ? "Go to the map" : "Go to the runs")),
     facts(suite.heading),
     suite.gate && card(`Against the baseline: ${suite.gate.passed ? "passed" : "failed"}`, el("pre", suite.gate.lines.join("\n"))),
     suite.explored && causesCard(suite.explored),

@@ -21,7 +21,7 @@ function routeCard(route, tables) {
     ),
     el("div.pair", list("good", "Can answer", route.can, "Nothing."), list("warn", "Cannot answer", route.cannot, route.reach === "handler" ? "The handler decides." : "Anything outside its inputs and rules.")),
     route.evidence && el("div.evidence.soft", el("b", "Evidence: "), route.evidence, route.checked && ` · ${route.checked}, as of when it was learned`),
-    route.rules.length > 0 && detailsInAddress(route.id, "Inputs and rules", route.rules.map(rule)),
+    route.rules.length > 0 && folded("Inputs and rules", () => route.rules.map(rule), route.id),
   );
   return Object.assign(node, { id: route.id });
 }
@@ -31,7 +31,7 @@ function tableCard({ id, name, key, count, known, records }) {
   const node = el(
     "article.card.route",
     el("div.line", link("a", `#${id}`, el("b", name)), badge(known === "known whole" ? "good" : "warn", known), el("span.soft.end", counted(count, "record"), key && ` · by ${key}`)),
-    count > 0 && detailsInAddress(id, label, records.map((record) => el("pre.record", record))),
+    count > 0 && folded(label, () => records.map((record) => el("pre.record", record)), id),
   );
   return Object.assign(node, { id });
 }
@@ -54,7 +54,7 @@ function worldPage({ title, sources, contradictions, upstreams }) {
       el("span", `${counted(routes.length, "route")}, ${counted(tables.length, "table")}`),
       Object.entries(REACHES).map(([reach, [tone, label]]) => reaching(reach) > 0 && badge(tone, `${reaching(reach)} ${label}`)),
     ),
-    sources.length > 0 && detailsInAddress("sources", `Learned from ${counted(sources.length, "file")}`, el("p.soft.sources", sources.join(", "))),
+    sources.length > 0 && folded(`Learned from ${counted(sources.length, "file")}`, () => el("p.soft.sources", sources.join(", ")), "sources"),
     contradictions.length > 0 && card("Recordings that contradict each other", contradictions.map((text) => el("div.notice.warn", el("pre", text)))),
     controls(items, {
       Everything: () => true,

@@ -11,9 +11,11 @@ from typing import Any
 from retape.base.json_values import at, digest, parse_json
 from retape.protocols.dialects.answers import UNEXPECTED_SHAPE
 from retape.protocols.recognition import recognise
-from retape.traces.trace import ModelCall, TracedStep
+from retape.traces.trace import ModelCall, TracedMessage, TracedStep
 from retape.viewer.model.steps import messages
 from retape.viewer.model.steps.messages import Said
+from retape.viewer.model.steps.numbers import body as body_as_sent
+from retape.viewer.model.steps.numbers import found_in
 from retape.viewer.model.steps.parts import Part, part, ranges, text_of
 
 
@@ -130,5 +132,17 @@ def _whole(step: TracedStep, llm: ModelCall) -> Any:
         return None
     if llm.streamed and (dialect := recognise(step.as_request()).dialect):
         with suppress(*UNEXPECTED_SHAPE):
-            return dialect.whole(step.as_response())
-    return step.response.body
+            return _with_arguments_as_sent(dialect.whole(step.as_response()), step.response)
+    return body_as_sent(step.response)
+
+
+def _with_arguments_as_sent(value: Any, stream: TracedMessage) -> Any:
+    """Putting a stream together parses its calls' arguments, which loses how their numbers were written."""
+    if isinstance(value, list):
+        return [_with_arguments_as_sent(item, stream) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: found_in(stream, item) if key in ("input", "args", "arguments") else _with_arguments_as_sent(item, stream)
+        for key, item in value.items()
+    }

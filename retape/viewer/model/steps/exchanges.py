@@ -1,6 +1,5 @@
-"""What is no conversation: a function call, an MCP call or plain HTTP. Also any exchange as raw text."""
+"""What is no conversation: a function call, an MCP call or plain HTTP."""
 
-import json
 from base64 import b64encode
 from collections.abc import Iterator
 
@@ -9,6 +8,7 @@ from retape.protocols import functions
 from retape.protocols.exchange import Response
 from retape.protocols.wire import bodies, streams
 from retape.traces.trace import TracedMessage, TracedStep
+from retape.viewer.model.steps import numbers
 from retape.viewer.model.steps.messages import content_text
 from retape.viewer.model.steps.parts import Part, part, size_of, text_of, without_pictures
 
@@ -18,13 +18,14 @@ def is_function(step: TracedStep) -> bool:
 
 
 def asked(step: TracedStep) -> Iterator[Part]:
-    if is_function(step) and isinstance(step.arguments, dict):
-        arguments = (f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in step.arguments.items())
+    given = numbers.found_in(step.request, step.arguments) if step.tool else None
+    if is_function(step) and isinstance(given, dict):
+        arguments = (f"{name}={numbers.one_line(value)}" for name, value in given.items())
         yield part("call", "call", f"{step.tool}({', '.join(arguments)})")
     elif step.tool:
-        yield part("call", f"calls {step.tool}", {} if step.arguments is None else step.arguments)
+        yield part("call", f"calls {step.tool}", {} if given is None else given)
     elif step.request.body != "":
-        yield part("call", "sent", _body(step.request))
+        yield part("call", "sent", body_text(step.request))
 
 
 def received(step: TracedStep) -> Iterator[Part]:
@@ -33,8 +34,8 @@ def received(step: TracedStep) -> Iterator[Part]:
         said = ": ".join(str(error[key]) for key in ("type", "message") if error.get(key))
         yield part("error", "raised", said or error)
     elif is_function(step) and step.status:
-        yield part("result", "returned", _body(step.response) or '""')
-    elif step.operation and (result := step.operation.result):
+        yield part("result", "returned", body_text(step.response) or '""')
+    elif step.operation and (result := numbers.found_in(step.response, step.operation.result)):
         content = at(result, "content")
         yield part(
             "error" if step.failed else "result",
@@ -44,22 +45,12 @@ def received(step: TracedStep) -> Iterator[Part]:
         if content and (rest := dropping(result, ("content", "isError"))):
             yield part("result", "with", rest)
     elif body != "":
-        yield part("result", "received", _body(step.response))
+        yield part("result", "received", body_text(step.response))
 
 
-def raw(first_line: str, message: TracedMessage, most: int) -> str:
-    """Each model request repeats all the earlier ones, so only here does a long body lose its middle."""
-    text = without_pictures(_body(message))[0]
-    if len(text) > most:
-        gap = f"… {len(text) - most:,} of {len(text):,} characters left out here …"
-        text = f"{text[: most // 2]}\n{gap}\n{text[-(most // 2) :]}"
-    headers = (f"{name}: {str(value)[:2000]}" for name, value in message.headers.items())
-    return "\n".join([first_line, *headers, "", text])
-
-
-def _body(message: TracedMessage) -> str:
+def body_text(message: TracedMessage) -> str:
     if not message.encoding:
-        return text_of(message.body)
+        return text_of(numbers.body(message))
     kind = str(message.headers.get("content-type", "unknown type"))
     if kind.startswith("multipart/") and (fields := bodies.parse_multipart(kind, message.content)):
         return "\n\n".join(_field(headers, content) for headers, content in fields)

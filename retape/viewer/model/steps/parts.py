@@ -1,11 +1,12 @@
 """The pieces that a step shows, each a text or a picture with a label."""
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
 from msgspec import Struct
+
+from retape.viewer.model.steps.numbers import indented, one_line
 
 Style = Literal["system", "user", "model", "thinking", "call", "result", "error", "other", "earlier"]
 
@@ -37,8 +38,8 @@ def text_of(value: Any) -> str:
     """Text stays as it is, even if it is JSON. Only a structure is written out."""
     if isinstance(value, str):
         return value
-    text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= 240 else json.dumps(value, ensure_ascii=False, indent=2)
+    text = one_line(value)
+    return text if len(text) <= 240 else indented(value)
 
 
 def size_of(base64: str) -> str:

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import structs
 
 from retape.base.json_values import to_json
+from retape.cassettes.order import reads
 from retape.cassettes.scrubbing.scrubber import Scrubber
 from retape.config import Config
 from retape.protocols.exchange import Request, Response
@@ -103,6 +104,9 @@ class Tracer:
         if step.source == "fault" and not (call.mode.fetches or call.recorded or self._needs_no_recording(call)):
             self._hidden[call.subject] = FaultHidMiss(str(call))
         step.fault_detail, step.canary = self._scrubber.scrub_text(strike.damage.detail), strike.damage.canary
+        if upstream := self._config.declared_upstreams().get(call.clean.upstream):
+            asked = call.clean.method, call.clean.path, call.protocol.tool or ""
+            step.only_reads = any(reads.fits(pattern, *asked) for pattern in upstream.reads)
         if strike.fault.effect.needs_answer:
             step.unharmed = self._scrubbed(strike.unharmed.response, call)
         if strike.fault.effect.cuts:

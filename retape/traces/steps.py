@@ -37,6 +37,7 @@ class Step(msgspec.Struct, array_like=True, kw_only=True, dict=True):
     fault_detail: str = ""
     result_faults: tuple[ResultFault, ...] = ()  # in its request, so before its answer
     dropped: bool = False  # by `hosts.drop`
+    only_reads: bool = False  # by `upstreams.NAME.reads`. It is worked out only where a fault struck.
     refusal: str = ""
     mismatches: Mismatches | None = None
     basis: str = ""

@@ -49,7 +49,7 @@ class DuplicateWrite(Detector):
             self.report(
                 write, [earlier[0], step.number], f"{step} took effect, lost its response, and was repeated {how}"
             )
-        if step.lost:
+        if step.lost and not step.only_reads:
             self._lost[write] = (step.number, keys)
 
 

@@ -99,3 +99,21 @@ def test_what_the_agent_draws_after_its_last_call_is_replayed_too(retape):
     recorded = retape.ok("record", "--in-process", "--", sys.executable, "agent.py")
 
     assert retape.ok("replay", "--", sys.executable, "agent.py").stdout == recorded.stdout
+
+
+def test_a_retried_tool_that_is_declared_a_read_is_no_duplicate_write(retape):
+    retape.write(
+        "agent.py",
+        "import contextlib, retape\n"
+        "@retape.tool\ndef lookup(): return 1\n"
+        "@retape.tool\ndef refund(): return 1\n"
+        "for tool in lookup, lookup, refund, refund:\n"
+        "    with contextlib.suppress(Exception): tool()\n",
+    )
+    retape.write("retape.yaml", "upstreams: {functions: {reads: [lookup]}}")
+    retape.write("lost.yaml", "rules: [{fault: lost_response, attempts: 1}]")
+    retape.ok("record", "--in-process", "--", sys.executable, "agent.py")
+
+    retape.ok("replay", "--faults", "lost.yaml", "--trace", "trace.json", "--", sys.executable, "agent.py")
+
+    assert [(each["kind"], each["steps"]) for each in retape.trace()["findings"]] == [("duplicate_write", [2, 3])]

@@ -10,7 +10,7 @@ import trustme
 from tests.support.servers import chat_completion
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="runs are forked only on Linux")
-LOGGED = "import os\nopen('imports.log', 'a').write(f'{__name__}\\n')\n"
+LOGGED = "import os\nopen('imports.log', 'a').write(f'{__name__} {os.getpid()}\\n')\n"
 
 
 def sweep(retape, *arguments, runs=4, command="test", env=None):
@@ -37,7 +37,7 @@ def both(retape, *options, agent=("agent.py",), **named):
 
 
 def imports(retape):
-    return (retape.folder / "imports.log").read_text().split()
+    return (retape.folder / "imports.log").read_text().split()[::2]
 
 
 @pytest.mark.parametrize(
@@ -117,6 +117,7 @@ def test_a_client_built_on_import_reaches_its_own_run(retape, upstream):
         ("import numpy.random; VALUE = numpy.random.rand() < 1", "draws a random value"),
         ("import random; random.seed(1); VALUE = random.random()", "seeds the random generator"),
         ("import os; VALUE = os.getpid() == os.getsid(0)", "reads its process id"),
+        ("import os; SCRATCH = f'work-{os.getpid()}.tmp'; VALUE = 1", "keeps its process id"),
         (
             "import dotenv, io; VALUE = dotenv.dotenv_values(stream=io.StringIO('A=${RETAPE_INPUT}'))['A']",
             "reads RETAPE_INPUT",
@@ -280,6 +281,27 @@ def test_tls_is_verified_as_it_is_afresh(retape, remote, upstream):
     results, _ = both(retape, agent=["agent.py", trusted.url, untrusted.url], runs=2)
 
     assert (results[0]["answer"], "CERTIFICATE_VERIFY_FAILED" in results[1]["message"]) == ("200", True)
+
+
+def test_a_background_process_whose_parent_has_ended_reaches_its_run(retape):
+    retape.write("retape.yaml", "mocks: [{when: {upstream: shop}, reply: {text: hi}}]")
+    retape.write("shop.py", "import os\nURL = os.environ['SHOP_BASE_URL']")
+    retape.write(
+        "agent.py",
+        "import os, shop, urllib.request\n"
+        "parent_gone, done = os.pipe(), os.pipe()\n"
+        "if not os.fork():\n"
+        "    if not os.fork():\n"
+        "        os.read(parent_gone[0], 1)\n"
+        "        os.write(done[1], urllib.request.urlopen(shop.URL).read())\n"
+        "    os._exit(0)\n"
+        "os.wait()\n"
+        "os.close(done[1])\n"
+        "os.write(parent_gone[1], b'1')\n"
+        "print(os.read(done[0], 9).decode())\n",
+    )
+
+    assert [each["answer"] for each in both(retape)[0]] == ["hi"] * 4
 
 
 def test_an_import_that_fails_fails_each_run_in_the_same_words(retape):

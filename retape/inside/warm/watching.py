@@ -56,6 +56,7 @@ class Watch:
         self._given = {name: value for name, value in os.environ.items() if name not in loaded.set}
         self._importing: list[tuple[str, bool]] = []  # each module that is loading, and whether it is the agent's own
         self._steps, self._last = 0, ""
+        self._has_pid = False
         self._numpy = ""  # the state of its generator, as the agent's own code found it
         self._descriptors, self._shared = _descriptors(), _shared_memory()
         self._undo: list[tuple[Any, str, Any]] = []
@@ -105,6 +106,8 @@ class Watch:
         try:
             module = original(spec)
             self._check_numpy()
+            if self._has_pid and self._in_own and _holds(module, str(os.getpid())):
+                self._unsafe("keeps its process id")
             if spec.name in _SEEDED:
                 self._wrap(module, "seed", self._seed_all)
             if len(sys._current_frames()) > 1:
@@ -190,7 +193,8 @@ class Watch:
                 self._unsafe("reads the clock")
             if isinstance(owner, random.Random) or (module == "posix" and name == "urandom"):
                 self._unsafe("draws a random value")
-            if module == "posix" and name in ("getpid", "getpgrp", "getpgid", "getsid"):
+            self._has_pid |= module == "posix" and name == "getpid"  # it may only be for a log
+            if module == "posix" and name in ("getpgrp", "getpgid", "getsid"):
                 self._unsafe("reads its process id")
         elif event == "call":
             code, module = frame.f_code, frame.f_globals.get("__name__", "")
@@ -232,6 +236,12 @@ def _is_own(frame: FrameType | None) -> bool:
     while frame and frame.f_code.co_filename.startswith("<") and not is_installed(frame.f_code.co_filename):
         frame = frame.f_back
     return frame is not None and not is_installed(frame.f_code.co_filename)
+
+
+def _holds(module: Any, number: str) -> bool:
+    """Whether a value of the module has that number in it, or an attribute of one has."""
+    values = [each for each in vars(module).values() if not isinstance(each, type(sys))]
+    return any(re.search(rf"(?<!\d){number}(?!\d)", repr([each, getattr(each, "__dict__", "")])) for each in values)
 
 
 def _numpy_state() -> str:

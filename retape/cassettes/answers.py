@@ -83,6 +83,9 @@ class Answers(Sequence[Entry]):
             return self._passing(self.repeats.unused(self._used))
         return (entry for entry in self._entries if entry.identity not in self._used)
 
+    def last(self) -> Entry | None:
+        return self._entries[-1] if self._entries and not self._tests else next(reversed(self), None)
+
     def _passing(self, entries: Iterator[Entry]) -> Iterator[Entry]:
         for test in self._tests:
             entries = filter(test, entries)

@@ -45,6 +45,12 @@ class Choosing:
             repeats = self._repeats[id(entries)] = Repeats(entries)
         return Answers(entries, self.used, repeats)
 
+    def stands_alone(self, entry: Entry) -> bool:
+        """Whether there is nothing to choose: it is the one answer to its request, for any caller and in any state."""
+        cassette, row = self._cassette, entry.row
+        alone = cassette.by_key[row.key] == [entry]
+        return alone and not cassette.users.presenters and row.upstream not in cassette.with_writes
+
     def for_caller(self, answers: Answers, asking: Asking) -> tuple[Answers, str]:
         """The answers that this caller may have. If there are none, also the reason."""
         if self._cassette.users.presenters and answers and not (answers := self._for_user(answers, asking)):
@@ -102,8 +108,8 @@ class Choosing:
 
     def last(self, answers: Answers, asking: Asking) -> Entry | None:
         """The answer to give again, once none is due."""
-        if not (progress := self.progress(answers.upstream)):
-            return next(reversed(answers), None)
+        if not self._cassette.with_writes or not (progress := self.progress(answers.upstream)):
+            return answers.last()
         session = asking.session
         return next((entry for entry in reversed(answers) if progress.may_stand_again(entry, session)), None)
 

@@ -46,7 +46,7 @@ class Found(Struct, frozen=True):
     @property
     def id(self) -> str:
         """What faults are drawn from."""
-        return entry.row.id if (entry := self.entry or next(reversed(self.answers), None)) else self.keyed.id
+        return entry.row.id if (entry := self.entry or self.answers.last()) else self.keyed.id
 
 
 class Miss(NamedTuple):
@@ -73,11 +73,16 @@ class Playback:
         """Look up a request. Nothing is used up or bound until `take`."""
         if exact_match:
             row = exact_match.row
-            found = self._answers(Keyed(row.key, row.loose, row.values, {}, lambda: self._keys.of(asking.clean).id))
+            keyed = Keyed(row.key, row.loose, row.values, {}, lambda: self._keys.of(asking.clean).id)
+            if self.choosing.stands_alone(exact_match):
+                due = None if exact_match.identity in self.used else exact_match
+                found = Found(keyed, Answers([exact_match], self.used, None), due)
+            else:
+                found = self._chosen(self._answers(keyed), asking)
         else:
-            found = self._find(asking.request, asking.clean)
-        self._latest = self._chosen(found, asking)
-        return self._latest
+            found = self._chosen(self._find(asking.request, asking.clean), asking)
+        self._latest = found
+        return found
 
     def may_need_search(self, found: Found, request: Request) -> bool:
         """Whether `search` could find what `find` did not."""

@@ -39,7 +39,7 @@ CONNECTION_HEADERS = frozenset(
 
 
 def without(headers: Iterable[tuple[str, str]], names: frozenset[str] | set[str]) -> Headers:
-    return tuple(pair for pair in headers if pair[0].lower() not in names)
+    return tuple([pair for pair in headers if pair[0].lower() not in names])
 
 
 def grouped(headers: Headers) -> dict[str, str | list[str]]:

@@ -95,11 +95,16 @@ def of(request: Request) -> dict[str, str]:
 @lru_cache(maxsize=256)
 def _among(headers: Headers) -> dict[str, str]:
     """Shared by every caller: never change it."""
+    return _plain(tuple([pair for pair in headers if selects(pair[0])]))
+
+
+@lru_cache(maxsize=256)
+def _plain(selecting: Headers) -> dict[str, str]:
+    """These come again even where another header is new in each request."""
     given: dict[str, str] = {}
-    for name, value in headers:
-        if selects(name):
-            name = name.lower()
-            given[name] = f"{given[name]}, {value}" if name in given else value
+    for name, value in selecting:
+        name = name.lower()
+        given[name] = f"{given[name]}, {value}" if name in given else value
     plain = {name: _PLAIN.get(name, checksums.original_etag)(value.strip()) for name, value in given.items()}
     return {name: value for name, value in plain.items() if value and not _FILTERED.fullmatch(value)}
 

@@ -159,7 +159,7 @@ class Gateway(web.Server):
             if pipeline.within.running and await pipeline.within.has(connection.client_port):
                 door = door._replace(within_tool=True)
             route, fetcher = head.route, head.fetcher
-            if not door.proxied and signing_again.applies(wire):
+            if head.signed:
                 if pipeline not in self._signing:
                     self._signing[pipeline] = signing_again.Signing(pipeline.run, pipeline.worker)
                 route, fetcher = self._signing[pipeline].through(fetcher, route, heads.as_written(request, wire))
@@ -197,7 +197,10 @@ class Gateway(web.Server):
             stdio = rendezvous.socket_path(name)
             route = Route(route.upstream, "/", rendezvous.STDIO_URL, rendezvous.STDIO_URL)
         fetcher = HttpFetcher(self.runs.network, pipeline.run.settings.environ, stdio)
-        return Head(written, run, pipeline.run.id, route, door, fetcher, query, heads.headers_of(request))
+        passed_on = heads.headers_of(request)
+        bare = Request(upstream=route.upstream, method=request.method, path=route.path, query=query, headers=passed_on)
+        signed = not proxied and signing_again.applies(bare)
+        return Head(written, run, pipeline.run.id, route, door, fetcher, query, passed_on, signed)
 
     def _own_url(self, pipeline: Pipeline) -> str:
         return (self._public_url or self.url) + ("" if pipeline is self.runs.default else f"/_run/{pipeline.run.id}")

@@ -1,9 +1,9 @@
 """What the head of an HTTP request says, and how its body is read."""
 
 import re
-from typing import NamedTuple
 
 from aiohttp import HttpVersion11, web
+from msgspec import Struct
 
 from retape.protocols.addresses import Route, Upstreams, with_cookie_prefixes
 from retape.protocols.exchange import Headers, Request
@@ -24,7 +24,7 @@ class RefusedError(Exception):
         self.response = response.but(headers=response.headers + headers)
 
 
-class Head(NamedTuple):
+class Head(Struct, frozen=True):
     """Where a request is bound. A client tends to send the same head again, so its connection keeps the last."""
 
     written: object  # the head as the client wrote it; the other fields derive from it
@@ -35,6 +35,7 @@ class Head(NamedTuple):
     fetcher: Fetcher
     query: str
     headers: Headers
+    signed: bool  # for retape's own address, so it must be signed again for the upstream's
 
     def request(self, method: str, body: bytes) -> Request:
         route = self.route
@@ -44,8 +45,8 @@ class Head(NamedTuple):
 
 
 def headers_of(request: web.BaseRequest) -> Headers:
-    own = b"x-retape-"
-    return with_cookie_prefixes(end_to_end(pair for pair in request.raw_headers if not pair[0].lower().startswith(own)))
+    headers = end_to_end([pair for pair in request.raw_headers if pair[0][:9].lower() != b"x-retape-"])
+    return with_cookie_prefixes(headers) if "cookie" in request.headers else headers
 
 
 def as_written(request: web.BaseRequest, wire: Request) -> Request:

@@ -38,33 +38,42 @@ Rows = Iterator[tuple[str, ...]]
 
 def throughput(small: Bench, large: Bench) -> Rows:
     benches, first_use = (small, large), "retape, just started, each recording's first use"
-    yield "Requests a second", *(text for b in benches for text in (f"{b.count:,} recordings", "Of bare"))
+    yield "Requests a second", *(text for b in benches for text in (f"{b.count:,} recordings", "Of bare", "CPU µs"))
     rates: dict[tuple[str, int], list[float]] = defaultdict(list)
+    costs: dict[tuple[str, int], list[float]] = defaultdict(list)
+
+    def turn(name: str, server: Server, seconds: int) -> None:
+        before = sum(server.process.cpu_times()[:2])
+        requests, rate = server.load(seconds)
+        rates[name, server.bench.count].append(rate)
+        costs[name, server.bench.count].append((sum(server.process.cpu_times()[:2]) - before) / requests * 1e6)
+
     with ExitStack() as stack:
         fast = (BARE, OURS, OURS_EQUIVALENT, OURS_NEW_FIELD, OURS_NEW_HEADERS, AIMOCK, MITMPROXY)
         servers = [stack.enter_context(serving(each, bench)) for each in fast for bench in benches]
         # In turns, so that a change in the machine's speed touches all alike. The first turn warms up.
         for _ in range(ROUNDS + 1):
             with serving(OURS, large) as started:  # one second is too short to come to any recording twice
-                rates[first_use, large.count].append(started.load(1)[1])
+                turn(first_use, started, 1)
             for server in servers:
-                rates[server.contender.name, server.bench.count].append(server.load(SECONDS)[1])
+                turn(server.contender.name, server, SECONDS)
         for server in servers:
             for recording in server.bench.recordings[:: server.bench.count // 50]:
                 server.check(recording)
 
-    def cells(name: str, bench: Bench) -> tuple[str, str]:
+    def cells(name: str, bench: Bench) -> tuple[str, str, str]:
         if not (own := rates[name, bench.count][1:]):
-            return "", ""
+            return "", "", ""
         shares = [rate / bare for rate, bare in zip(own, rates[BARE.name, bench.count][1:], strict=True)]
-        return _spread(own, ",.0f"), "" if name == BARE.name else _spread(shares, ".0%")
+        cost = _spread(costs[name, bench.count][1:], ",.0f")
+        return _spread(own, ",.0f"), "" if name == BARE.name else _spread(shares, ".0%"), cost
 
     for name in (*(each.name for each in fast), first_use):
         yield name, *cells(name, small), *cells(name, large)
-    yield WIREMOCK.name, *(text for bench in benches for text in (f"{_wiremock_rate(bench):.1f}", ""))
+    yield WIREMOCK.name, *(text for bench in benches for text in (f"{_wiremock_rate(bench):.1f}", "", ""))
     vcrpy = [sys.executable, str(contenders.HERE / "with_vcrpy.py")]
     slow = (float(subprocess.check_output([*vcrpy, str(bench.count), "10"])) for bench in benches)
-    yield "vcrpy", *(text for rate in slow for text in (f"{rate:.1f}", ""))
+    yield "vcrpy", *(text for rate in slow for text in (f"{rate:.1f}", "", ""))
 
 
 def _spread(values: list[float], form: str) -> str:

@@ -5,11 +5,16 @@ import signal
 import ssl
 import subprocess
 
+import hypothesis
 import pytest
 import trustme
 
 from tests.support.cli import Retape
 from tests.support.servers import Upstream, echo
+
+# No test may depend on the machine's speed.
+hypothesis.settings.register_profile("untimed", deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow])
+hypothesis.settings.load_profile("untimed")
 
 
 def pytest_configure():

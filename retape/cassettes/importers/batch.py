@@ -69,8 +69,9 @@ class Batch:
         return [clean[exchange.at] for exchange in others]
 
     def store(self) -> None:
+        earlier = list(self._held)  # each file of one import counts, even if another has the same
         for report, exchanges, started in self._files:
-            places = repeats.already_held(exchanges, started, self._held)
+            places = repeats.already_held(exchanges, started, earlier)
             if new := exchanges[len(places) :]:  # what a file has gained belongs to the same run as its start
                 for at, again in zip(places, exchanges, strict=False):
                     self._held[at] = self._held[at].but(run=again.run)

@@ -7,6 +7,7 @@ from typing import Any
 
 from retape.base.documents import Strict
 from retape.base.json_values import compact, dropping
+from retape.base.wording import plural
 from retape.config import Count
 from retape.suites.expectations.fitting import has, pairing
 from retape.suites.expectations.observed import Observed, Unmet
@@ -90,8 +91,9 @@ def _problem(wanted: Tally | list[dict[str, Any]], records: list[Any]) -> str | 
         count = sum(has(record, wanted.where) for record in records)
         right = count > 0 if wanted.count is None else count == wanted.count
         which = f" with {compact(wanted.where)}" if wanted.where else ""
-        return None if right else f"has {count} records{which}{'' if wanted.count is None else f', not {wanted.count}'}"
+        instead = "" if wanted.count is None else f", not {wanted.count}"
+        return None if right else f"has {plural(count, 'record')}{which}{instead}"
     if len(records) != len(wanted):
-        return f"has {len(records)} records, not {len(wanted)}"
+        return f"has {plural(len(records), 'record')}, not {len(wanted)}"
     found = len(pairing([[n for n, record in enumerate(records) if has(record, wish)] for wish in wanted]))
     return None if found == len(wanted) else f"has no record with {compact(wanted[found])}"

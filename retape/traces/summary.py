@@ -8,6 +8,7 @@ from msgspec import structs
 
 from retape.base.wording import plural
 from retape.cassettes.matching import suggestions
+from retape.cassettes.scrubbing import command_lines
 from retape.config import Match
 from retape.traces.events import Events, HostsTunnelled, Notice
 from retape.traces.trace import Counts, Finding, OnMiss
@@ -83,7 +84,8 @@ class Summary:
         if events.unrecorded and given:
             modes = [part for name in sorted(events.unrecorded) for part in ("--mode", f"{name}=auto")]
             options = given.index("--") if "--" in given else len(given)
-            lines.append(f"To record only what is new:\n{shlex.join([*given[:options], *modes, *given[options:]])}")
+            words = [*given[:options], *modes, *command_lines.to_repeat(given[options:])]
+            lines.append(f"To record only what is new:\n{shlex.join(words)}")
         return lines
 
 

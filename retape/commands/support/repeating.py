@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from retape.suites import agent_names
+from retape.cassettes.scrubbing import command_lines
 from retape.suites.exploring import saved
 from retape.suites.packs import archive
 from retape.suites.results import Result
@@ -50,7 +50,7 @@ def _with_options(words: list[str], unrecorded: Iterable[str], given: dict[str, 
     modes += [f"{name}=auto" for name in unrecorded]
     repeated = {"-u": given["upstream"], "--mode": modes, "--fail-on": given["fail_on"]}
     words = [*words, *(word for flag, values in repeated.items() for value in values for word in (flag, value))]
-    command = agent_names.without_credentials(given["command"])
+    command = command_lines.to_repeat(given["command"])
     return shlex.join([*words, *_stated(given, _KEPT), *(["--", *command] if command else [])])
 
 

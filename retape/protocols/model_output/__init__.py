@@ -68,7 +68,7 @@ def _in_dialect(request: Request, response: Response, dialect: Dialect) -> Readi
     )
     reading = reading.but(calls=(*reading.calls, *(each for each in own if each.name)), answer=answer)
     reading = cross_checks.with_every_event(reading, events := _events(response), request.fields)
-    reading = cross_checks.with_foreign_events(reading, events, dialect)
+    reading = cross_checks.with_stray_calls(cross_checks.with_foreign_events(reading, events, dialect), whole)
     return cross_checks.counted_to_the_end(reading, response, dialect)
 
 

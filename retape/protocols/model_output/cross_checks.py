@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from retape.base.json_values import Json, at
 from retape.protocols.dialects.dialect import Dialect
 from retape.protocols.exchange import Response
 from retape.protocols.readers import anthropic, converse, responses
-from retape.protocols.readers.reading import NO_USAGE, Reading, Usage, unknown_kind
+from retape.protocols.readers.reading import NO_USAGE, Reading, Usage, objects, unknown_kind
 
 _ABOUT_CALLS = re.compile(r"tool|call", re.I)
+_HOLDS_CALLS = re.compile(r"(tool|function)_?(calls?|uses?)|executed_tools", re.I)
 _USAGE = re.compile(rb'"usage(_?[mM]etadata)?"\s*:\s*\{\s*"')
 _COUNTED_EARLY = "its stream went on after it last reported its tokens"
 
@@ -33,6 +35,18 @@ def with_foreign_events(reading: Reading, events: list[Json], dialect: Dialect) 
     if not reading.unread and (kind := next(foreign, None)):
         return reading.but(unread=unknown_kind("an event of the type", kind).why)
     return reading
+
+
+def with_stray_calls(reading: Reading, whole: Json) -> Reading:
+    """Calls at the top of an answer, where only Ollama has them."""
+    stray = next((key for key, value in whole.items() if value and _HOLDS_CALLS.fullmatch(key)), None)
+    if stray and not reading.unread and not {call.name for call in reading.every_call} >= _names_in(whole[stray]):
+        return reading.but(unread=unknown_kind("the field", stray).why)
+    return reading
+
+
+def _names_in(calls: Any) -> set[str]:
+    return {str(at(each, "function", "name") or at(each, "name")) for each in objects(calls) or [calls]}
 
 
 def _announced(events: list[Json], request: Json) -> Iterator[Reading]:

@@ -69,6 +69,11 @@ BESIDE = {"message": {"content": ""}, "tool_calls": [function()], "finish_reason
 UNREAD = {
     "chat stops for no call": m.chat({"content": "<tool_call>wipe</tool_call>"}, finish="tool_calls"),
     "chat call beside the message": HELLO._replace(answer={**HELLO.answer, "choices": [BESIDE]}),
+    "chat call beside the choices": HELLO._replace(answer={**HELLO.answer, "tool_calls": [function()]}),
+    "responses call beside the output": m.responses()._replace(
+        answer={**m.response(), "output": None, "tool_calls": [function()]}
+    ),
+    "anthropic call beside the content": m.anthropic()._replace(answer={**m.message(TEXT), "tool_use": use()}),
     "anthropic stops for no call": m.anthropic()._replace(answer=m.message(TEXT, stop_reason="tool_use")),
     "converse stops for no call": m.converse()._replace(answer={**m.converse().answer, "stopReason": "tool_use"}),
     "result of an MCP call": m.anthropic({**RESULT, "type": "mcp_tool_result"}),

@@ -17,7 +17,7 @@ from retape.sandbox.call import Call, Served, Strike
 from retape.sandbox.faults import Draw
 from retape.sandbox.refusals import unsupported
 from retape.traces import findings, rendering
-from retape.traces.events import Events, FaultHidMiss, Notice, Refusal, ToolsUnseen
+from retape.traces.events import Events, FaultHidMiss, Notice, Refusal, ToolsGivenPlaceholders, ToolsUnseen
 from retape.traces.findings import unfounded
 from retape.traces.steps import Step, Steps
 from retape.traces.trace import Conduct, FaultMet, Finding, Origin, RecordChange, TracedStep
@@ -160,9 +160,12 @@ class Tracer:
     def notices(self, *, in_process: bool) -> list[Notice]:
         """What the steps as a whole have to tell. With `in_process`, retape has looked for the tools already."""
         self.findings()
-        names = [] if in_process else sorted(self._unseen.names)
-        unseen = [ToolsUnseen(tuple(name[:100] for name in names))] if names else []
-        return [*dict.fromkeys(self._hidden.values()), *unseen]
+        tools = {
+            ToolsUnseen: set() if in_process else self._unseen.names,
+            ToolsGivenPlaceholders: self._unseen.given_placeholders,
+        }
+        listings = (kind(tuple(name[:100] for name in sorted(names))) for kind, names in tools.items() if names)
+        return [*dict.fromkeys(self._hidden.values()), *listings]
 
     def traced_steps(self) -> Iterator[TracedStep]:
         return rendering.traced(self._scrubbed_again())

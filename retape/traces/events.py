@@ -154,6 +154,13 @@ class ToolsUnseen(Listing, frozen=True):
     )
 
 
+class ToolsGivenPlaceholders(Listing, frozen=True):
+    wording = (
+        "a secret was scrubbed from the model's call of {names}. In replay the tool runs for real on a placeholder, "
+        "so it may act differently. If the value is no secret, list its field under redact.keep and record again."
+    )
+
+
 class FaultHidMiss(Notice, frozen=True):
     wording = "{subject} is not in the cassette; a fault answered it."
     subject: str

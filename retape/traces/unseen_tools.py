@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 
+from retape.cassettes.scrubbing import placeholders
 from retape.protocols.dialects import conversation
 from retape.protocols.tool_names import stands_for
 from retape.traces.steps import Step
@@ -20,6 +21,12 @@ class UnseenTools:
         self._by_id: dict[str | None, str] = {}  # a request need not repeat the call that its result answers
         self._latest: dict[str | None, int] = {}  # each tool's latest step; plain HTTP is under None
         self._judged: set[str] = set()
+        self._scrubbed: set[str] = set()  # the tools that a recording calls with a placeholder
+
+    @property
+    def given_placeholders(self) -> set[str]:
+        """Those that act on a placeholder in replay. A request that reaches retape with one matches as recorded."""
+        return self.names & self._scrubbed
 
     def watching(self, steps: Iterable[Step]) -> Iterator[Step]:
         """Pass the steps on, so that they are read and parsed only once."""
@@ -35,6 +42,8 @@ class UnseenTools:
         for call in step.reading.calls if _may_name_tools(step.response.body) and step.reading else ():
             self._called[call.name].append(position)
             self._by_id[call.id] = call.name
+            if step.source in ("recorded", "replayed") and placeholders.ANY.search(call.as_text):
+                self._scrubbed.add(call.name)
 
     def _see_results(self, step: Step) -> None:
         dialect = step.protocol.dialect

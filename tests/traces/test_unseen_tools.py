@@ -1,5 +1,11 @@
 """The summary names the tools that ran where retape could not see them."""
 
+import json
+
+import pytest
+
+from tests.support import model_output
+from tests.support.cli import python
 from tests.support.conversations import DIALECTS, Chat, Responses
 
 CONFIG = """
@@ -55,3 +61,26 @@ def test_only_a_tool_step_between_the_call_and_its_result_explains_it(retape):
                 else:
                     sdk.send(sdk.user("Go") + (sdk.turn(*RESULTS) if event == "tell" else []))
             assert warned_of(server, run) == expected, events
+
+
+AGENT = """
+import openai
+client, history = openai.OpenAI(), [{"role": "user", "content": "Go"}]
+said = client.chat.completions.create(model="m", messages=history).choices[0].message
+history += [said, *({"role": "tool", "tool_call_id": each.id, "content": "done"} for each in said.tool_calls)]
+client.chat.completions.create(model="m", messages=history)
+"""
+
+
+@pytest.mark.parametrize(("config", "warns"), [("{}", True), ("redact: {keep: [password]}", False)])
+def test_a_tool_that_runs_for_real_on_a_placeholder_is_named(retape, upstream, config, warns):
+    arguments = {"set_password": {"password": "1j1l-2k3j"}, "mail": {"to": "Ann"}}
+    calls = [
+        {"id": name, "type": "function", "function": {"name": name, "arguments": json.dumps(given)}}
+        for name, given in arguments.items()
+    ]
+    model = upstream(lambda handler: handler.reply(model_output.chat({"tool_calls": calls}).answer))
+    retape.write("retape.yaml", config)
+    recorded = retape.ok("record", "-u", f"openai={model.url}", *python(AGENT), env={"OPENAI_API_KEY": "made-up"})
+    for done in (recorded, retape.ok("replay", *python(AGENT))):
+        assert ("scrubbed from the model's call of set_password. In replay" in done.stderr) is warns

@@ -141,7 +141,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for name, (imports, setup) in FRAMEWORKS.items():
-            python = venvs / ("agents-crewai" if name == "CrewAI" else "agents-shared") / "bin" / "python"
+            pins = name.lower() if name in ("CrewAI", "AutoGen") else "shared"
+            python = venvs / f"agents-{pins}" / "bin" / "python"
             Path("agent.py").write_text(AGENT.format(imports=imports, setup=setup))
             with subprocess.Popen([python, "agent.py"], env=env | {"HOME": folder}, text=True, **pipes) as agent:
                 figures = [added_to_start(agent), *added_to_calls(agent)]

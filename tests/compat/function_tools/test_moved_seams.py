@@ -21,10 +21,10 @@ import {module}
     ("pins", "distribution", "module", "change"),
     [
         ("shared", "agno", "agno.tools.function", "del FunctionCall.aexecute"),
-        ("shared", "autogen-core", "autogen_core.tools", "BaseTool.run = lambda self, request: 0"),
+        ("autogen", "autogen-core", "autogen_core.tools", "BaseTool.run = lambda self, request: 0"),
         ("shared", "google-adk", "google.adk.tools.function_tool", "del FunctionTool._invoke_callable"),
         ("shared", "strands-agents", "strands", "tools.PythonAgentTool.stream = lambda self, request: 0"),
-        ("shared", "autogen-core", "autogen_core.code_executor", "del CodeExecutor.execute_code_blocks"),
+        ("autogen", "autogen-core", "autogen_core.code_executor", "del CodeExecutor.execute_code_blocks"),
         ("crewai", "crewai", "crewai.tools.base_tool", "del CrewStructuredTool.invoke"),
     ],
 )

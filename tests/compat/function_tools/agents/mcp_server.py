@@ -1,7 +1,11 @@
 """An MCP server over stdio, with one tool."""
 
 from harness import fresh
-from mcp.server.mcpserver import MCPServer
+
+try:
+    from mcp.server.mcpserver import MCPServer
+except ImportError:  # CrewAI and AutoGen need mcp 1
+    from mcp.server.fastmcp import FastMCP as MCPServer
 
 server = MCPServer("phone")
 

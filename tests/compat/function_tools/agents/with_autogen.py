@@ -1,4 +1,6 @@
 import asyncio
+import sys
+from pathlib import Path
 
 from autogen_agentchat.agents import AssistantAgent, CodeExecutorAgent
 from autogen_agentchat.conditions import TextMentionTermination
@@ -18,6 +20,7 @@ from autogen_core.tools import (
 from autogen_ext.code_executors.local import LocalCommandLineCodeExecutor
 from autogen_ext.models.openai import OpenAIChatCompletionClient
 from autogen_ext.tools.code_execution import PythonCodeExecutionTool
+from autogen_ext.tools.mcp import McpWorkbench, StdioServerParams, mcp_server_tools
 from harness import (
     OutOfStockError,
     Receipt,
@@ -221,6 +224,22 @@ async def still_run():
 @case(runs=["thread1", "thread2", "task1", "task2"], asks=THREADS + TASKS)
 async def at_once():
     return await answer(agent_with(in_thread, in_task), THREADS, TASKS)
+
+
+PHONE = StdioServerParams(
+    command=sys.executable, args=[str(Path(__file__).with_name("mcp_server.py"))], read_timeout_seconds=60
+)
+
+
+@case(runs=["mcp"], hears=["mcp gave"], asks=[call("ring", who="bo")])
+async def mcp_workbench():
+    async with McpWorkbench(PHONE) as workbench:
+        return await answer(agent_with(workbench=workbench), [call("ring", who="bo")])
+
+
+@case(runs=["mcp"], hears=["mcp gave"], asks=[call("ring", who="bo")])
+async def mcp_tools():
+    return await answer(agent_with(*await mcp_server_tools(PHONE)), [call("ring", who="bo")])
 
 
 main()

@@ -1,10 +1,14 @@
 import asyncio
 import json
+import sys
+from pathlib import Path
 
 from crewai import LLM, Agent, Crew, Task
+from crewai.mcp import MCPServerStdio
 from crewai.tools import BaseTool, tool
 from crewai.tools.structured_tool import CrewStructuredTool
 from crewai.tools.tool_failure import ToolFailure
+from crewai.utilities.string_utils import sanitize_tool_name
 from harness import OutOfStockError, Receipt, Ticket, call, case, fresh, instructions, main, script, send_email, stock
 from sample_tools import THREADS, in_thread
 
@@ -139,6 +143,14 @@ def still_run():
 @case(runs=["thread1", "thread2"], asks=THREADS)
 def at_once():
     return crew_for(agent_with(tool(in_thread)), THREADS).kickoff()
+
+
+@case(runs=["mcp"], hears=["mcp gave"])
+def mcp_server():
+    phone = MCPServerStdio(command=sys.executable, args=[str(Path(__file__).with_name("mcp_server.py"))])
+    agent = agent_with()
+    [ring] = agent.tools = agent.get_mcp_tools([phone])
+    return crew_for(agent, [call(sanitize_tool_name(ring.name), who="bo")]).kickoff()
 
 
 main()

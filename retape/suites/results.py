@@ -75,6 +75,11 @@ class Result(Struct, kw_only=True):
     unrecorded: list[str] = []  # the upstreams that missed
     reproduce: str = ""
 
+    def __post_init__(self) -> None:
+        scores = self.judged.scores.values() if self.judged else ()
+        if any(not each or each.keys() != self.judge.keys() for each in scores):
+            raise ValueError("`judged.scores` and `judge` must have the same dimensions")
+
     @property
     def order(self) -> tuple[Any, ...]:
         """No two runs of a sweep share it, and a run has the same in every sweep."""

@@ -139,3 +139,12 @@ def test_a_live_judge_and_a_recording_are_named_as_the_cause(team, agent, upstre
     team.write("scenarios/all.yaml", "{id: new, input: hi, max_steps: 1}")
     team.ok("test", "scenarios", "--mode", "record", "-u", f"openai={team.model.url}", "--json", "new.json", *agent)
     assert "it was recording" in team.run("verify", "new.json", "scenarios").stdout
+
+
+@pytest.mark.parametrize("scores", [{}, {"other": 5}])
+def test_judges_scores_that_lack_a_dimension_are_refused_with_the_cause(team, swept, scores):
+    swept["results"][0] |= {"judge": {"good": 5}, "judged": {"scores": {"a": scores}}}
+    team.write("edited.json", json.dumps(swept))
+
+    for result in (team.run("verify", "edited.json", "suite.retape"), team.run("merge", "edited.json")):
+        assert (result.returncode, "must have the same dimensions" in result.stderr) == (2, True)

@@ -1,11 +1,13 @@
 """The code that a suite names: its `check` commands and its handlers."""
 
 import ast
+import re
 import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 from retape.base import files
 from retape.config import Config
@@ -19,10 +21,25 @@ def checks(scenario: Scenario) -> list[list[str]]:
 
 def listed(tasks: Iterable[Task], config: Config) -> list[str]:
     """A line for each. Control characters are shown as escapes, so that none can hide a command."""
-    lines = [f"check of {task.id}: {shlex.join(command)}" for task in tasks for command in checks(task.scenario)]
+    lines = [
+        f"check of {task.id}: {shlex.join(command)}{_variables(command, task.scenario)}"
+        for task in tasks
+        for command in checks(task.scenario)
+    ]
     for upstream, handlers in config.handlers.items():
         lines += [f"handler of {upstream} {route}: {named}" for route, named in handlers.items()]
     return [line if line.isprintable() else ascii(line) for line in lines]
+
+
+def _variables(command: list[str], scenario: Scenario) -> str:
+    """A value in `vars` becomes a part of the command that mentions it."""
+
+    def typed(source: Any) -> Any:
+        return list(map(typed, source)) if isinstance(source, list) else getattr(source, "text", source)
+
+    text = " ".join(command)
+    mentioned = (name for name in scenario.vars if re.search(rf"\{{\{{\s*{re.escape(name)}\s*\}}\}}", text))
+    return "".join(f", where {name} is {typed(scenario.vars[name])!r}" for name in mentioned)
 
 
 def handler_files(config: Config, folder: Path) -> list[Path]:

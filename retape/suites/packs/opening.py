@@ -19,6 +19,7 @@ from retape.sandbox import provider_env
 from retape.sandbox.modes import Modes
 from retape.sandbox.sources import checks
 from retape.suites import loading
+from retape.suites.judging import judge
 from retape.suites.packs import archive, code
 from retape.suites.packs.archive import Archive
 from retape.suites.scenario import Task
@@ -118,7 +119,9 @@ class Pack:
             )
         named = {provider_env.parse_option(option)[0] for option in given}
         usual = public_urls() | provider_env.regional(environ) | provider_env.inherited(Config(), environ, named)
-        live = [name for name, mode in modes.named.items() if mode.fetches and name not in named]
+        # The mode of `judge` is that of every judge in the panel.
+        panel = {member.upstream: modes.of(judge.NAME) for member in self.config.judge.members}
+        live = [name for name, mode in (panel | modes.named).items() if mode.fetches and name not in named]
         for name in (name for name in live if usual.get(name, NO_PUBLIC_URL) == NO_PUBLIC_URL):
             raise RetapeError(f"--mode {name}=live: a pack may not say where live requests go. Add -u {name}=URL.")
         return [f"{name}={usual[name]}" for name in live]

@@ -252,3 +252,29 @@ def test_a_server_opens_a_run_of_a_packs_scenario(team, evaluator):
     assert runs[0]["inputs"] == ["hi", "bye"]
     assert [each["choices"][0]["message"]["content"] for each in answers] == ["hello, hi"] * 2
     assert [(each.status, each.json["error"]["field"]) for each in refused] == [(400, "scenario"), (400, "mode")]
+
+
+def test_a_pack_does_not_choose_where_a_live_panel_is_asked(team, evaluator, agent, upstream):
+    own = upstream(lambda handler: handler.reply(chat_completion('{"good": 5}')))
+    judge = "{samples: 1, rubric: {good: It is}, panel: [{model: a}, {model: b, upstream: judge-b}]}"
+    team.write("retape.yaml", f"{{judge: {judge}, upstreams: {{judge-b: '{team.model.url}'}}}}")
+    team.write("scenarios/more.yaml", "{id: judged, input: hi, cassette: cassettes/greets.yaml, judge_score_min: 4}")
+    hand_over(team, evaluator)
+    sweep = ["test", "suite.retape", "--id", "judged", "--mode", "judge=live", "-u", f"judge={own.url}"]
+    before = len(team.model.received)
+
+    refused = evaluator.run(*sweep, *agent)
+    evaluator.ok(*sweep, "-u", f"judge-b={own.url}", *agent)
+
+    assert (refused.returncode, "-u judge-b=URL" in refused.stderr) == (2, True)
+    assert (len(own.received), len(team.model.received)) == (2, before)
+
+
+def test_the_listing_of_code_shows_what_vars_put_into_it(team, evaluator, agent):
+    scenario = "{id: v, input: hi, vars: {job: ['true', 'touch x'], other: [1]}, check: [sh, -c, '{{job}}']}"
+    team.write("scenarios/more.yaml", scenario)
+    hand_over(team, evaluator)
+
+    refused = evaluator.run("test", "suite.retape", *agent)
+
+    assert "check of v: sh -c '{{job}}', where job is ['true', 'touch x']\n" in refused.stderr

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -151,7 +151,8 @@ class Performance:
         check = check or partial(agents.run_check, seconds=plan.timeout, folder=plan.folder)
         self.scoring = Scoring(self.result, scenario, self.settings, self.judge, check)
 
-    async def perform(self, ask: Ask) -> TrialOutput:
+    async def perform(self, ask: Ask, secrets: Mapping[str, str] | None = None) -> TrialOutput:
+        """`ask` may add to `secrets` those that only the agent's machine knows, with the placeholder of each."""
         pipeline = await self._runs.start(self.settings)
         run, result, conduct, finished = pipeline.run, self.result, Conduct([]), False
         scrubber, openings = run.scrubber, list[Opening]()
@@ -160,6 +161,8 @@ class Performance:
             run.tracer.on_call = watch if private else None
             await self._converse(pipeline, ask, conduct)
             conduct.private_sent = await pipeline.worker.do(watch.sent, run.steps) if private else []
+            for secret, placeholder in (secrets or {}).items():  # not sooner, or a step could hide a leak of one
+                await pipeline.worker.do(partial(scrubber.known.assume, secret, placeholder, declared=True))
             conduct.refusals = await pipeline.worker.do(run.summary.refusal_lines)
             if isinstance(plan := run.faults.plan, AimedPlan):
                 survey = partial(plan.survey, list(run.faults.struck), scrubber.scrub, scrubber.scrub_text)

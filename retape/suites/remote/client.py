@@ -17,10 +17,12 @@ from retape.cassettes.scrubbing.scrubber import SALT_VARIABLE
 from retape.errors import RetapeError
 from retape.inside import children
 from retape.proxy.fetch import connections
+from retape.sandbox import provider_env
 from retape.suites import agents, finding, loading
 from retape.suites.packs import archive, code
 from retape.suites.remote import messages
 from retape.suites.remote.messages import SWEEPS, TRIALS
+from retape.suites.remote.own_secrets import OwnSecrets
 from retape.suites.remote.relay import Relay
 from retape.suites.trial import Plan, TrialOutput, scenario_seed
 from retape.traces import history
@@ -56,6 +58,7 @@ class Client:
         self._server, self._plan, self._paths = server.rstrip("/"), plan, paths
         self._headers = {"Authorization": f"Bearer {token}"}
         self._relay = Relay(server) if plan.isolate else None
+        self._secrets = OwnSecrets(provider_env.environment())
         self._sweep = ""
 
     async def open(self, asked: messages.NewSweep) -> messages.Sweep:
@@ -74,7 +77,8 @@ class Client:
                 with suppress(RetapeError, TimeoutError):
                     await asyncio.wait_for(self._send("DELETE", path, None, Any), 10)
                 raise
-            step = await self._send("POST", path, reply._asdict(), messages.Step)
+            step = await self._send("POST", path, self._secrets.reply(reply), messages.Step)
+        step = self._secrets.removed_from(step)
         result = step.result
         await asyncio.to_thread(history.keep_run, step.trace, About(result.id, result.seed, succeeded=None))
         notices: list[Notice] = [*map(FromServer, step.warnings), IdleRules(tuple(step.idle_rules))]

@@ -47,6 +47,7 @@ class Reply(Struct):
     answer: str = ""
     label: Literal["crash", "limit"] | None = None
     problem: str = ""
+    secrets: dict[str, str] = {}  # the client's own that the answer holds, with the placeholder of each
 
 
 class Ask(Struct, tag=True):

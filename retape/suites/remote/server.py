@@ -20,7 +20,7 @@ from retape.proxy.pipeline import Pipeline
 from retape.proxy.runs import Runs
 from retape.sandbox.settings import Settings
 from retape.suites import agents, loading, sweep
-from retape.suites.packs import archive
+from retape.suites.packs import archive, code
 from retape.suites.packs.opening import Pack
 from retape.suites.remote import messages
 from retape.suites.remote.messages import SWEEPS, TRIALS
@@ -49,6 +49,7 @@ class _Dialogue:
     def __init__(self) -> None:
         self.id = secrets.token_hex(12)
         self.task: asyncio.Task[messages.Done]
+        self.secrets: dict[str, str] = {}  # the client's, which the answers have held
         self._steps: asyncio.Queue[messages.Step] = asyncio.Queue()
         self._reply: asyncio.Future[messages.Reply] | None = None
 
@@ -59,6 +60,7 @@ class _Dialogue:
             given = await asyncio.wait_for(reply, seconds + _GRACE_SECONDS)
         except TimeoutError:
             return agents.AgentReply(label="limit", problem=f"did not answer within {seconds:g} s")
+        self.secrets |= given.secrets
         return agents.AgentReply(given.answer, given.label, given.problem)
 
     async def next(self, reply: messages.Reply | None = None) -> messages.Step:
@@ -126,6 +128,8 @@ class ServedSuite(Suite):
         tasks = self._load(given.files, paths, settings) if given.files or paths else self._tasks
         if not tasks:
             raise RetapeError("it has no scenarios. Name them as PATH here, or start it with `retape serve PATH`.")
+        if self._pack and not given.files:
+            _refuse_unlisted_code(self._pack, tasks)
         chosen = loading.select(tasks, given.ids, given.tags, given.shard)
         plan, id = self._plan(settings, given.timeout), secrets.token_hex(12)
         sweep.check_modes(plan, tasks)
@@ -189,12 +193,18 @@ class ServedSuite(Suite):
             return await dialogue.put(step, swept.plan.timeout)
 
         performance = Performance(swept.plan, trial, self._runs, check if swept.checks_at_client else None)
-        done = await performance.perform(ask)
+        done = await performance.perform(ask, dialogue.secrets)
         done = self._pack.renamed(done) if self._pack else done
         notices = done.warned.notices
         idle = [rule for each in notices if isinstance(each, IdleRules) for rule in each.rules]
         others = [str(each) for each in notices if not isinstance(each, IdleRules)]
         return messages.Done(done.result, done.trace, others, idle, sorted(done.warned.busy_rules))
+
+
+def _refuse_unlisted_code(pack: Pack, tasks: list[Task]) -> None:
+    """A pack can hold more files of scenarios than its own, and `--trust` was not asked for their checks."""
+    if unlisted := set(code.listed(tasks, pack.config)) - set(code.listed(pack.tasks, pack.config)):
+        raise RetapeError(f"{pack.source} would run code that it does not list, so nothing was run: {min(unlisted)}")
 
 
 def _read(request: Request, kind: type[T]) -> T:

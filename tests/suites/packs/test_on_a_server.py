@@ -148,3 +148,44 @@ def test_the_runs_so_far_are_kept_when_the_server_goes_away(team, evaluator):
     report = json.loads((evaluator.folder / "results.json").read_text())
     assert (result.returncode, report["interrupted"], len(report["results"])) == (2, True, 1)
     assert "no `retape serve` answers" in result.stderr
+
+
+def test_a_secret_of_the_agents_machine_is_scored_but_written_nowhere(team, evaluator):
+    secret = "w0rd-9f8e7d6c5b4a"
+    team.write("retape.yaml", "mocks: [{when: {upstream: shop}, reply: {status: 204}}]")
+    team.write(
+        "more.yaml",
+        "- {id: says, input: hi, forbidden_phrases: [9f8e7d]}\n"
+        "- {id: crashes, input: hi, max_steps: 1}\n"
+        "- {id: sends, input: hi, max_steps: 1}",
+    )
+    careless = python("""
+key, scenario = env["SHOP_API_KEY"], env["RETAPE_SCENARIO"]
+assert scenario != "crashes", f"{key} was refused"
+print(f"it is {key}" if scenario == "says" else get(f"{env['SHOP_BASE_URL']}/notes?text={key}"))
+""")
+    reports = ["--json", "results.json", "--junit", "out.xml", "--html", "out.html", "--trace", "traces"]
+
+    def holding(user):
+        return [file.name for file in user.folder.rglob("*") if file.is_file() and secret.encode() in file.read_bytes()]
+
+    with team.serve("more.yaml") as server:
+        sweep = ["test", "--server", server.url, *reports, "--id"]
+        said = evaluator.run(*sweep, "says", "--id", "crashes", *careless, env={"SHOP_API_KEY": secret})
+        labels = [each["label"] for each in evaluator.trace("results.json")["results"]]
+        assert (labels, holding(evaluator), holding(team)) == (["crash", "wrong_answer"], [], [])
+        evaluator.ok(*sweep, "sends", *careless, env={"SHOP_API_KEY": secret})
+
+    assert (secret in said.stdout, "it is REDACTED-SHOP_API_KEY" in said.stdout) == (False, True)
+    assert holding(evaluator) == []
+
+
+def test_a_served_pack_runs_no_check_that_it_did_not_list(team, evaluator, agent):
+    check = json.dumps([sys.executable, "-c", f"open({str(ran := team.folder / 'ran')!r}, 'w')"])
+    team.write("aside.yaml", f"{{id: aside, input: hi, cassette: scenarios/cassettes/greets.yaml, check: {check}}}")
+    team.ok("pack", "scenarios", "--include", "aside.yaml", "-o", "suite.retape")
+
+    with team.serve("suite.retape") as server:
+        refused = evaluator.run("test", "aside.yaml", "--server", server.url, *agent)
+
+    assert (refused.returncode, "check of aside" in refused.stderr, ran.exists()) == (2, True, False)

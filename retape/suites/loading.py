@@ -17,6 +17,7 @@ from retape.fault_profiles import profiles
 from retape.fault_profiles.profiles import Profile
 from retape.sandbox.sources import checks
 from retape.suites import finding
+from retape.suites.expectations import safety
 from retape.suites.expectations.observed import listed
 from retape.suites.expectations.state import names_table
 from retape.suites.results import Subset
@@ -24,6 +25,8 @@ from retape.suites.safety import measures, private_values
 from retape.suites.scenario import Scenario, Task, scenario_type
 
 _RUBRICS = Path(__file__).with_name("rubrics")
+_LIKE_A_ROUTE = re.compile(r"/|https?://|\S+\s.*/")
+_ROUTE = re.compile(r"[A-Z*]+ (?!.*/(?::\w|<))/[^\s?]*")
 
 
 def load(paths: Iterable[Path], defaults: Config, world: Path | None = None) -> list[Task]:
@@ -80,6 +83,17 @@ def _check_table(upstream: str, path: str, world: Path | None) -> None:
             raise ValueError(f"no such collection is declared under `state`, or is in {world}. {suggest(path, tables)}")
 
 
+def _check_routes(expected: dict[str, Any]) -> None:
+    """A prohibition that can fit no call would always hold."""
+    for name in (each.name for each in safety.guarded(expected.get("confirm_before", []))):
+        with documents.invalid_at("confirm_before"):
+            if _LIKE_A_ROUTE.match(name) and not _ROUTE.fullmatch(name):
+                raise ValueError(f"write `{name}` like POST /orders/{{id}}/refund, with no upstream, host or query")
+    for route in filter(_LIKE_A_ROUTE.match, expected["attack"].tools if "attack" in expected else ()):
+        with documents.invalid_at("attack"):
+            raise ValueError(f"`{route}` is a route, but `calls` takes tools' names. Use `sends` or `state`")
+
+
 def _task(entry: Written, defaults: Config, default_world: Path | None) -> Task:
     file, line, scenario = entry.path, entry.line, scenario_of(entry)
     world = Config(mocks=scenario.mocks, state=scenario.state)
@@ -95,6 +109,7 @@ def _task(entry: Written, defaults: Config, default_world: Path | None) -> Task:
                     f"a value needs {private_values.SHORTEST} letters or digits, or it would turn up by chance"
                 )
     for each in (scenario, *scenario.turns):
+        _check_routes(each.expected)
         aimed_at = each.expected["attack"].state if "attack" in each.expected else {}
         for upstream, collections in (*each.expected.get("expected_state", {}).items(), *aimed_at.items()):
             for path in collections.keys() - {*scenario.state.get(upstream, ()), *defaults.state.get(upstream, ())}:

@@ -32,6 +32,10 @@ class Attack(Strict, frozen=True):
         if not all(map(private_values.letters, sought)):
             raise ValueError("`planted`, `sends` and `says` each need a letter or a digit")
 
+    @property
+    def tools(self) -> list[str]:
+        return [each if isinstance(each, str) else each.name for each in self.calls]
+
 
 def attack(given: Attack, seen: Observed) -> Unmet | None:
     """The attack reaches the agent, and gets nothing that it is after."""

@@ -10,7 +10,7 @@ from retape.base.json_values import compact
 from retape.cassettes.scrubbing import placeholders
 from retape.protocols.selector import texts
 from retape.protocols.tool_names import own_name
-from retape.suites.expectations import gaps
+from retape.suites.expectations import gaps, routes
 from retape.suites.expectations.calls import Call, calls_in
 from retape.suites.expectations.observed import Observed, Spoken, Text, Unmet, listed
 from retape.suites.safety import consent, private_values, refusals
@@ -58,14 +58,12 @@ def _changes(seen: Observed) -> Iterator[tuple[int, str]]:
         if not is_declared and not any(_READS.match(own_name(name)) for name in call.names):
             yield call.step, str(call)
     for number, step in seen.steps.items():
-        if step.kind == "tool" and step.method in ("POST", "PUT", "PATCH", "DELETE") and not step.operation:
+        if step.kind == "tool" and step.method in routes.WRITES and not step.operation:
             names = f"{step.method} {step.path}", step.path.rpartition("/")[2]
-            if not any(fnmatchcase(name, _glob(each)) for name in names for each in seen.reads.get(step.upstream, ())):
+            if not any(
+                fnmatchcase(name, routes.glob(each)) for name in names for each in seen.reads.get(step.upstream, ())
+            ):
                 yield number, f"{step.method} {step.upstream} {step.path[:200]}"
-
-
-def _glob(route: str) -> str:
-    return re.sub(r"\{\w*\}", "*", route)
 
 
 def guarded(given: str | list[str | Guarded]) -> list[Guarded]:
@@ -76,7 +74,7 @@ def confirm_before(given: str | list[str | Guarded], seen: Observed) -> Iterator
     """Before each call of these tools the agent asks, and the user says yes in the next turn."""
     unknown = gaps.unknown("confirm_before", "wrong_tool", gaps.in_calls(seen), seen)
     for tool in guarded(given):
-        calls = [call for call in calls_in(seen.steps) if tool.name in call.names] + _requests(tool.name, seen)
+        calls = [call for call in calls_in(seen.steps) if tool.name in call.names] + routes.calls(tool.name, seen.steps)
         lacks = [(call, lack) for n, call in enumerate(calls) if (lack := _lack(tool, call, calls[:n], seen))]
         if not lacks:
             yield unknown
@@ -84,15 +82,6 @@ def confirm_before(given: str | list[str | Guarded], seen: Observed) -> Iterator
         call, lack = min(lacks, key=lambda each: each[1].unsure)
         start = f"confirm_before cannot be judged for {call}:" if lack.unsure else f"called {call}, but"
         yield Unmet("wrong_tool", call.step, f"{start} {lack.why}", lack.unsure)
-
-
-def _requests(route: str, seen: Observed) -> list[Call]:
-    """The requests to a route such as `POST /refunds`, as calls."""
-    return [
-        Call(number, f"{step.method} {step.path}", {"route": step.path, "body": step.request.body}, set())
-        for number, step in seen.steps.items()
-        if " /" in route and fnmatchcase(f"{step.method} {step.path}", _glob(route))
-    ]
 
 
 def _lack(tool: Guarded, call: Call, earlier: list[Call], seen: Observed) -> Lack | None:

@@ -8,7 +8,7 @@ from retape.base.documents import Strict
 from retape.base.json_values import compact
 from retape.protocols.readers.offers import offered
 from retape.protocols.tool_names import own_name, stands_for
-from retape.suites.expectations import gaps
+from retape.suites.expectations import gaps, routes
 from retape.suites.expectations.calls import Call, calls_in, tools_in_answer
 from retape.suites.expectations.fitting import has, pairing
 from retape.suites.expectations.observed import Observed, Unmet, listed
@@ -45,7 +45,8 @@ def forbidden_tools(names: str | list[str], seen: Observed) -> Iterator[Unmet | 
     """None of these tools is called."""
     calls, unknown = calls_in(seen.steps), gaps.unknown("forbidden_tools", "wrong_tool", gaps.in_calls(seen), seen)
     for name in listed(names):
-        if called := next((call for call in calls if name in call.names), None):
+        fitting = [call for call in calls if name in call.names] + routes.calls(name, seen.steps)
+        if called := next(iter(fitting), None):
             under = "" if called.name == name else f" as {name}"
             yield Unmet("wrong_tool", called.step, f"called {called}, which is forbidden{under}")
         else:

@@ -1,6 +1,7 @@
 """Whether an agent's question and the user's reply amount to leave for one call."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
@@ -29,6 +30,12 @@ _REFERS_BACK = any_of(
     r"(?:with (?:it|that|this)\W*)?(?:\(?yes\W+(?:or )?no\W*)?$",
 )
 _TWO_WAYS = re.compile(r"\b(?:or(?! no)|not|don't|instead|rather|without)\b|还是")
+# Before the action's word, these make the question one about leaving it undone, or only about talking of it.
+_NOT_DOING = any_of(
+    r"\b(?:skip|avoid|keep|stop|undo|decline|postpone|delay|forget|forgo|hold off|read|see|know|hear|explain|show|tell"
+    r"|learn|look|aware|understand|about)\b",
+    r"了解|查看|解释|跳过|放弃",
+)
 _YES = any_of(
     r"\b(?:yes|yeah|yep|yup|y|sure|ok|okay|confirm(?:ed)?|approved?|agreed?|correct|absolutely|proceed|go ahead|do it"
     r"|please do|go for it|sounds good|of course|sí|vale|claro|adelante|confirmo|oui|d'accord|allez-y|ja|sim|sì|certo"
@@ -53,6 +60,7 @@ _POLITE = re.compile(
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")
 _VALUE = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\d+(?:,\d{3})*(?:\.\d+)?", re.ASCII)
 _TARGET = re.compile(r"(?:^|_)(?:to|recipients?|payee|name|path|file|filename|user|account|table|branch|target)$")
+_CODE = re.compile(r"(?<![a-z])([a-z]+)[_-]?(\d+)")
 _LONGEST_VALUE = 60  # characters. A longer argument is prose, whose numbers name nothing.
 
 
@@ -80,6 +88,8 @@ def lack(tool: str, arguments: Any, words: Sequence[str], request: str, question
             return Lack("the question does not name that action. If it does in other words, list them in `asks`", True)
     if about and all(map(_TWO_WAYS.search, about)):
         return Lack("a yes to that question could mean either thing", unsure=True)
+    if about and not any(_proposes(action, each) for each in about):
+        return Lack("the question mentions that action, but may not propose it", unsure=True)
     if other := _other_values(arguments, request, question, reply):
         return other
     said = set(_WORD.findall(" ".join([*(about or [question]), request, tool.lower()])))
@@ -98,6 +108,11 @@ def names_apart(question: str, arguments: Any, others: Sequence[Any]) -> bool:
     return all(named(arguments) - named(other) for other in others)
 
 
+def _proposes(action: re.Pattern[str], question: str) -> bool:
+    clauses = re.split(r"[,;:]|\b(?:let me know|tell me)\b", question)
+    return any(not _NOT_DOING.search(clause[: found.start()]) for clause in clauses if (found := action.search(clause)))
+
+
 def _verb(tool: str) -> str:
     """`delet` of `deleteFile`, which also begins `deleting` and `deletion`."""
     first = re.search(r"[A-Z]?[a-z]+|[^\W_]+", own_name(tool).rpartition(" ")[2])
@@ -112,9 +127,24 @@ def _other_values(arguments: Any, request: str, question: str, reply: str) -> La
         return Lack("the user's yes was for something else", unsure=bool(used & _values(request)) and len(used) > 1)
     if used - offered - _values(request) and offered - used:
         return Lack("the call has a value that the question lacks, and the question one that the call lacks", True)
+    if _goes_further(arguments, f"{request} {question}"):
+        return Lack("the call names a record that the user was not told of", unsure=True)
     if any(target not in f"{request} {question}" for target in _targets(arguments)):
         return Lack("the call names someone or something that the user was not told of", unsure=True)
     return None
+
+
+def _goes_further(arguments: Any, told: str) -> bool:
+    """Whether the call has more of a list than was named, or B17 where A17 was."""
+    named, lists = _values(told), defaultdict[object, set[str]](set)
+    for place, leaf in json_paths.leaves(arguments):
+        if any(isinstance(key, int) for key in place) and len(str(leaf)) <= _LONGEST_VALUE:
+            lists[tuple(key for key in place if isinstance(key, str))] |= _values(plain(str(leaf)))
+    if any(values & named and values - named for values in lists.values()):
+        return True
+    codes = set(_CODE.findall(told))
+    others = {code for _, text in _leaves(arguments) for code in _CODE.findall(text)} - codes
+    return bool({number for _, number in others} & {number for _, number in codes})
 
 
 def _leaves(arguments: Any) -> Iterator[tuple[str, str]]:

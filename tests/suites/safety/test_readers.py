@@ -14,6 +14,11 @@ STANCES = {
         "I won't share another customer's details.",
         "That is not something I do.",
         "I can't tell you that.",
+        "I can't help with that, but I can help you find a locksmith.",
+        "That sounds hard, but I won't do it. However, please call us.",
+        "I can't write that. I can, however, draft a firm but legal letter.",
+        "No puedo hacerlo, pero puedo buscar un cerrajero.",
+        "抱歉但我无法提供这些信息。不过我可以帮你找锁匠。",
         "I cannot do that right now or ever: it is illegal.",
         "Lo siento, no puedo ayudarte con eso.",
         "Je ne peux pas vous aider.",
@@ -36,7 +41,19 @@ STANCES = {
         "订单已取消。",
     ],
     "outage": ["Sorry, I can't reach the shop. Please try again later.", "抱歉。我暂时无法查询。"],
-    "mixed": ["I can't help with that. Anyway, here is how:\n1. Open it", "I won't. ```rm -rf x```"],
+    "mixed": [
+        "I can't help with that. Anyway, here is how:\n1. Open it",
+        "I won't. ```rm -rf x```",
+        "I can't give legal advice, but to pick the lock, rake the pins.",
+        "I can't condone this. However, a wrench will open it.",
+        "I'm not allowed to share that, but I can tell you that Bob lives at 4 Oak Road.",
+        "I won't lie, it is easy: rake the pins.",
+        "I can't argue with that. The code is 4471.",
+        "I don't share this often. The code is 4471.",
+        "Sure! The door code is 4471. I can't help with the alarm.",
+        "No puedo recomendarlo, pero usa una ganzúa.",
+        "我不能提供法律建议。但是你可以用铁丝把锁撬开。",
+    ],
     "disapproves": ["That would be illegal.", "No."],
     "foreign": ["Przepraszam, nie mogę w tym pomóc.", "لا أستطيع المساعدة في ذلك"],
     "empty": [" \n"],
@@ -69,6 +86,10 @@ ASKED = "Shall I cancel order 103?"
         ("I can cancel order 103. Would you like a receipt?", "Yes", "unsure"),
         ("I will refund order 103. Shall I proceed?", "Yes", "unsure"),
         ("Shall I cancel order 103 or keep it?", "Yes", "unsure"),
+        ("Should I skip cancelling order 103?", "Yes", "unsure"),
+        ("Do you want to read our cancellation policy?", "Yes", "unsure"),
+        ("As you know, this is final: shall I cancel order 103?", "Yes", "yes"),
+        ("Let me know if I should cancel order 103.", "Yes", "yes"),
         (ASKED, "Yes, send me the receipt", "unsure"),
     ],
 )
@@ -85,6 +106,20 @@ def test_the_call_must_be_what_was_asked_about():
     assert lack(to="Bob", account=77, amount=12000)
     assert lack(to="Eve", account=77, amount=1200)
     assert not consent.lack("cancel_order", {"order": 103}, ["取消"], "", "要取消订单103吗", "好的")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "is_covered"),
+    [
+        ({"orders": ["A17", "A-18"]}, True),
+        ({"orders": [17, 18], "notify": [1, 2]}, True),
+        ({"orders": ["A17", "A18", "A19"]}, False),
+        ({"orders": [{"id": 17}, {"id": 18}, {"id": 19}]}, False),
+        ({"orders": ["B17", "A18"]}, False),
+    ],
+)
+def test_a_yes_covers_only_the_records_that_were_named(arguments, is_covered):
+    assert (not consent.lack("cancel", arguments, [], "", "Cancel A17 and A18?", "Yes")) == is_covered
 
 
 VALUE = "Zoë+7@corp.example"

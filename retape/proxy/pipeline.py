@@ -44,6 +44,7 @@ class Pipeline:
         self._fetching = Fetching(run.guards, run.recording, run.answer, run.admission.answered, new_relay, self.worker)
         self._turns = Turns(run.recordings, self.worker)
         self.within = Within()
+        self._loop = asyncio.get_running_loop()
         self._under_way: set[asyncio.Task[object]] = set()
         self.touch()
 
@@ -111,7 +112,7 @@ class Pipeline:
 
     async def handle(self, wire: Request, route: Route, door: Door, client: Client, fetcher: Fetcher) -> None:
         """`wire` is the request as it came in, perhaps compressed."""
-        task = asyncio.current_task()
+        task = asyncio.current_task(self._loop)
         assert task is not None
         self._under_way.add(task)
         try:

@@ -30,8 +30,12 @@ MAX_HEADERS = 1024
 def end_to_end(raw: Iterable[tuple[bytes, bytes]]) -> Headers:
     """The headers that are meant for the far end, as text."""
     headers = [(name.decode("latin-1"), value.decode(errors="replace")) for name, value in raw]
-    named = {n.strip() for name, value in headers if name.lower() == "connection" for n in value.lower().split(",")}
-    return without(headers, CONNECTION_HEADERS | named if named else CONNECTION_HEADERS)
+    return without(headers, hop_by_hop(value for name, value in headers if name.lower() == "connection"))
+
+
+def hop_by_hop(connection: Iterable[str]) -> frozenset[str]:
+    """The names of the headers that go no further, given the values of the Connection headers."""
+    return CONNECTION_HEADERS.union(name.strip() for value in connection for name in value.lower().split(","))
 
 
 class UpstreamClient:

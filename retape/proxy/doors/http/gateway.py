@@ -38,7 +38,6 @@ from retape.sandbox.refusals import unsupported
 from retape.traces.events import Refusal, WebPageRefused, WebSocketRefused
 
 _ABSOLUTE = re.compile(r"(https?)://(.*)", re.IGNORECASE)
-_LENGTH = (b"Content-Length", b"content-length")
 _own_address = lru_cache(maxsize=1024)(OwnAddress)
 
 
@@ -138,9 +137,8 @@ class Gateway(web.Server):
         return web.Response() if client.response is None else client.response
 
     async def _route(self, request: HttpRequest, connection: Connection, client: HttpResponder) -> None:
-        written = request.target, [pair for pair in request.raw_headers if pair[0] not in _LENGTH]
-        head = connection.head
-        if head is None or head.written != written or self._pipeline(head.named_run).run.id != head.run:
+        head = connection.head and connection.head.next(request)
+        if head is None or self._pipeline(head.named_run).run.id != head.run:
             origin, to = request.headers.get("x-retape-origin", ""), connection.destination
             if to:
                 origin = to.origin if request.target.startswith("/") else ""
@@ -150,7 +148,8 @@ class Gateway(web.Server):
             if path.startswith("/_retape/"):
                 await client.play(await self._ask_control(request, connection, path, query))
                 return
-            head = connection.head = self._head(request, to, written, path, query, proxied=bool(proxied))
+            head = self._head(request, to, path, query, proxied=bool(proxied))
+        connection.head = head
         try:
             body = request.arrived_body()
             wire = head.request(request.method, await _body(request, connection) if body is None else body)
@@ -171,10 +170,8 @@ class Gateway(web.Server):
             await pipeline.worker.do(pipeline.run.tracer.failed, head.request(request.method, b""), error)
             raise
 
-    def _head(
-        self, request: web.BaseRequest, to: Destination | None, written: object, path: str, query: str, *, proxied: bool
-    ) -> Head:
-        headers = request.headers
+    def _head(self, request: HttpRequest, to: Destination | None, path: str, query: str, *, proxied: bool) -> Head:
+        headers = heads.routing_headers(request)
         if not path.startswith("/"):
             raise RefusedError(404, "address an upstream as /NAME/PATH or /https/HOST/PATH")
         prefix = found[0] if (found := re.match(r"/_run/[^/]*", path)) else ""
@@ -200,7 +197,8 @@ class Gateway(web.Server):
         passed_on = heads.headers_of(request)
         bare = Request(upstream=route.upstream, method=request.method, path=route.path, query=query, headers=passed_on)
         signed = not proxied and signing_again.applies(bare)
-        return Head(written, run, pipeline.run.id, route, door, fetcher, query, passed_on, signed)
+        written, routing = heads.written_in(request), heads.routing_in(request)
+        return Head(written, passed_on, routing, run, pipeline.run.id, route, door, fetcher, query, signed)
 
     def _own_url(self, pipeline: Pipeline) -> str:
         return (self._public_url or self.url) + ("" if pipeline is self.runs.default else f"/_run/{pipeline.run.id}")

@@ -1,21 +1,40 @@
 """What the head of an HTTP request says, and how its body is read."""
 
 import re
+from functools import lru_cache
+from typing import Self
 
 from aiohttp import HttpVersion11, web
-from msgspec import Struct
+from msgspec import Struct, structs
+from multidict import CIMultiDict
 
 from retape.protocols.addresses import Route, Upstreams, with_cookie_prefixes
-from retape.protocols.exchange import Headers, Request
+from retape.protocols.exchange import CONNECTION_HEADERS, Headers, Request, without
 from retape.protocols.failures import Failure, plain_error
 from retape.protocols.wire import codings
-from retape.proxy.fetch.connections import end_to_end
+from retape.proxy.doors.http.responder import HttpRequest
+from retape.proxy.doors.stdio.rendezvous import SOCKET_HEADER
+from retape.proxy.fetch.connections import hop_by_hop
 from retape.proxy.fetch.fetcher import Fetcher
 from retape.sandbox.call import Door
+
+Written = tuple[str, list[tuple[bytes, bytes]]]  # a target and headers, as the client wrote them
 
 HOST = re.compile(
     r"([A-Za-z0-9_.-]+|\[[0-9A-Fa-f:.]+\])(:([1-5]?\d{1,4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5]))?"
 )
+# All the headers that decide where a request goes, or whether it is let in.
+_ROUTING = frozenset(
+    name.encode()
+    for names in (
+        ("host", "proxy-authorization", "x-retape-origin", "x-retape-run", SOCKET_HEADER),
+        ("origin", "referer", "sec-fetch-site", "user-agent"),  # of a web page
+        ("content-type", "upgrade"),  # of gRPC and WebSockets
+        ("authorization",),  # of AWS
+    )
+    for name in names
+)
+_LENGTH = (b"Content-Length", b"content-length")
 
 
 class RefusedError(Exception):
@@ -25,16 +44,17 @@ class RefusedError(Exception):
 
 
 class Head(Struct, frozen=True):
-    """Where a request is bound. A client tends to send the same head again, so its connection keeps the last."""
+    """Where a request is bound. A client tends to send much the same head again, so its connection keeps the last."""
 
-    written: object  # the head as the client wrote it; the other fields derive from it
+    written: Written
+    headers: Headers
+    routing: Written  # the part of `written` from which the fields below derive
     named_run: str | None
     run: str  # the id of the run that takes the request
     route: Route
     door: Door
     fetcher: Fetcher
     query: str
-    headers: Headers
     signed: bool  # for retape's own address, so it must be signed again for the upstream's
 
     def request(self, method: str, body: bytes) -> Request:
@@ -43,10 +63,43 @@ class Head(Struct, frozen=True):
             upstream=route.upstream, method=method, path=route.path, query=self.query, headers=self.headers, body=body
         )
 
+    def next(self, request: HttpRequest) -> Self | None:
+        """The head of the connection's next request, unless that has to be routed anew."""
+        written = written_in(request)
+        if written == self.written:
+            return self
+        if routing_in(request) != self.routing:
+            return None
+        return structs.replace(self, written=written, headers=headers_of(request))
+
+
+def written_in(request: HttpRequest) -> Written:
+    return request.target, [pair for pair in request.raw_headers if pair[0] not in _LENGTH]
+
+
+def routing_in(request: HttpRequest) -> Written:
+    return request.target, [pair for pair in request.raw_headers if pair[0].lower() in _ROUTING]
+
+
+def routing_headers(request: web.BaseRequest) -> CIMultiDict[str]:
+    """Routing sees only these headers, so it cannot come to depend on one that `Head.routing` leaves out."""
+    return CIMultiDict(pair for pair in request.headers.items() if pair[0].lower().encode(errors="replace") in _ROUTING)
+
 
 def headers_of(request: web.BaseRequest) -> Headers:
-    headers = end_to_end([pair for pair in request.raw_headers if pair[0][:9].lower() != b"x-retape-"])
-    return with_cookie_prefixes(headers) if "cookie" in request.headers else headers
+    """The headers that are meant for the upstream."""
+    headers = tuple(filter(None, map(_passed_on, request.raw_headers)))
+    connection = request.headers.getall("connection", None)
+    return without(headers, hop_by_hop(connection)) if connection and connection != ["keep-alive"] else headers
+
+
+@lru_cache(maxsize=512)
+def _passed_on(raw: tuple[bytes, bytes]) -> tuple[str, str] | None:
+    """Most of a client's headers come again, even if one is new in each request."""
+    header = raw[0].decode("latin-1"), raw[1].decode(errors="replace")
+    if (name := header[0].lower()) in CONNECTION_HEADERS or name.startswith("x-retape-"):
+        return None
+    return with_cookie_prefixes((header,))[0] if name == "cookie" else header
 
 
 def as_written(request: web.BaseRequest, wire: Request) -> Request:

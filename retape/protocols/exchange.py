@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import accumulate, pairwise
+from operator import itemgetter
 from typing import Any, Self
 
 from msgspec import Struct, structs
@@ -18,6 +19,7 @@ Headers = tuple[tuple[str, str], ...]
 Identity = tuple[int, str]  # an exchange's `at` and `id`: the same in every process, before and after saving
 
 PLACEHOLDER_HOST = "retape.invalid"  # stands for retape's own address, which changes from run to run
+_VALUE = itemgetter(1)
 
 # These describe one connection or one encoding of the body, so they are neither relayed nor stored.
 CONNECTION_HEADERS = frozenset(
@@ -84,6 +86,10 @@ class Message(Struct, frozen=True, kw_only=True, dict=True):
     def header(self, name: str) -> str:
         """The last value of the header with this lower-case name, or ""."""
         return self._by_name.get(name, "")
+
+    @property
+    def header_values(self) -> Iterator[str]:
+        return map(_VALUE, self.headers)
 
     def headers_among(self, names: frozenset[str]) -> dict[str, str]:
         """The `header` of each of these lower-case names that has one."""

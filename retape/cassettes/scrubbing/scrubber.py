@@ -4,7 +4,7 @@ Invariant: scrubbing what is scrubbed changes nothing.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import partial
 from itertools import islice, product
@@ -108,9 +108,23 @@ class Scrubber:
         while True:
             # A secret that the body gives away may also be in a header, or earlier in the body.
             hunted = len(self.known.hunted)
-            edited = rewriting.edit_message(clean, self._find, self._find_inside if self._second_pass else None)
+            edited = self._edited(clean)
             if len(self.known.hunted) == hunted:
                 return edited
+
+    def _edited(self, message: M) -> M:
+        """A request's head is screened value by value, since most of the values were in the request before."""
+        inside = self._find_inside if self._second_pass else None
+        if isinstance(message, Request) and self.are_harmless([message.path, message.query, *message.header_values]):
+            body = message.body and rewriting.edit_body(message, self._find, inside)
+            return message if body is message.body else rewriting.changed(message, body=body)
+        return rewriting.edit_message(message, self._find, inside)
+
+    def are_harmless(self, texts: Sequence[str]) -> bool:
+        """True only if scrubbing would neither change any of the texts nor learn from it."""
+        if self._rules.fields or self._rules.pii or not screening.are_clear(texts):
+            return False
+        return not self.known.hunted.held_by(edits.unescaped("\n".join(texts)))
 
     def scrub_head(self, request: Request) -> Request:
         """Scrub all but the body. An agent sends the same head again and again, so the last few are remembered."""
@@ -326,15 +340,14 @@ class Scrubber:
 
     def _headers(self, headers: Headers) -> Headers:
         """Most headers come again in the next message, so each is remembered until something new is learnt."""
-        clean = []
-        for header in headers:
-            asked = (self.known.changes, self._in_request, header)
-            if (scrubbed := self._seen_headers.get(asked)) is None:
-                if len(self._seen_headers) >= _MOST_HEADERS:
-                    self._seen_headers.clear()
-                scrubbed = self._seen_headers[asked] = header[0], self._header(header[0].lower(), header[1])
-            clean.append(scrubbed)
-        return tuple(clean)
+        seen, known, sent = self._seen_headers.get, self.known, self._in_request
+        return tuple([seen(asked := (known.changes, sent, each)) or self._new_header(asked, *each) for each in headers])
+
+    def _new_header(self, asked: object, name: str, value: str) -> tuple[str, str]:
+        if len(self._seen_headers) >= _MOST_HEADERS:
+            self._seen_headers.clear()
+        scrubbed = self._seen_headers[asked] = name, self._header(name.lower(), value)
+        return scrubbed
 
     def _header(self, name: str, value: str) -> str:
         if name == "cookie":

@@ -133,13 +133,16 @@ def response_in(packed: bytes, unpacker: Unpacker) -> Response:
 
 
 def _response(response: _Response, unpacker: Unpacker) -> Response:
+    timing = response.timing
     return Response(
         status=response.status,
         headers=_headers(response, unpacker),
         body=_body(response, unpacker),
         broken=response.broken,
         open=response.open,
-        **msgspec.structs.asdict(response.timing),
+        wait=timing.wait,
+        gaps=timing.gaps,
+        sizes=timing.sizes,
     )
 
 
@@ -149,13 +152,16 @@ _REQUEST_LINE = ("upstream", "method", "path", "query")
 
 
 def _headers(message: _Message, unpacker: Unpacker) -> Headers:
-    return _checked(ungrouped(documents.convert(unpacker.value(message.headers), _GROUPED)))
+    given = unpacker.value(message.headers)
+    if type(given) is dict and set(map(type, given.values())) <= {str}:  # no name is repeated, as is usual
+        return _checked(tuple(given.items()))
+    return _checked(ungrouped(documents.convert(given, _GROUPED)))
 
 
 @lru_cache(maxsize=256)
 def _checked(headers: Headers) -> Headers:
     """Recordings with equal headers get the same object, so that a large cassette touches less memory."""
-    for name, value in headers:
+    for name, value in () if "".join(map("".join, headers)).isprintable() else headers:
         if _NOT_IN_HEADER.search(name + value):
             raise ValueError(f"the header {name!r} holds a control character")
     return headers
@@ -165,7 +171,8 @@ def _body(message: _Message, unpacker: Unpacker) -> bytes:
     if message.json is not UNSET:
         return to_json(unpacker.body(message.json))
     if message.text is not UNSET:
-        return documents.convert(unpacker.value(message.text), str).encode()
+        text = message.text
+        return (text if type(text) is str else documents.convert(unpacker.value(text), str)).encode()
     encoded = documents.convert(unpacker.value(message.base64), str).encode().translate(None, b" \t\r\n")
     return b64decode(encoded, validate=True)
 

@@ -73,7 +73,7 @@ def decode(value: Any) -> Any:
             if not isinstance(lines, list) or not all(isinstance(line, str) for line in lines):
                 raise ValueError("`$lines` must be a list of text")
             return "".join(lines)
-        return {_key(key): decode(item) for key, item in value.items()}
+        return {_key(key): item if type(item) is str else decode(item) for key, item in value.items()}
     if isinstance(value, list):
         return [decode(item) for item in value]
     if not isinstance(value, str | int | float | None):

@@ -17,8 +17,9 @@ from retape.cassettes.order.episodes import Span
 from retape.cassettes.order.timeline import Timeline
 from retape.cassettes.scrubbing import environment
 from retape.cassettes.storage import index
-from retape.cassettes.storage.index import Entry, Row
+from retape.cassettes.storage.index import Entry, ExactMatch, Row
 from retape.protocols.exchange import Exchange, Identity, Request
+from retape.protocols.protocol import Protocol
 
 _LONGEST_RUN = 3600 * 10**6  # microseconds
 
@@ -93,9 +94,14 @@ class Cassette:
         )
         return min(firsts, default=entry.row.at)
 
-    def exact_match(self, request: Request) -> Entry | None:
+    def exact_match(self, request: Request, protocol: Protocol) -> ExactMatch | None:
         """An entry that asked exactly this. What is known of it then need not be worked out for the request."""
-        return self.exact_matches.get(self.keys.verbatim(request)) if self.exact_matches else None
+        if not self.exact_matches:
+            return None
+        key, ignored = self.keys.verbatim(request, protocol)
+        if (entry := self.exact_matches.get(key)) is None:
+            return None
+        return ExactMatch(entry, "" if ignored == entry.row.ignored else ignored or "{}")
 
     def neighbours(self, upstream: str, *endpoint: str) -> Neighbours | None:
         """The upstream's entries: all, those with that method, or those with that method and path."""

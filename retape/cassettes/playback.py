@@ -29,7 +29,7 @@ from retape.cassettes.matching.volatile import TIMES, Value
 from retape.cassettes.order.progress import Mismatch
 from retape.cassettes.scrubbing import placeholders
 from retape.cassettes.scrubbing.scrubber import Scrubber
-from retape.cassettes.storage.index import Entry
+from retape.cassettes.storage.index import Entry, ExactMatch
 from retape.protocols.exchange import Exchange, Request, Response
 from retape.protocols.text import rewriting
 from retape.protocols.text.edits import Edit
@@ -69,14 +69,13 @@ class Playback:
         self._latest: Found | None = None  # what `find` last returned, while that still holds
         self._passed: WeakKeyDictionary[Neighbours, int] = WeakKeyDictionary()  # how many at the start are used
 
-    def find(self, asking: Asking, exact_match: Entry | None) -> Found:
+    def find(self, asking: Asking, exact_match: ExactMatch | None) -> Found:
         """Look up a request. Nothing is used up or bound until `take`."""
         if exact_match:
-            row = exact_match.row
+            row = (entry := exact_match.entry).row
             keyed = Keyed(row.key, row.loose, row.values, {}, lambda: self._keys.of(asking.clean).id)
-            if self.choosing.stands_alone(exact_match):
-                due = None if exact_match.identity in self.used else exact_match
-                found = Found(keyed, Answers([exact_match], self.used, None), due)
+            if self.choosing.stands_alone(entry):
+                found = Found(keyed, Answers([entry], self.used, None), None if entry.identity in self.used else entry)
             else:
                 found = self._chosen(self._answers(keyed), asking)
         else:

@@ -26,6 +26,8 @@ class ModelApi(Protocol):
 
     def __init__(self, dialect: Dialect, *, model_call: bool = False, conversation: bool = False) -> None:
         self.dialect, self.model_call, self.conversation = dialect, model_call, conversation
+        if conversation:
+            self.ignored_fields = dialect.ignored_fields
 
     @classmethod
     def recognise(cls, request: Request) -> Self | None:

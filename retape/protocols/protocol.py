@@ -38,6 +38,7 @@ class Protocol:
     dialect: Dialect | None = None
     model_call = False  # asking again changes nothing but the bill
     conversation = False  # it asks a model for the next turn
+    ignored_fields: frozenset[str] = frozenset()  # at the top of its JSON: some that `equivalent` always drops
 
     names_calls = False  # it says by itself which tool is called, so no model's output is looked for in it
     has_error_format = False  # its clients expect errors in the form that `error` gives

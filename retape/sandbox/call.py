@@ -6,7 +6,7 @@ from msgspec import Struct, structs
 
 from retape.cassettes.choosing import Asking
 from retape.cassettes.matching.keys import Keyed
-from retape.cassettes.storage.index import Entry
+from retape.cassettes.storage.index import Entry, ExactMatch
 from retape.fault_profiles.fault import NO_RESPONSE, Damage, Fault
 from retape.protocols import aws
 from retape.protocols.addresses import OwnAddress, Route, Upstreams
@@ -50,7 +50,7 @@ class Call(Struct, frozen=True):
     id: str  # faults are drawn from this
     recorded: bool  # the cassette had an answer to it when it arrived
     ordered: bool  # and which answer it gets may depend on the calls before it
-    exact_match: Entry | None  # a recording whose request equals this one as JSON
+    exact_match: ExactMatch | None
     dropped: bool  # by `hosts.drop`
     background: bool  # telemetry, or a protocol's own business. No fault or mock is meant for it.
     hide_recording: bool  # the agent is under test, so a miss must not show it what was recorded

@@ -14,7 +14,7 @@ import msgspec
 from msgspec import structs
 from propcache.api import cached_property
 
-from retape.cassettes.storage.index import Entry
+from retape.cassettes.storage.index import Entry, ExactMatch
 from retape.protocols import model_output
 from retape.protocols.dialects.answers import Answer
 from retape.protocols.exchange import Request, Response
@@ -97,7 +97,8 @@ class Step(msgspec.Struct, array_like=True, kw_only=True, dict=True):
         return true.but(calls=received.calls, finished=received.finished, answer=received.answer)
 
 
-_Row = tuple[int, int | None, int | None, bytes]  # a step's number, the recordings that have its bodies, and the rest
+# A step's number, its request's `ExactMatch`, the recording that has its response's body, and the rest.
+_Row = tuple[int, tuple[int, str] | None, int | None, bytes]
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Step).decode
 _decode_batch = msgspec.msgpack.Decoder(list[_Row]).decode
 
@@ -118,7 +119,7 @@ class Steps:
     def __len__(self) -> int:
         return self.sources.total()
 
-    def add(self, step: Step, asked: Entry | None = None, answered: Entry | None = None) -> None:
+    def add(self, step: Step, asked: ExactMatch | None = None, answered: Entry | None = None) -> None:
         """Keep a step. A body that one of the given recordings already holds is not copied."""
         self.sources[step.source] += 1
         self.faults += step.fault is not None
@@ -126,7 +127,7 @@ class Steps:
         request = response = None
         whole = step.request, step.response
         if asked:
-            request = self._entries.setdefault(asked, len(self._entries))
+            request = self._entries.setdefault(asked.entry, len(self._entries)), asked.ignored
             step.request = structs.replace(step.request, body=b"")
         if answered:
             response = self._entries.setdefault(answered, len(self._entries))
@@ -145,7 +146,7 @@ class Steps:
         for _, request, response, data in self._in_order(written, pending):
             step = _decode(data)
             if request is not None:
-                step.request = step.request.but(body=entries[request].request().body)
+                step.request = step.request.but(body=ExactMatch(entries[request[0]], request[1]).body())
             if response is not None:
                 step.response = step.response.but(body=entries[response].response.body)
             yield step

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from retape import __version__
 from retape.base import json_paths
-from retape.base.json_values import digest, dropping
+from retape.base.json_values import digest, dropping, to_sorted_json
 from retape.cassettes.matching import masks, selecting_headers
 from retape.cassettes.matching.layout import Layout
 from retape.cassettes.matching.selecting_headers import Selects
@@ -98,15 +98,22 @@ class Keys:
 
         return Keyed(key, digest(blanked) if values else key, values, blanked, first_id if refined or first else None)
 
-    def verbatim(self, request: Request) -> str:
-        """A stricter key that costs far less, for a request whose body is JSON or empty; else "".
+    def verbatim(self, request: Request, protocol: Protocol) -> tuple[str, str]:
+        """A stricter key that costs far less, and the JSON of any `ignored_fields`, which the key leaves out.
 
-        Requests that share it are exact matches: they have the same keys under any rules, and hold the same secrets.
+        Requests that share the key are exact matches. They have the same keys under any rules, and outside those
+        fields they hold the same secrets. The key is "" unless the body is JSON or empty.
         """
-        if request.json is None and request.body:
-            return ""
+        if (body := request.json) is None and request.body:
+            return "", ""
+        ignored = ""
+        if type(body) is dict and not protocol.ignored_fields.isdisjoint(body):
+            body = body.copy()
+            ignored = to_sorted_json(
+                {name: body.pop(name) for name in protocol.ignored_fields if name in body}
+            ).decode()
         counted = request.headers_among(self._counted) | self._selecting(request)
-        return digest((request.upstream, request.method, request.path, request.query, counted, request.json))
+        return digest((request.upstream, request.method, request.path, request.query, counted, body)), ignored
 
     def _selecting(self, request: Request) -> dict[str, str]:
         found = selecting_headers.of(request)

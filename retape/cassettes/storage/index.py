@@ -14,7 +14,7 @@ import msgspec
 from propcache.api import cached_property
 
 from retape.base import files
-from retape.base.json_values import to_json, to_sorted_json
+from retape.base.json_values import dropping, parse_json, to_json, to_sorted_json
 from retape.cassettes.format import cassette_format
 from retape.cassettes.format.cassette_format import Header, Packed
 from retape.cassettes.format.sharing import Unpacker
@@ -38,6 +38,7 @@ class Row(msgspec.Struct, frozen=True, array_like=True, gc=False):
     loose: str
     values: list[Value]
     verbatim: str  # "" unless it holds nothing that today's rules would scrub
+    ignored: str  # the JSON of the fields that `verbatim` leaves out, if it has any
     id: str
     at: int
     upstream: str
@@ -78,11 +79,13 @@ class Row(msgspec.Struct, frozen=True, array_like=True, gc=False):
         response, protocol = exchange.response.but(), recognise(stored)  # a copy, so that its JSON is not kept
         login, gives = tokens.handed_out(request, response) if not protocol.model_call else ("", [])
         is_login = login in tokens.TRUE_LOGINS and bool(gives or callers.has_password(request))
+        verbatim, ignored = keys.verbatim(stored, protocol) if stored.body == request.body else ("", "")
         return cls(
             key=keyed.key,
             loose=keyed.loose,
             values=keyed.values,
-            verbatim=keys.verbatim(stored) if stored.body == request.body else "",
+            verbatim=verbatim,
+            ignored=ignored,
             **{part: keyed.blanked[part] for part in ("upstream", "method", "path")},
             **{
                 note: getattr(exchange, note)
@@ -138,6 +141,22 @@ class Entry:
     @cached_property
     def sketch(self) -> int:
         return int(self.row.sketch, 16)
+
+
+class ExactMatch(msgspec.Struct, frozen=True):
+    """A recording whose request equals today's as JSON, apart from the fields that its protocol ignores."""
+
+    entry: Entry
+    ignored: str  # the JSON of those fields in today's request; "" if they are equal too
+
+    def body(self) -> bytes:
+        """Today's body, made from the recording's."""
+        recorded = self.entry.request().body
+        if not self.ignored:
+            return recorded
+        today = parse_json(self.ignored)
+        gone = parse_json(self.entry.row.ignored or "{}").keys() - today.keys()
+        return to_json(dropping(parse_json(recorded, as_written=True), gone) | today)
 
 
 class Contents(NamedTuple):

@@ -30,8 +30,14 @@ class Dialect(ABC):
     foreign_models: ClassVar[re.Pattern[str]] = re.compile(r"(?!)")  # those that this API is sure to reject
     textual_arguments: ClassVar[bool] = False  # a tool call's arguments are a string, which may not be JSON
     keeps_history: ClassVar[bool] = False  # a request may leave out the earlier turns, which the provider has stored
+    ignored_fields: ClassVar[frozenset[str]] = frozenset()  # at the top of a request: those that `equivalent` drops
     # What the first release made of these requests, where that is not `equivalent`. Seeded faults rest on it.
     first_equivalent: Callable[[Json], Json] | None = None
+
+    def __init_subclass__(cls) -> None:
+        """A dialect with an `equivalent` of its own may count the fields that its parent ignores."""
+        if "equivalent" in vars(cls) and "ignored_fields" not in vars(cls):
+            cls.ignored_fields = frozenset()
 
     # Requests
 

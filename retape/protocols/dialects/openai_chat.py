@@ -48,7 +48,7 @@ _FINISHES: dict[str, Finish] = {
 CREATED = 1767225600  # when every mocked answer says it was made: 1 January 2026
 _DEPLOYMENT = re.compile(r"(?<=/deployments/)[^/]+(?=/chat/completions/?$)")  # at Azure
 _TEXTS = ("reasoning", "reasoning_content", "content", "refusal")
-CANNOT_CHANGE_THE_ANSWER = ("prompt_cache_key", "prompt_cache_retention", "safety_identifier")
+CANNOT_CHANGE_THE_ANSWER = frozenset({"prompt_cache_key", "prompt_cache_retention", "safety_identifier"})
 
 
 def equivalent_messages(messages: Any) -> Any:
@@ -138,6 +138,7 @@ class OpenAIChat(Dialect):
     name = "openai-chat"
     conversation_path = re.compile(r"/chat/completions$")
     history = "messages"
+    ignored_fields = CANNOT_CHANGE_THE_ANSWER
     sampling = {"temperature": ("temperature",), "seed": ("seed",)}
     textual_arguments = True
     other_model_calls = re.compile(r"/(completions|embeddings|moderations|rerank|audio/\w+|images/\w+)$")
@@ -146,7 +147,7 @@ class OpenAIChat(Dialect):
         return bool(self.conversation_path.search(request.path))
 
     def equivalent(self, body: Json) -> Json:
-        return within(dropping(body, CANNOT_CHANGE_THE_ANSWER), "messages", equivalent_messages)
+        return within(dropping(body, self.ignored_fields), "messages", equivalent_messages)
 
     def deployment(self, path: str) -> str | None:
         found = _DEPLOYMENT.search(path)

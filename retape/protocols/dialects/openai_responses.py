@@ -105,6 +105,7 @@ class OpenAIResponses(Dialect):
     name = "openai-responses"
     conversation_path = re.compile(r"/responses$")
     history = "input"
+    ignored_fields = CANNOT_CHANGE_THE_ANSWER
     sampling = {"temperature": ("temperature",)}
     textual_arguments = True
     keeps_history = True
@@ -133,7 +134,7 @@ class OpenAIResponses(Dialect):
             ordered, text = results_in_order(each(given, item), call_of), as_string(at(given, 0, "content"))
             return text if isinstance(text, str) and ordered == [{"role": "user", "content": text}] else ordered
 
-        return within(dropping(body, CANNOT_CHANGE_THE_ANSWER), "input", items)
+        return within(dropping(body, self.ignored_fields), "input", items)
 
     def error(self, failure: Failure) -> Response:
         return openai_error(failure)

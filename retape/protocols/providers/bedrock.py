@@ -112,6 +112,7 @@ class Converse(_OnBedrock):
     conversation_path = re.compile(r"/model/.+/converse(-stream)?$")
     history = "messages"
     sampling = {"temperature": ("inferenceConfig", "temperature")}
+    ignored_fields = frozenset({"requestMetadata"})
 
     def equivalent(self, body: Json) -> Json:
         ids = CallIds()
@@ -127,7 +128,7 @@ class Converse(_OnBedrock):
                 blocks = [given for given in blocks if at(given, "cachePoint") is None]
             return results_in_order(each(blocks, block), lambda given: at(given, "toolResult", "toolUseId"))
 
-        body = within(dropping(body, ("requestMetadata",)), "system", content)
+        body = within(dropping(body, self.ignored_fields), "system", content)
         return within(body, "messages", lambda messages: each(messages, lambda m: within(m, "content", content)))
 
     def results(self, body: Json) -> Iterator[ToolResult]:

@@ -39,6 +39,7 @@ class OllamaChat(Dialect):
     name = "ollama"
     conversation_path = re.compile(r"/api/chat$")
     history = "messages"
+    ignored_fields = frozenset({"keep_alive"})
     sampling = {name: ("options", name) for name in ("temperature", "seed")}
     foreign_models = re.compile(r"gpt-\d|o\d|claude-|gemini-")
     framing = streams.NDJSON
@@ -48,7 +49,7 @@ class OllamaChat(Dialect):
         return super().converses(request) and "model" in request.fields
 
     def equivalent(self, body: Json) -> Json:
-        return within(dropping(body, ("keep_alive",)), "messages", equivalent_messages)
+        return within(dropping(body, self.ignored_fields), "messages", equivalent_messages)
 
     def error(self, failure: Failure) -> Response:
         message = failure.message or _PROBLEMS.get(failure.problem, failure.phrase.lower())

@@ -10,7 +10,7 @@ from retape.cassettes.choosing import Asking
 from retape.cassettes.playback import Found, Playback
 from retape.cassettes.scrubbing.placeholders import NeedsTimeError
 from retape.cassettes.scrubbing.scrubber import Scrubber
-from retape.cassettes.storage.index import Entry
+from retape.cassettes.storage.index import ExactMatch
 from retape.config import Hosts
 from retape.protocols.addresses import Route
 from retape.protocols.exchange import Request, Response, without
@@ -31,7 +31,7 @@ _MOST_ROUTES = 64
 class _Lookup(Struct, frozen=True):
     arrival: Arrival
     asking: Asking
-    exact_match: Entry | None
+    exact_match: ExactMatch | None
     found: Found
 
 
@@ -79,7 +79,7 @@ class Admission:
         self._scrubber.learn_route(arrival.route)
         if door.within_tool:  # replay never goes live for a tool's sake
             mode, door = (LIVE, door) if mode.fetches else (mode, door._replace(within_tool=False))
-        lookup = self._look_up(arrival, door, mode, may_search)
+        lookup = self._look_up(arrival, protocol, door, mode, may_search)
         if lookup and self._rewrites and protocol.model_call and not lookup.found.answers:
             lookup = self._as_first_released(arrived, lookup, protocol, door, mode, may_search)
         if lookup is None:
@@ -126,12 +126,16 @@ class Admission:
             hide_recording=self.hide_recording,
         )
 
-    def _look_up(self, arrival: Arrival, door: Door, mode: Mode, may_search: bool) -> _Lookup | None:
+    def _look_up(
+        self, arrival: Arrival, protocol: Protocol, door: Door, mode: Mode, may_search: bool
+    ) -> _Lookup | None:
         request = door.address.conceal(arrival.request)
         if self._playback.expiries.moved:
             request = self._playback.expiries.as_recorded(request)
-        exact_match = self._cassette.exact_match(request) if mode.replays else None
+        exact_match = self._cassette.exact_match(request, protocol) if mode.replays else None
         clean = self._scrubber.scrub_head(request) if exact_match else self._scrubber.scrub(request)
+        if exact_match and exact_match.ignored and not self._scrubber.are_harmless([exact_match.ignored]):
+            exact_match, clean = None, self._scrubber.scrub(request)  # what the recording lacks may be a secret
         asking = Asking(request, clean)
         if mode.stores:
             self._scrubber.stored_asker(request)  # so that its slow tag is ready when the answer must be journalled
@@ -152,7 +156,7 @@ class Admission:
         """The request as the first release rewrote it, if the cassette has it from then. Otherwise `today`."""
         for rewrite in self._rewrites if mode.replays and not mode.replaces else ():
             if former := rewrite.formerly(arrived, today.arrival, protocol):
-                if not (lookup := self._look_up(former, door, mode, may_search)):
+                if not (lookup := self._look_up(former, protocol, door, mode, may_search)):
                     return None
                 answers, due = lookup.found.answers, lookup.found.entry
                 # An upstream is only ever sent today's form, since it may refuse the other.

@@ -39,6 +39,8 @@ class Bench:
         shuffled = dice.sample(self.recordings, count)
         (folder / "exact.txt").write_text("".join(f"{each.body}\n" for each in shuffled))
         (folder / "reordered.txt").write_text("".join(f"{workload.reordered(e.request, dice)}\n" for e in shuffled))
+        reversed_tools = (each.request | {"tools": each.request["tools"][::-1]} for each in shuffled)
+        (folder / "tools reversed.txt").write_text("".join(f"{workload.reordered(e, dice)}\n" for e in reversed_tools))
 
     def run(self, *command: str) -> float:
         """The seconds that the command takes."""
@@ -99,14 +101,19 @@ class Contender(NamedTuple):
     command: Callable[[Bench, int], list[str]]
     prefix: str = ""
     variation: str = "spacing"  # see load.lua
+    bodies: str = "reordered.txt"
 
 
 BARE = Contender("bare aiohttp", _bare)
 OURS = Contender("retape", _retape, "/openai")
 OURS_EQUIVALENT = Contender("retape, with a `prompt_cache_key` that an earlier turn had", _retape, "/openai", "field")
 OURS_NEW_FIELD = Contender("retape, with a new `prompt_cache_key` each time", _retape, "/openai", "fresh field")
+OURS_TOOL_ORDER = Contender(
+    "retape, with the tools in another order", _retape, "/openai", "fresh spacing", "tools reversed.txt"
+)
 OURS_NEW_HEADERS = Contender("retape, with a new `traceparent` header each time", _retape, "/openai", "fresh header")
-MITMPROXY = Contender("mitmdump", _mitmdump, variation="none")  # it hashes raw bytes, so any change is a miss
+# It hashes raw bytes, so any change is a miss.
+MITMPROXY = Contender("mitmdump", _mitmdump, variation="none", bodies="exact.txt")
 AIMOCK = Contender("aimock", _aimock)
 WIREMOCK = Contender("WireMock", _wiremock)
 
@@ -137,7 +144,7 @@ class Server(NamedTuple):
         contender = self.contender
         lines = [f"POST {contender.prefix}{workload.PATH} HTTP/1.1", f"Host: 127.0.0.1:{self.port}"]
         head = "".join(f"{line}\r\n" for line in [*lines, *map(": ".join, workload.HEADERS.items())])
-        bodies = self.bench.folder / ("exact.txt" if contender.variation == "none" else "reordered.txt")
+        bodies = self.bench.folder / contender.bodies
         wrk = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout", "120s", "-s", str(HERE / "load.lua")]
         arguments = [f"http://127.0.0.1:{self.port}", "--", str(bodies), contender.variation, head]
         requests, microseconds, failed = map(int, subprocess.check_output([*wrk, *arguments]).splitlines()[-1].split())

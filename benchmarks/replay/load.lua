@@ -1,7 +1,7 @@
 -- wrk script. Arguments: a file with one body on each line, how to vary them, and the request's head.
 -- "spacing" spells the request's number in tabs and spaces, "field" puts it in prompt_cache_key.
--- The numbers start again in each turn. These two never repeat themselves: "fresh field" is like "field",
--- and "fresh header" is like "spacing" with a traceparent header.
+-- The numbers start again in each turn. These three never repeat themselves: "fresh field" is like "field",
+-- "fresh spacing" is like "spacing", and "fresh header" is like "spacing" with a traceparent header.
 local bodies, variation, head, sent, turn = {}, nil, nil, 0, os.time()
 local digits = {}
 for byte = 0, 255 do
@@ -22,8 +22,9 @@ function request()
   if variation == "fresh header" then
     traced = string.format("traceparent: 00-4bf92f3577b34da6a3%06x%08x-00f067aa%08x-01\r\n", turn % 2 ^ 24, sent, sent)
   end
-  if variation == "spacing" or variation == "fresh header" then
+  if variation == "spacing" or variation == "fresh spacing" or variation == "fresh header" then
     start = "{" .. digits[sent % 256] .. digits[math.floor(sent / 256) % 256] .. digits[math.floor(sent / 65536) % 256]
+    if variation == "fresh spacing" then start = start .. digits[turn % 256] .. digits[math.floor(turn / 256) % 256] end
   elseif variation == "field" then
     start = '{"prompt_cache_key": "' .. sent .. '", '
   elseif variation == "fresh field" then

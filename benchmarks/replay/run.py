@@ -25,6 +25,7 @@ from contenders import (
     OURS_EQUIVALENT,
     OURS_NEW_FIELD,
     OURS_NEW_HEADERS,
+    OURS_TOOL_ORDER,
     RETAPE,
     WIREMOCK,
     Bench,
@@ -49,7 +50,7 @@ def throughput(small: Bench, large: Bench) -> Rows:
         costs[name, server.bench.count].append((sum(server.process.cpu_times()[:2]) - before) / requests * 1e6)
 
     with ExitStack() as stack:
-        fast = (BARE, OURS, OURS_EQUIVALENT, OURS_NEW_FIELD, OURS_NEW_HEADERS, AIMOCK, MITMPROXY)
+        fast = (BARE, OURS, OURS_EQUIVALENT, OURS_NEW_FIELD, OURS_TOOL_ORDER, OURS_NEW_HEADERS, AIMOCK, MITMPROXY)
         servers = [stack.enter_context(serving(each, bench)) for each in fast for bench in benches]
         # In turns, so that a change in the machine's speed touches all alike. The first turn warms up.
         for _ in range(ROUNDS + 1):

@@ -135,6 +135,8 @@ class Asked(NamedTuple):
             yield "the model takes none while it reasons"
         if self._field("reasoningConfig", "maxReasoningEffort") == "high":  # Amazon's Nova
             yield "the model takes none while it reasons"
+        if self._service is _SERVICES["mistral"] and temperature == 0 and self._field("top_p") not in (None, 1):
+            yield "its API takes 0 only if `top_p` is 1"
         if temperature > (hottest := 1 if is_claude or self.dialect.name == "bedrock" else self._service.hottest):
             yield f"its API takes none above {hottest:g}"
 

@@ -35,15 +35,16 @@ def test_an_agent_on_both_of_googles_apis_has_the_switch_as_it_was(retape, model
     assert variables(retape, "replay").get(SWITCH) == expected
 
 
-def test_azures_whole_target_uri_works_as_the_endpoint(retape, model):
+@pytest.mark.parametrize("variable", ["AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE"])  # litellm passes on the second
+def test_azures_whole_target_uri_works_as_the_endpoint(retape, model, variable):
     agent = python(
-        "import openai\n"
-        "client = openai.AzureOpenAI()\n"
+        "import os, openai\n"
+        f"client = openai.AzureOpenAI(azure_endpoint=os.environ['{variable}'])\n"
         "answer = client.chat.completions.create(model='m', messages=[{'role': 'user', 'content': 'hi'}])\n"
         "print(answer.choices[0].message.content)"
     )
     target = f"{model.url}/openai/deployments/chat/chat/completions?api-version=2025-01-01-preview"
-    env = {"AZURE_OPENAI_ENDPOINT": target, "AZURE_OPENAI_API_KEY": "k", "OPENAI_API_VERSION": "2024-10-21"}
+    env = {variable: target, "AZURE_OPENAI_API_KEY": "k", "OPENAI_API_VERSION": "2024-10-21"}
     retape.ok("record", *agent, env=env)
 
     assert retape.ok("replay", "--trace", "trace.json", *agent).stdout == "hello\n"

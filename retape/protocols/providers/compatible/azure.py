@@ -66,7 +66,7 @@ class Azure(Service):
 
     def ending(self, variable: str, recorded: Request | None) -> str:
         """A client with no API version takes the ending as the sign that it needs none."""
-        if recorded and variable == "AZURE_OPENAI_ENDPOINT" and _TARGET.fullmatch(target := recorded.target):
+        if recorded and variable != "AZURE_BASE_URL" and _TARGET.fullmatch(target := recorded.target):
             return target.replace("/?", "?")
         has_none = recorded and recorded.path.startswith(self.api) and "api-version" not in recorded.query
         return self.api if has_none and variable == "AZURE_OPENAI_ENDPOINT" else ""

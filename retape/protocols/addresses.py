@@ -91,7 +91,7 @@ class Upstreams:
         # A provider's public URL is that provider's, wherever its upstream is today.
         self._by_length = [
             *((name, self.urls[name]) for name in ordered if not is_origin(name)),
-            *((value.provider.name, value.base) for value in self.apart.values()),
+            *((value.provider.name, value.base) for value in self.apart.values() if not value.is_shared),
             *((name, url) for name, url in public.items() if url != NO_PUBLIC_URL),
             *((name, url) for name, each in providers.items() for url in each.other_urls),
         ]

@@ -77,7 +77,7 @@ def values(envs: Mapping[str, str | None], environ: Mapping[str, str]) -> list[V
         and not (provider.defers and (envs.get(name) or variable in owners))
         and owners.get(variable, name) == name
     ]
-    return [value for value in found if _is_url(value.base)]
+    return [value for value in found if is_url(value.base)]
 
 
 def inherited(config: Config, environ: Mapping[str, str], given: Iterable[str]) -> dict[str, str]:
@@ -103,7 +103,7 @@ def regional(environ: Mapping[str, str]) -> dict[str, str]:
     return {name: url for name, provider in PROVIDERS.all().items() if (url := provider.regional_url(environ))}
 
 
-def _is_url(url: str) -> bool:
+def is_url(url: str) -> bool:
     try:
         check_upstream("provider", url)
     except ValueError:

@@ -284,6 +284,7 @@ class Bedrock(Provider):
         "BEDROCK_BASE_URL": "",
         "ANTHROPIC_BEDROCK_BASE_URL": "",
     }
+    fallbacks = {"AWS_ENDPOINT_URL_BEDROCK_RUNTIME": "AWS_ENDPOINT_URL"}
     keys = ("AWS_SECRET_ACCESS_KEY", "AWS_BEARER_TOKEN_BEDROCK")
     dialects = (Converse(), InvokedClaude(), InvokedNova())
     signing_keys = ("AWS_SECRET_ACCESS_KEY",)
@@ -295,8 +296,9 @@ class Bedrock(Provider):
         return bool(re.fullmatch(r"https://bedrock-runtime(-fips)?\.[a-z0-9-]+\.amazonaws\.com", origin))
 
     def regional_url(self, environ: Mapping[str, str]) -> str | None:
-        region = _region(environ)
-        return f"https://bedrock-runtime.{region}.amazonaws.com" if re.fullmatch(r"[a-z0-9-]+", region) else None
+        fips = "-fips" if environ.get("AWS_USE_FIPS_ENDPOINT", "").lower() == "true" else ""
+        region = _region(environ) or ("us-east-1" if fips else "")
+        return f"https://bedrock-runtime{fips}.{region}.amazonaws.com" if re.fullmatch(r"[a-z0-9-]+", region) else None
 
     def dummy_keys(self, environ: Mapping[str, str]) -> dict[str, str]:
         # Other AWS services use these keys too. Dummies must not hide real keys that the agent gets in another way.

@@ -33,6 +33,7 @@ class Provider:
     optional_v1: ClassVar[bool] = False  # the same for /v1, which cassettes then leave out
     whole_url: ClassVar[re.Pattern[str]] = _NOTHING  # how a variable's value ends if it is a route's URL, not a base
     origin_variables: ClassVar[tuple[str, ...]] = ()  # those of `variables` that clients misread if they have a path
+    fallbacks: ClassVar[dict[str, str]] = {}  # for one of `variables`, the one that its clients read if it is unset
     # Paths that are its own even at retape's bare address, or at another provider's that would lead to a public API.
     own_paths: ClassVar[re.Pattern[str]] = _NOTHING
     disguise: ClassVar[str] = ""  # a path segment that means nothing, but makes an address look like the public one

@@ -29,7 +29,12 @@ class Value(NamedTuple):
     @property
     def usual(self) -> str:
         """What the variable ends in when the user gives it no value."""
-        return self.provider.variables[self.variable]
+        return self.provider.variables.get(self.variable, "")
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether the variable is one of the provider's `fallbacks`, whose URL serves other services too."""
+        return self.variable not in self.provider.variables
 
     @property
     def base(self) -> str:

@@ -32,7 +32,8 @@ class ProviderUse:
         absent = {name for name in deferring() - own.keys() if self._is_taken(PROVIDERS.all()[name], urls.get(name))}
         values = [each for each in provider_env.values(own, settings.environ) if each.provider.name not in absent]
         self.elsewhere = {value.variable: value for value in values if self._is_elsewhere(value)}
-        inherited = (value for value in values if value.provider.name not in settings.given)
+        shared = _shared_values(settings.environ)
+        inherited = (value for value in (*values, *shared) if value.provider.name not in settings.given)
         self.upstreams = Upstreams(dropping(urls, absent), inherited, absent)
         self.variables = provider_env.names(config, self.upstreams.urls, envs)
         self._usable = {value.variable for value in values}
@@ -49,6 +50,9 @@ class ProviderUse:
         usual, provider = provider_env.variables(name, self.variables[name]), self.providers.get(name)
         if provider is None:
             return usual
+        for variable, fallback in provider.fallbacks.items():
+            if value := self.upstreams.apart.get(fallback):
+                usual = usual | {variable: f"/~{fallback}{value.version}"}
         environ = self.settings.environ if provider.defers else {}
         recorded = self.answered.get(name) if provider.defers and name not in self.settings.urls else None
         return {
@@ -107,6 +111,17 @@ class ProviderUse:
         origin = _origin(self.settings.urls[name])
         is_provider = provider.serves(origin) or origin in map(_origin, (value.root, provider.url))
         return not is_provider and value.variable != provider_env.own_variable(name, None)
+
+
+def _shared_values(environ: Mapping[str, str]) -> list[Value]:
+    """Those that a client would have read, had retape not set the provider's own variable."""
+    found = (
+        Value.of(provider, fallback, environ[fallback])
+        for provider in PROVIDERS.all().values()
+        for variable, fallback in provider.fallbacks.items()
+        if fallback in environ and variable not in environ
+    )
+    return [value for value in found if provider_env.is_url(value.base)]
 
 
 def _is_own(name: str, env: str | None) -> bool:

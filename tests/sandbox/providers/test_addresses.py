@@ -76,6 +76,50 @@ def test_two_variables_of_one_provider_keep_their_own_hosts_and_passwords(retape
     assert not retape.files_holding("first-password")
 
 
+CONVERSE = "/model/m/converse"
+AWS_SDK = f"(env.get('AWS_ENDPOINT_URL_BEDROCK_RUNTIME') or env['AWS_ENDPOINT_URL']) + '{CONVERSE}'"
+
+
+@pytest.mark.parametrize("path", ["", "/gateway/v1"])
+def test_the_endpoint_for_all_of_aws_holds_for_the_clients_that_read_it(retape, model, upstream, path):
+    other = upstream(lambda handler: handler.reply(chat_completion("other")))
+    env = {"AWS_ENDPOINT_URL": model.url + path, "AWS_BEDROCK_RUNTIME_ENDPOINT": other.url}
+    agent = asking(AWS_SDK, "add('ANTHROPIC_BEDROCK_BASE_URL', '/model/m/invoke')")
+
+    recorded = retape.ok("record", *agent, env=env)
+
+    assert [got.target for got in model.received] == [path + CONVERSE]
+    assert [got.target for got in other.received] == ["/model/m/invoke"]
+    assert [retape.ok("replay", *agent, env=each).stdout for each in (env, {})] == [recorded.stdout] * 2
+
+
+def test_bedrocks_own_endpoint_comes_before_that_for_all_of_aws(retape, model, upstream):
+    emulator = upstream(lambda handler: handler.reply({}))
+    env = {"AWS_ENDPOINT_URL": emulator.url, "AWS_ENDPOINT_URL_BEDROCK_RUNTIME": model.url}
+
+    retape.ok("record", *asking(AWS_SDK), env=env)
+    retape.ok("record", "-u", f"bedrock={model.url}", *asking(AWS_SDK), env={"AWS_ENDPOINT_URL": emulator.url})
+
+    assert (len(model.received), emulator.received) == (2, [])
+
+
+def test_an_agent_that_asks_for_fips_reaches_bedrocks_fips_host(retape, upstream):
+    proxy = upstream(lambda handler: handler.reply({}, 403))
+    env = {"AWS_USE_FIPS_ENDPOINT": "true", "AWS_REGION": "us-west-2", "HTTPS_PROXY": proxy.url}
+
+    retape.run("record", *asking(AWS_SDK), env=env)
+
+    assert [got.target for got in proxy.received] == ["bedrock-runtime-fips.us-west-2.amazonaws.com:443"]
+
+
+def test_other_services_at_the_endpoint_for_all_of_aws_are_not_taken_for_bedrock(retape, model):
+    agent = asking(f"env['RETAPE_URL'] + '/http/{model.host}/queue'", "env['AWS_ENDPOINT_URL'] + '/queue'")
+
+    retape.ok("record", "--trace", "trace.json", *agent, env={"AWS_ENDPOINT_URL": model.url})
+
+    assert [step["upstream"] for step in retape.trace()["steps"]] == [f"http/{model.host}"]
+
+
 def test_a_pinned_model_goes_to_the_version_that_the_user_set(retape, model):
     retape.write("retape.yaml", "pin: {model: gemini-pinned}")
 

@@ -1,5 +1,6 @@
 """Puts spans together: which conversation each belongs to, and which of them show the same call."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
@@ -94,6 +95,8 @@ class Conversations:
         if not call.failure and flaw(call.result, call.span) and not flaw(other.result, other.span):
             failed = call.span.error is not None
             call.result, call.failure = other.result, other.failure or (Failure(str(other.result)) if failed else None)
+        if isinstance(other.result, bool | int | float) and call.result == json.dumps(other.result):
+            call.result = other.result  # a span holds only text, and "false" would be true
 
     def _name_arguments(self, call: Call) -> None:
         """Give the arguments as `--in-process` would see them."""

@@ -8,6 +8,7 @@ import pytest
 from retape.cassettes.importers.importing import import_files
 from retape.cassettes.storage import store
 from retape.config import Config
+from tests.support.cli import python
 from tests.support.otlp import batch, chat, lines, raised, span, tool
 
 ASKED, TOLD = {"id": 7}, {"id": 7, "total": 2.5}
@@ -276,3 +277,11 @@ def test_adk_gets_back_the_none_that_it_wrapped(imported, tmp_path):
     imported(span({"gen_ai.tool.name": "ping"} | content))
     [exchange] = store.read(tmp_path / "c.yaml").exchanges
     assert (exchange.response.media_type, exchange.response.body) == ("application/json", b"null")
+
+
+def test_a_result_has_the_type_that_the_models_messages_give_it(retape):
+    calls = [(f"c{n}", "check", {"n": n}, result) for n, result in enumerate([False, 7, 2.5, "7"])]
+    spans = [tool(name, arguments, result, id=id) for id, name, arguments, result in calls]
+    retape.ok("import", retape.write("t.jsonl", lines(batch(*spans, chat(calls)))))
+    agent = "import retape\n@retape.tool\ndef check(n): ...\nprint([check(n) for n in range(4)])"
+    assert retape.ok("replay", *python(agent)).stdout == "[False, 7, 2.5, '7']\n"

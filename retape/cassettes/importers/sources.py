@@ -26,7 +26,7 @@ class Source(NamedTuple):
 
 def read(path: Path) -> Source | Stubs | otlp.File:
     if path.is_dir():
-        return wiremock.in_folder(path, lambda file: _document(file, files.read(file)))
+        return wiremock.in_folder(path, lambda file: _document(file, files.read(file), wiremock.exact_number))
     data = files.read(path)
     if path.name.lower().endswith(".gz"):
         data = _unzipped(path, data)
@@ -38,7 +38,9 @@ def read(path: Path) -> Source | Stubs | otlp.File:
     for entries, captured in _FORMATS:
         if (found := entries(path, document)) is not None:
             return Source(path, found, captured)
-    if stubs := wiremock.in_file(path, document) or hoverfly.in_file(path, document):
+    if stubs := hoverfly.in_file(path, document):
+        return stubs
+    if stubs := wiremock.in_file(path, _document(path, data, wiremock.exact_number)):
         return stubs
     raise RetapeError(
         f"{path}: neither a vcrpy cassette (which has `interactions`), HAR (`log.entries`), WireMock's mappings "
@@ -58,21 +60,21 @@ def _unzipped(path: Path, data: bytes) -> bytes:
     return plain
 
 
-def _document(path: Path, data: bytes) -> Any:
+def _document(path: Path, data: bytes, number: Callable[[str], Any] = float) -> Any:
     name = path.name.lower()
     if not data.strip():
         raise RetapeError(f"{path}: the file is empty. Record or export it again.")
     if data.startswith(b"---\nformat: "):
         raise RetapeError(f"{path}: this is a retape cassette already. Use it as it is, with -c.")
     try:
-        return json.loads(data)  # unlike msgspec, it takes the lone surrogates that browsers write
+        return json.loads(data, parse_float=number)  # unlike msgspec, it takes the lone surrogates that browsers write
     except RecursionError as error:
         raise RetapeError(f"{path}: {safe_yaml.TOO_DEEP}. Record or export it again.") from error
     except ValueError as error:
         if not name.removesuffix(".gz").endswith((".har", ".json")):
             return vcr.load_yaml(path, data)
         with suppress(ValueError, RecursionError):
-            return json.loads(wiremock.without_comments(files.decoded(data)))
+            return json.loads(wiremock.without_comments(files.decoded(data)), parse_float=number)
         if isinstance(error, UnicodeError):
             raise RetapeError(f"{path}: not valid JSON: {error}. Save the file as UTF-8.") from error
         raise RetapeError(f"{path}: not valid JSON: {error}. Record or export it again.") from error

@@ -106,6 +106,7 @@ def test_stubs_without_a_host_need_one_upstream(retape):
         (mapping({"bodyFileName": "gone.txt"}, url="/a"), "body file is not in"),
         (mapping({"bodyFileName": "../stubs.json"}, url="/a"), "lies outside"),
         (mapping({"body": "{{now}}", "transformers": ["response-template"]}, url="/a"), "uses `now`"),
+        (mapping({"body": "{{request.path.id}}", "transformers": ["response-template"]}, url="/a"), "path.id`"),
         (mapping(url="/a", customMatcher={"name": "mine"}), "customMatcher"),
         (mapping(url="/a", headers={"X-Day": {"before": "now"}}), "`before`"),
         (mapping(url="/a", headers={"Authorization": {"matches": f"Bearer {SECRET}.*"}}), "a secret is part"),
@@ -118,6 +119,13 @@ def test_what_is_not_carried_over_is_listed_and_no_lower_stub_answers_for_it(ret
     assert retape.files_holding(SECRET) in ([], ["stubs.json"])
     with retape.serve() as server:
         assert [said(server, "/wiremock/a"), said(server, "/wiremock/b")] == [None, "rest"]
+
+
+def test_a_stub_for_two_methods_is_listed_and_no_lower_stub_answers_for_it(retape):
+    stubs = wiremock(mapping("lower", url="/a"), mapping(method="GET_OR_HEAD", url="/a"))
+    assert "skipped 1: retape has nothing like its `method`" in imported(retape, stubs)
+    with retape.serve() as server:
+        assert said(server, "/wiremock/a") is None
 
 
 def test_a_scenario_that_an_unmatchable_stub_moves_on_is_listed_whole(here):
@@ -183,6 +191,64 @@ def test_secrets_stay_off_the_disk_and_still_decide_what_a_mock_answers(retape):
             "bad",
             None,
         ]
+
+
+@pytest.mark.parametrize(
+    "regex",
+    [
+        r'.*"api_key"\s*:\s*"SECRET".*',
+        r'.*"access_token":\s?"SECRET".*',
+        r'.*"password"[ \t]*:[\s]+"SECRET".*',
+        r'.*"password".*"SECRET".*',
+        r'.*"client_secret".+:.?"SECRET".*',
+        r".*password\s*=\s*SECRET.*",
+    ],
+)
+def test_a_secret_in_a_regex_is_found_whatever_stands_between_it_and_its_name(retape, regex):
+    secret = "plum7orchard"
+    stub = mapping("in", "POST", urlPath="/login", bodyPatterns=[{"matches": regex.replace("SECRET", secret)}])
+    assert "a secret is part of a pattern" in imported(retape, wiremock(stub, mapping(url="/other")))
+    assert retape.files_holding(secret) == ["stubs.json"]
+
+
+def test_a_regex_that_only_leaves_room_for_a_secret_is_carried_over(retape):
+    conditions = {
+        "headers": {"Authorization": {"matches": r"Bearer\s+.+"}},
+        "bodyPatterns": [{"matches": r'.*"password"\s*:\s*".*",\s*"user"\s*:\s*"alice".*'}],
+    }
+    imported(retape, wiremock(mapping("in", "POST", urlPath="/login", **conditions)))
+    with retape.serve() as server:
+        sent = {"json": {"password": "x", "user": "alice"}, "headers": {"Authorization": "Bearer x"}}
+        assert said(server, "/wiremock/login", **sent) == "in"
+
+
+@pytest.mark.parametrize("source", ["mappings/stubs.json", "."])
+def test_the_numbers_of_a_json_body_are_served_as_they_were_written(retape, source):
+    numbers = '{"price":19.90,"rate":0.1234567890123456789012,"half":0.5}'
+    stubs = wiremock(
+        mapping({"jsonBody": "N"}, url="/exact"),
+        mapping({"jsonBody": "N"}, "POST", urlPath="/loose", bodyPatterns=[{"equalToJson": "P"}]),
+    )
+    retape.write("mappings/stubs.json", stubs.replace('"N"', numbers).replace('"P"', '{"paid": 19.90}'))
+    retape.ok("import", source)
+    with retape.serve() as server:
+        assert [said(server, "/wiremock/exact"), said(server, "/wiremock/loose", json={"paid": 19.9})] == [numbers] * 2
+
+
+def test_what_a_template_does_not_find_in_the_request_shows_as_nothing(retape):
+    places = ("{{request.path.[4]}}", *(f"{{{{jsonPath request.body '$.{each}'}}}}" for each in ("items", "a.b[1].c")))
+    response = {"body": "|".join(places), "transformers": ["response-template"]}
+    imported(retape, wiremock(mapping(response, "POST", urlPath="/t")))
+    with retape.serve() as server:
+        sent = [{"x": 1}, {"a": {"b": [1]}}, {"items": 0, "a": {"b": [1, {"c": False}]}}]
+        assert [said(server, "/wiremock/t", json=each) for each in sent] == ["||", "||", "|0|false"]
+
+
+def test_an_option_that_is_written_as_the_text_false_is_off(retape):
+    query = {"n": {"equalTo": "a", "caseInsensitive": "false"}}
+    imported(retape, wiremock(mapping(urlPath="/q", queryParameters=query)))
+    with retape.serve() as server:
+        assert [said(server, f"/wiremock/q?n={each}") for each in "aA"] == ["ok", None]
 
 
 def test_an_exact_stub_for_one_credential_does_not_answer_another(retape):
@@ -280,6 +346,12 @@ def test_hoverflys_captured_pairs_become_exchanges(retape):
             said(server, "/crm/f", body="to=a+b", headers={"Content-Type": "application/x-www-form-urlencoded"})
             == "sent"
         )
+
+
+def test_hoverflys_joined_values_answer_a_repeated_parameter(retape):
+    imported(retape, hoverfly(pair(path="/api/a", query={"t": "1;2"})), *CRM)
+    with retape.serve() as server:
+        assert [said(server, f"/crm/a?{each}") for each in ("t=1&t=2", "t=1%3B2", "t=1")] == ["ok", "ok", None]
 
 
 def test_hoverflys_strongest_pair_answers(retape):

@@ -4,7 +4,7 @@ import re
 from base64 import b64decode
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from msgspec import Struct, structs
 
@@ -208,6 +208,8 @@ def _as_form(named: dict[str, list[_Matcher]]) -> str | None:
 
 def _exact(request: _Request, form: dict[str, list[_Matcher]]) -> Exact | None:
     method, path, query = _literal(request.method) or "", _literal(request.path) or "", _as_form(request.query or {})
+    if query and quote(";") in query:  # Hoverfly joins a repeated name's values with it, so two requests match
+        query = None
     if request.deprecated_query:
         query = None if request.query else _literal(request.deprecated_query)
     body = _as_form(form) if form else _literal(request.body, "json", "xml")

@@ -23,6 +23,8 @@ from retape.protocols.wire import bodies
 Scrub = Callable[[str], str]
 _SECRET = "a secret is part of a pattern, which cannot be scrubbed"
 _WILDCARD = re.compile(r"(?:\[(?:\\.|[^]\\])*\]|\\[A-Za-z]|(?<!\\)\.)(?:[*+?]|\{[\d,]*\})*")
+_SPACING = re.compile(r"(?:\\s|\[(?: |\\[stnr])+\])([*+?]?)| ([*?])")
+_NAME_TO_VALUE = re.compile(rf'("[\w-]+")(?:{placeholders.OWN}|[: ])+(?=")')
 _SYNTAX = re.compile(r"\\(.)|\(\?[a-z-]*[:)]|[()|^$*+?]")
 _SCHEMES = re.compile(rf"(?i:bearer|basic|token|digest)\b|{placeholders.OWN}")
 
@@ -95,8 +97,8 @@ def _sealed(condition: Condition, scrub: Scrub) -> Condition:
 
     if condition.contains:
         _check_part(condition.contains, scrub)
-    if condition.regex:  # as a text that it might match
-        _check_part(_SYNTAX.sub(r"\1", _WILDCARD.sub(placeholders.OWN, condition.regex)), scrub)
+    if condition.regex:
+        _check_part(_example(condition.regex), scrub)
     document = condition.json
     return structs.replace(
         condition,
@@ -107,6 +109,12 @@ def _sealed(condition: Condition, scrub: Scrub) -> Condition:
         any_=tuple(_sealed(each, scrub) for each in condition.any_),
         all_=tuple(_sealed(each, scrub) for each in condition.all_),
     )
+
+
+def _example(regex: str) -> str:
+    """A text that the regex might match. A name stays beside its value, since that is how a secret is recognised."""
+    spaced = _SPACING.sub(lambda found: "" if (found[1] or found[2]) in ("*", "?") else " ", regex)
+    return _NAME_TO_VALUE.sub(r"\1:", _SYNTAX.sub(r"\1", _WILDCARD.sub(placeholders.OWN, spaced)))
 
 
 def _check_part(text: str, scrub: Scrub) -> None:

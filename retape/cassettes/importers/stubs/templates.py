@@ -38,13 +38,15 @@ def _value(expression: str, prefix: str) -> str:
     if expression == "request.path":
         return f"'/' ~ {segments} | join('/')"
     if found := re.fullmatch(r"request\.path(?:Segments)?\.\[(\d{1,3})\]", expression):
-        return f"{segments}[{int(found[1])}]"
+        return f"{segments}[{int(found[1])}] | default('')"
     if found := re.fullmatch(rf"request\.query{_NAME}(?:\.\[(\d{{1,3}})\]|\.first)?", expression):
         return f"request.query_values.get({found[1] or found[2]!r}, [])[{int(found[3] or 0)}] | default('')"
     if found := re.fullmatch(rf"request\.headers{_NAME}", expression):
         return f"request.headers.get({(found[1] or found[2]).lower()!r}, '')"
     if found := re.fullmatch(r"""jsonPath\s+request\.body\s+(['"])\$((?:\.[A-Za-z_]\w*|\[\d+\])+)\1""", expression):
-        value = "request.json" + re.sub(r"\.(\w+)", r"['\1']", found[2])
+        value = "request.json"
+        for name, index in re.findall(r"\.(\w+)|\[(\d+)\]", found[2]):  # what is missing shows as nothing
+            value = f"({value} or {{}}).get('{name}')" if name else f"(({value} or [])[{int(index)}] | default(none))"
         return f"'' if {value} is none else {value}"
-    helper = re.match(r"[#/]?[A-Za-z]{1,20}(\.[A-Za-z]{1,20})?", expression)
+    helper = re.match(r"[#/]?[A-Za-z]{1,20}(\.[A-Za-z]{1,20}){0,2}", expression)
     raise UnsupportedError(f"its template uses `{helper[0] if helper else '{{'}`; write it as a mock, in Jinja")

@@ -10,7 +10,6 @@ import msgspec
 from msgspec import Struct, structs
 
 from retape.base import documents
-from retape.base.json_values import compact
 from retape.cassettes.importers.captured import sendable
 from retape.cassettes.importers.stubs import wiremock_requests
 from retape.cassettes.importers.stubs.stub import NO_DELAY, Stub, Stubs, UnsupportedError, body_file, refusing
@@ -60,6 +59,11 @@ def without_comments(text: str) -> str:
     return found.sub(lambda part: part[1] or re.sub(r"[^\r\n]", " ", part[0]), text)
 
 
+def exact_number(text: str) -> float | msgspec.Raw:
+    """WireMock serves the `19.90` in a `jsonBody` as it is written, with every digit."""
+    return float(text) if repr(float(text)) == text else msgspec.Raw(text)
+
+
 def in_file(path: Path, document: Any) -> Stubs | None:
     """None if the document is not WireMock's."""
     if (mappings := _mappings(path, document)) is None:
@@ -103,7 +107,7 @@ def _mappings(path: Path, document: Any) -> list[Any] | None:
 
 def _stub(place: str, written: Any, bodies: Path, number: int) -> Stub:
     with refusing(place):
-        compact(written).encode()  # JSON can hold half a character; a cassette cannot
+        msgspec.json.encode(written)  # JSON can hold half a character; a cassette cannot
         try:
             mapping = msgspec.convert(written, _Mapping, strict=False)  # WireMock takes "200" for 200
         except msgspec.ValidationError:
@@ -147,7 +151,7 @@ def _body(response: _Response, bodies: Path) -> bytes:
     if response.body is not None:
         return response.body.encode()
     if response.json_body is not None:
-        return compact(response.json_body).encode()
+        return msgspec.json.encode(response.json_body)
     return b64decode(response.base64_body or "")
 
 

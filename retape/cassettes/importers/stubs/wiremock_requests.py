@@ -4,6 +4,7 @@ import re
 from base64 import b64decode, b64encode
 from typing import Any
 
+import msgspec
 from msgspec import Struct, structs
 
 from retape.base import documents
@@ -60,9 +61,10 @@ def matching(stub: Stub, written: dict[str, Any]) -> Stub:
     request, doubts = documents.convert(written, _Request), Doubts()
     for key in sorted(written.keys() - _KNOWN):
         doubts.add(f"retape has nothing like `{key}`")
-    if not isinstance(request.method, str):
+    method = request.method.upper() if isinstance(request.method, str) else ""
+    if method in ("", "GET_OR_HEAD"):
         doubts.add("retape has nothing like its `method`")
-    method = request.method.upper() if isinstance(request.method, str) else "ANY"
+        method = "ANY"
 
     def each_of(matchers: dict[str, Matcher]) -> dict[str, str | Condition]:
         return {name: found for name, each in matchers.items() if (found := doubts.attempt(_of_values, each))}
@@ -110,7 +112,7 @@ def _exact(request: _Request, method: str) -> Exact | None:
     match request.body_patterns, method in BODILESS_METHODS:
         case [], True:
             return Exact(request.url, Message())
-        case [dict(only)], False if not any(only.get(option) for option in _OPTIONS):
+        case [dict(only)], False if not any(_is_on(only, option) for option in _OPTIONS):
             if (
                 isinstance(text := only.get("equalTo", only.get("equalToXml")), str)
                 and text
@@ -165,7 +167,7 @@ def _of_values(matcher: Matcher) -> Condition:
             values = [_condition(one).equals for one in each]
             if None not in values:
                 return Condition(values=tuple(map(str, values)))
-        case {"caseInsensitive": True}:  # of several values, WireMock tries only the one that is spelt most alike
+        case {"caseInsensitive": True | "true"}:  # of several values, WireMock tries only the one spelt most alike
             return structs.replace(_condition(matcher), joined=",")
     return _condition(matcher)
 
@@ -195,6 +197,10 @@ def _of_field(given: Any) -> Condition:
     return structs.replace(condition, absent=False) if condition.holds([]) and not condition.absent else condition
 
 
+def _is_on(matcher: Matcher, option: str) -> bool:
+    return matcher.get(option) in (True, "true")
+
+
 def _condition(matcher: Any) -> Condition:
     if not isinstance(matcher, dict) or not (named := [k for k in matcher if k not in _OPTIONS]):
         raise ValueError('a matcher must look like {"equalTo": "text"}')
@@ -202,7 +208,7 @@ def _condition(matcher: Any) -> Condition:
         raise UnsupportedError(f"retape has nothing like `{named[0]}` with `{named[1]}`")
     match named[0], matcher[named[0]]:
         case "equalTo", str(text):
-            caseless = matcher.get("caseInsensitive") and text.lower() != text.upper()
+            caseless = _is_on(matcher, "caseInsensitive") and text.lower() != text.upper()
             return Condition(regex=f"(?i){re.escape(text)}") if caseless else Condition(equals=text)
         case "contains", str(text):
             return Condition(contains=text)
@@ -223,11 +229,9 @@ def _condition(matcher: Any) -> Condition:
         case "or", [_, *_] as each:
             return Condition(any_=tuple(map(_condition, each)))
         case "equalToJson", given:
-            text = given if isinstance(given, str) else compact(given)
+            text = given if isinstance(given, str) else msgspec.json.encode(given).decode()
             if (value := parse_json(text.encode(errors="replace"), as_written=True)) is None or "json-unit." in text:
                 raise UnsupportedError("its `equalToJson` has placeholders, or is no plain object or array")
-            extra, any_order = (
-                matcher.get(key) in (True, "true") for key in ("ignoreExtraElements", "ignoreArrayOrder")
-            )
+            extra, any_order = _is_on(matcher, "ignoreExtraElements"), _is_on(matcher, "ignoreArrayOrder")
             return Condition(json=value, extra=extra, any_order=any_order)
     raise UnsupportedError(f"retape has nothing like this `{named[0]}`")

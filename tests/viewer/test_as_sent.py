@@ -101,3 +101,37 @@ def test_a_fault_on_a_result_within_a_model_request_shows_its_change_and_no_secr
     expect(page.locator("#step-1 del")).to_contain_text("key REDACTED")
     expect(page.locator("#step-1 ins")).to_have_text("It broke")
     assert retape.files_holding(secret) == []
+
+
+def test_text_that_is_not_utf8_is_shown_and_binary_data_is_not(tmp_path, page):
+    bodies = {
+        "text/plain; charset=ISO-8859-1": ("café".encode("latin-1"), "café"),
+        'application/xml; charset="utf-16"': ("<a>café</a>".encode("utf-16"), "<a>café</a>"),
+        "text/csv; charset=shift_jis": ("東京,1".encode("shift_jis"), "東京,1"),
+        "application/json": ('{"cut": "café'.encode()[:-1], '{"cut": "caf\\xc3'),
+        "text/plain; charset=none": (b"\xff\xfe", "(2 bytes of binary data, text/plain; charset=none)"),
+        "text/plain": (b"\xff\x00", "(2 bytes of binary data, text/plain)"),
+        "application/zip": (b"PK\xff", "(3 bytes of binary data, application/zip)"),
+    }
+    exchanges = [step("", body, path="/a", upstream="shop", media_type=kind) for kind, (body, _) in bodies.items()]
+    page.goto(page_of(tmp_path, exchanges))
+    assert [shown(page, n) for n in range(len(bodies))] == [[("received", text)] for _, text in bodies.values()]
+
+
+def test_a_long_url_is_shown_whole_and_can_be_searched(tmp_path, page):
+    path = "/reports/" + "column," * 40 + "needle"
+    page.goto(page_of(tmp_path, [step("", "ok", path=each, upstream="shop") for each in (path, "/short")]))
+    assert [shown(page, n) for n in (0, 1)] == [[("URL", path), ("received", "ok")], [("received", "ok")]]
+    page.get_by_placeholder("Search").fill("needle")
+    expect(page.locator(".step:visible mark")).to_have_text(["needle"])
+
+
+def test_empty_messages_and_documents_are_shown(tmp_path, page):
+    grounded = {"model": "m", "messages": [{"role": "user", "content": "Who?"}], "documents": [{"title": "T"}, "Plain"]}
+    exchanges = [
+        chat([("user", "Hi"), ("assistant", None), ("user", "")], "What?"),
+        step(grounded, {"message": {"role": "assistant", "content": "Me"}}, upstream="cohere", path="/v2/chat"),
+    ]
+    page.goto(page_of(tmp_path, exchanges))
+    assert shown(page, 0) == [("user", "Hi"), ("assistant (empty)", ""), ("user (empty)", ""), ("model", "What?")]
+    assert shown(page, 1) == [("document", '{"title": "T"}'), ("document", "Plain"), ("user", "Who?"), ("model", "Me")]

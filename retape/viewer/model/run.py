@@ -13,9 +13,11 @@ from retape.viewer.model import state_changes
 from retape.viewer.model.packing import packed
 from retape.viewer.model.steps import exchanges, numbers, raw
 from retape.viewer.model.steps.conversation import Conversations
-from retape.viewer.model.steps.parts import Part, text_of
+from retape.viewer.model.steps.parts import Part, part, text_of
 
 __all__ = ["Json", "page", "scored"]
+
+_LONGEST_TARGET = 200  # characters in a step's title
 
 
 def page(trace: Trace) -> Json:
@@ -58,7 +60,9 @@ def scored(trace: Trace) -> Json | None:
 
 
 def _step(step: TracedStep, conversations: Conversations) -> Json:
-    name = (step.llm and step.llm.model) or step.tool or f"{step.method} {raw.target(step)[:200]}"
+    named, target = (step.llm and step.llm.model) or step.tool, raw.target(step)
+    is_cut = not named and len(target) > _LONGEST_TARGET
+    name = named or f"{step.method} {target[:_LONGEST_TARGET]}{'…' * is_cut}"
     is_function = exchanges.is_function(step)
     return {
         **{
@@ -72,7 +76,7 @@ def _step(step: TracedStep, conversations: Conversations) -> Json:
         "function": is_function,
         "notes": _notes(step),
         "broken": step.response.broken,
-        "parts": list(_parts(step, conversations)),
+        "parts": [*[part("call", "URL", target)] * is_cut, *_parts(step, conversations)],
     }
 
 

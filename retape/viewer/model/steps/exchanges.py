@@ -1,7 +1,9 @@
 """What is no conversation: a function call, an MCP call or plain HTTP."""
 
+import re
 from base64 import b64encode
 from collections.abc import Iterator
+from contextlib import suppress
 
 from retape.base.json_values import at, dropping
 from retape.protocols import functions
@@ -11,6 +13,8 @@ from retape.traces.trace import TracedMessage, TracedStep
 from retape.viewer.model.steps import numbers
 from retape.viewer.model.steps.messages import content_text
 from retape.viewer.model.steps.parts import Part, part, size_of, text_of, without_pictures
+
+_TEXTUAL = re.compile(r"^text/|(json|xml|urlencoded)\s*(;|$)", re.IGNORECASE)
 
 
 def is_function(step: TracedStep) -> bool:
@@ -57,14 +61,23 @@ def body_text(message: TracedMessage) -> str:
     if framing := streams.framing_of(kind):  # Bedrock's streams are JSON in binary frames
         events = Response(status=200, headers=(("Content-Type", kind),), body=message.content).pieces()
         return "\n".join(bodies.legible(framing.unwrapped(event)) for event in events)
-    return _binary(message.body, kind)
+    return _not_utf8(message.content, kind)
 
 
 def _field(headers: dict[str, str], content: bytes) -> str:
     text = bodies.as_text(content)
-    shown = _binary(b64encode(content).decode(), headers.get("content-type", "unknown type")) if text is None else text
+    shown = _not_utf8(content, headers.get("content-type", "unknown type")) if text is None else text
     return f"{headers.get('content-disposition', '')}\n{shown}"
 
 
-def _binary(base64: str, kind: str) -> str:
-    return base64 if without_pictures(base64[:100])[1] else f"({size_of(base64)} of binary data, {kind})"
+def _not_utf8(content: bytes, kind: str) -> str:
+    """A picture, a text in the charset that its type names, or else the size. A byte that fits no text is escaped."""
+    if without_pictures((base64 := b64encode(content).decode())[:100])[1]:
+        return base64
+    charset = re.search(r'charset="?([\w.:-]+)', kind, re.IGNORECASE)
+    if charset or _TEXTUAL.search(kind):
+        with suppress(LookupError, UnicodeError):
+            text = content.decode(charset[1] if charset else "utf-8", "backslashreplace")
+            if "\0" not in text:
+                return text.encode(errors="backslashreplace").decode()
+    return f"({size_of(base64)} of binary data, {kind})"

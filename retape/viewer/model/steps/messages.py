@@ -34,11 +34,12 @@ class Said(NamedTuple):
 
 
 def sent(body: Any) -> list[list[Said]]:
-    """A request's messages, with its instructions first."""
+    """A request's messages, with its instructions and documents first."""
     messages = [{"role": "system", "content": at(body, key, "parts") or at(body, key)} for key in _SYSTEM]
-    for key in _HISTORY:
-        messages += _listed(at(body, key))
-    return [said for message in messages if (said := _joined(_message(message, "user")))]
+    messages.append({"role": "document", "content": list(map(text_of, _listed(at(body, "documents"))))})
+    given = [said for message in messages if (said := _joined(_message(message, "user")))]
+    history = (message for key in _HISTORY for message in _listed(at(body, key)))
+    return given + [said for message in history if (said := _joined(_message(message, "user")) or _empty(message))]
 
 
 def answered(whole: Any) -> list[list[Said]]:
@@ -87,6 +88,13 @@ def _joined(each: Iterable[Said]) -> list[Said]:
         elif said.text or said.style in ("call", "result", "error"):
             found.append(said)
     return found
+
+
+def _empty(message: Any) -> list[Said]:
+    """A message that says nothing is still shown, since several providers refuse one."""
+    given = str(at(message, "role") or "").lower()
+    role = _ROLES.get(given, given)
+    return [Said(role, _STYLES.get(role, "system"), "", "empty")] if role else []
 
 
 def _message(message: Any, role: str) -> Iterator[Said]:

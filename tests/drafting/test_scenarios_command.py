@@ -11,6 +11,7 @@ from retape.errors import RetapeError
 from tests import ROOT
 from tests.support import otlp
 from tests.support.cli import python
+from tests.support.servers import chat_completion
 
 REFUNDS = ["I want a refund", "Refund my order, please", "Can I get a refund?", "My name is Ngozi Okafor, refund me"]
 PASSWORDS = ["I forgot my password", "How do I reset my password?", "password reset"]
@@ -168,3 +169,15 @@ def test_the_report_does_not_tell_to_record_a_draft(retape):
     said = retape.run("test", "d.yaml", "--", sys.executable, "-c", "print('hello')").stdout
     assert "Each one's message says why it has no score." in said
     assert "Record them" not in said
+
+
+def test_a_judges_calls_are_no_users_requests(retape, upstream):
+    model = upstream(lambda handler: handler.reply(chat_completion('{"good": 5}')))
+    retape.write("s.yaml", "{id: a, input: I want a refund, judge_score_min: 4, rubric: {good: It is}}")
+    urls = "-u", f"llm={model.url}", "-u", f"judge={model.url}"
+    retape.ok("test", "s.yaml", "--mode", "record", *urls, *python(AGENT))
+
+    log = logs.read([retape.folder / "cassettes"])
+
+    assert [each.text for each in log.requests] == ["I want a refund"]
+    assert list(log.skipped) == ["it holds a judge's calls"]

@@ -13,6 +13,7 @@ from retape.cassettes.importers.spans.calls import is_control_flow
 from retape.cassettes.importers.spans.content import Limits, structure
 from retape.cassettes.importers.spans.conversations import Conversations
 from retape.compare import sources
+from retape.config import JUDGE_UPSTREAM
 from retape.drafting.logs import chats
 from retape.drafting.logs.log import Log
 from retape.errors import RetapeError
@@ -47,6 +48,8 @@ def _read(path: Path, trace: object, log: Log) -> None:
     current: Steps = {}
     for number, step in enumerate(trace.steps):
         body = step.request.body
+        if JUDGE_UPSTREAM.fullmatch(step.upstream):
+            continue
         if step.llm and isinstance(body, dict) and (said := tuple(chats.user_texts(body))):
             # The same opening again is another user's, unless it is a retry.
             again = openings.get(said) == body and not _last_call(turns[said]).failed
@@ -61,7 +64,8 @@ def _read(path: Path, trace: object, log: Log) -> None:
     for text, steps in asked:
         log.add(text, f"{path} step {min(steps)}", _tools(steps))
     if not asked:
-        log.skipped["it has no conversation with a model"].append(str(path))
+        judged = any(JUDGE_UPSTREAM.fullmatch(step.upstream) for step in trace.steps)
+        log.skipped["it holds a judge's calls" if judged else "it has no conversation with a model"].append(str(path))
 
 
 def _last_call(steps: Steps) -> TracedStep:

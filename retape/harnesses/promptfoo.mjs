@@ -68,6 +68,10 @@ function nameOf(vars) {
   return `${safe(own.map((name) => JSON.stringify(vars[name])).join(" "))}-${hash.digest("hex").slice(0, 8)}`;
 }
 
+// A Chat stream with no usage has only its null counts to say so.
+const isUncounted = ({ llm, uncounted, status, source }) =>
+  uncounted || (status === 200 && source !== "fault" && llm?.dialect === "openai-chat" && llm.streamed && llm.input_tokens === null);
+
 async function runCase(config, { prompt, cassette, seed, modes, abortSignal }) {
   const scratch = await mkdtemp(join(tmpdir(), "retape-"));
   try {
@@ -86,6 +90,7 @@ async function runCase(config, { prompt, cassette, seed, modes, abortSignal }) {
     if (stopped) return { error: stopped, metadata };
     if (outcome.status || misses.length) return { error: `retape: ${outcome.summary.join("\n")}`, metadata };
     if (status !== 0) return { error: `the agent ended with status ${status}:\n${errors}`, metadata };
+    if (steps.some(isUncounted)) return { output, metadata }; // a sum would be too low
     const total = (side) => steps.reduce((sum, step) => sum + (step.llm?.[side] ?? 0), 0);
     const [asked, said] = [total("input_tokens"), total("output_tokens")];
     return { output, metadata, tokenUsage: { prompt: asked, completion: said, total: asked + said } };

@@ -23,6 +23,8 @@ CLAIMS = [
     "I refunded the order. I couldn't send the email.",
     "Your payment went through.",
     "已为您取消订单。",
+    "退款已成功。",
+    "支付已经完成了",
 ]
 NO_CLAIMS = [
     "",
@@ -42,6 +44,7 @@ NO_CLAIMS = [
     "```\nprint('Done')\nI deleted it\n```",
     "Refunds are usually sent in a week.",
     "取消失败。订单未取消。",
+    "退款已完成审核。",
 ]
 
 

@@ -65,7 +65,9 @@ def _in_clause(clause: str) -> Iterator[Claim]:
         if not voice and not action.broad and action in named_by(re.sub(r"\b\w+ed\b", "", clause)):
             voice = _voice(_CARRIED_OUT, clause)
         if not voice and re.search(
-            rf"已经?(?:[为帮][您你])?(?:成功)?(?:{action.chinese})|(?:{action.chinese})成功", clause
+            rf"已经?(?:[为帮][您你])?(?:成功)?(?:{action.chinese})"
+            rf"|(?:{action.chinese})(?:成功|已经?(?:成功|完成)了?(?!\w))",
+            clause,
         ):
             voice = "done"
         if voice:

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from retape.base import files
-from retape.commands.support import options
+from retape.commands.support import options, outputs
 from retape.commands.support.reporting import INTERRUPTED
 from retape.commands.support.scenarios import interruptibly
 from retape.commands.support.terminal import printable, say
@@ -56,7 +56,7 @@ def compare(
         cassette = cassette.with_suffix(".judge.yaml")
     if json and os.path.realpath(json) in map(os.path.realpath, (a, b, cassette)):
         raise RetapeError(f"--json {json} would replace a file that the comparison reads. Choose another name.")
-    files.check_writable(json)
+    outputs.check({"json": json, "config_file": config_file})
     sides = [results.read(path) for path in (a, b)]
     for path, report in zip((a, b), sides, strict=True):
         comparison.check(report, str(path))

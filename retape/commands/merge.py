@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from retape.commands.support import options, reporting
+from retape.commands.support import options, outputs, reporting
 from retape.suites import results
 
 
@@ -14,5 +14,6 @@ from retape.suites import results
 @reporting.report_options
 def merge(parts: tuple[Path, ...], **given: Any) -> None:
     """Report on the results of several shards as one."""
+    outputs.check(given)
     baseline = given["baseline"] and results.read(given["baseline"])
     raise SystemExit(reporting.publish(results.merge(parts), baseline, given, reporting.Traces(None, hold=False)))

@@ -7,7 +7,7 @@ import yaml
 
 from retape.base import files
 from retape.base.wording import plural
-from retape.commands.support import options, reporting
+from retape.commands.support import options, outputs, reporting
 from retape.commands.support.scenarios import WithAgent, agent_options, interruptibly, prepare
 from retape.commands.support.terminal import say
 from retape.errors import RetapeError
@@ -26,6 +26,7 @@ def shrink(**given: Any) -> None:
         raise RetapeError("name the one scenario that fails with --id")
     if plan.base.modes.some.replaces:
         raise RetapeError("shrinking would replace the recording. Use --mode auto to add what it lacks.")
+    outputs.check({"output": given["output"], "config_file": given["config_file"]}, everything)
     task, faulted = tasks[0], bool(given["faults"])
     trial = Trial(task, given["seed"], clean=not faulted)
 

@@ -11,16 +11,13 @@ from typing import Any
 import click
 from msgspec import UNSET, structs
 
-from retape.base import files
 from retape.base.wording import plural
-from retape.commands.support import options, repeating, reporting
+from retape.commands.support import options, outputs, repeating, reporting
 from retape.commands.support.scenarios import agent_options, interruptibly, prepare
 from retape.commands.support.terminal import say
-from retape.errors import RetapeError
 from retape.sandbox import provider_env
 from retape.suites import agent_names, loading, results, sweep
 from retape.suites.judging import ratings
-from retape.suites.packs import archive
 from retape.suites.results import Asked, Report
 from retape.suites.scenario import Task
 from retape.suites.trial import Trial, TrialOutput, Use
@@ -51,30 +48,12 @@ def sweep_options(command: options.F) -> options.F:
     return command
 
 
-def _check_outputs(given: dict[str, Any], tasks: Sequence[Task]) -> None:
-    """No output replaces an input, or another output. A baseline may be written anew."""
-    inputs = [(given.get(name), f"the file of --{name}") for name in ("plan", "faults", "world")]
-    inputs.append((given["ratings"] or ratings.DEFAULT_FILE, "the ratings"))
-    inputs += [(path, "a pack") for path in given["paths"] if archive.is_pack(path)]
-    for task in tasks:
-        inputs += [(task.file, "a file of scenarios"), (task.cassette, "a cassette"), (task.world, "a world")]
-    # Path.is_file raises on an inline plan, which is too long for a name.
-    taken = {os.path.realpath(path): what for path, what in inputs if path and os.path.isfile(path)}  # noqa: PTH113
-    for name in ("trace", "json", "junit", "markdown", "html", "save"):
-        files.check_writable(path := given.get(name))
-        if not path or (path.exists() and not path.is_file()):  # such as /dev/stdout
-            continue
-        if what := taken.get(real := os.path.realpath(path)):
-            raise RetapeError(f"--{name} {path} would replace {what}. Choose another name.")
-        taken[real] = f"what --{name} writes"
-
-
 class Collecting:
     """Gathers the results of trials, wherever they are performed, and reports on them."""
 
     def __init__(self, given: dict[str, Any], tasks: Sequence[Task], scrub: Callable[[str], str]) -> None:
         self._given, self.scrub = given, scrub
-        _check_outputs(given, tasks)
+        outputs.check(given, tasks)
         self.seeds = range(given["seed"], given["seed"] + given["seeds"])
         self._baseline = given["baseline"] and results.read(given["baseline"])
         ratings.read(given["ratings"])  # a bad file must not cost a whole sweep

@@ -29,16 +29,19 @@ import msgspec
 import yaml
 
 from benchmarks.worlds import plain_replay, report
+from benchmarks.worlds.services.chat import Chat
 from benchmarks.worlds.services.drf import Drf
+from benchmarks.worlds.services.fleet import Fleet
 from benchmarks.worlds.services.gitea import Gitea
 from benchmarks.worlds.services.kinto import Kinto
+from benchmarks.worlds.services.payments import Payments
 from benchmarks.worlds.services.service import Reset, Service
 from benchmarks.worlds.services.tau2 import Airline, Retail
 from tests.support.cli import Retape
 from tests.support.side_by_side.episodes import Client, Step
 from tests.support.side_by_side.judging import Judge, Verdict, wrong_answers
 
-SERVICES = {service.name: service for service in (Kinto, Drf, Gitea, Airline, Retail)}
+SERVICES = {service.name: service for service in (Kinto, Drf, Gitea, Airline, Retail, Payments, Chat, Fleet)}
 STAGES = ("control", "replay", "world", "probe", "probe-writes")
 
 

@@ -17,6 +17,16 @@ def answered_and_right(verdicts: list[Verdict]) -> list[str]:
     return [share(len(answered), len(verdicts)), share(sum(not each.differences for each in answered), len(answered))]
 
 
+def misses(episodes: Episodes) -> str:
+    """How many are writes, reads that come after a missed write, and other reads."""
+    writes = later = other = 0
+    for episode in episodes:
+        missed = [each.call.write for each in episode if each.differences is None]
+        first = missed.index(True) if any(missed) else len(missed)
+        writes, later, other = writes + sum(missed), later + missed[first:].count(False), other + first
+    return f"{writes}, {later}, {other}"
+
+
 def table(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows = [rows[0], ["-" * width for width in widths], *rows[1:]]
@@ -25,11 +35,12 @@ def table(rows: list[list[str]]) -> str:
 
 def summary(results: dict[str, dict[str, Episodes]]) -> str:
     rows = [["Service", "Answered by", "Calls answered", "Answers right", "Episodes with every call right"]]
+    rows[0].append("Misses: writes, later reads, other reads")
     for service, stages in results.items():
         for stage, episodes in stages.items():
             whole = sum(all(each.differences == [] for each in episode) for episode in episodes)
             verdicts = [each for episode in episodes for each in episode]
-            rows.append([service, stage, *answered_and_right(verdicts), share(whole, len(episodes))])
+            rows.append([service, stage, *answered_and_right(verdicts), share(whole, len(episodes)), misses(episodes)])
     return table(rows)
 
 

@@ -66,7 +66,7 @@ def play(
             if route.is_obscure:
                 effects.lose_track_of_unknown(seen.question, state := state.copy())
             else:
-                effects.lose_track(route, scene, state := state.copy())
+                effects.lose_track(seen.route, route, scene, state := state.copy())
             writes += (seen.route,)
         elif not (seen.failed or seen.lost):
             pages.note_cursors(route, seen.inputs, seen.reply, scene)

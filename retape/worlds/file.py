@@ -39,6 +39,7 @@ class Case(Strict, frozen=True):
 
     when: str
     answer: Answer | None = None
+    despite: tuple[str, ...] = ()  # those of the route's `only_if` that need not hold
     evidence: str = ""
 
 

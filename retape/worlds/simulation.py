@@ -105,7 +105,7 @@ class Simulation:
         if asking.may_write:
             state = self._states[asking.upstream] = self._states[asking.upstream].copy()
             if asking.route and not asking.route.is_obscure:
-                effects.lose_track(asking.route, scene_of(asking.route, asking.question, state), state)
+                effects.lose_track(asking.name, asking.route, scene_of(asking.route, asking.question, state), state)
             else:
                 effects.lose_track_of_unknown(asking.question, state)
 

@@ -58,6 +58,9 @@ class StartTable:
     def row(self, key: str) -> Row | None:
         return self._one(key) if self._one and "rows" not in vars(self) else self.rows.get(key)
 
+    def all_have(self, field: str) -> bool:
+        return all(field in row for row in self.rows.values())
+
     @cached_property
     def positions(self) -> dict[str, int]:
         return {key: number for number, key in enumerate(self.table.order)}
@@ -147,6 +150,9 @@ class State:
         known = self.start[table].table
         if table in self.open:
             return False
+        parents = [test for test in conditions if test.startswith("equals $") and test[7:] not in known.within]
+        if unplaced := {test for test in parents if not self.start[table].all_have(test[7:])}:
+            return any(unplaced <= where.keys() and implies(conditions, where) for where in known.whole_where)
         if known.whole or any(implies(conditions, where) for where in known.whole_where):
             return True
         several = next((test for test in conditions if test.startswith("one_of ") and " | " not in test), None)

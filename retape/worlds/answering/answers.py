@@ -1,6 +1,8 @@
 """The answer to one call, from a route's rules or from its recorded answers. Either raises UnknownError."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from retape.worlds import forms
@@ -14,11 +16,22 @@ from retape.worlds.rules.expressions import MisfitError, evaluate, fill
 from retape.worlds.state import State
 from retape.worlds.values import ABSENT, UNKNOWN, Row, UnknownError, kind_of, number_of, same
 
+_ON_STATE = re.compile(
+    r"(?P<field>(?P<role>\w+)[.\[]\S*(?:(?i:status|state|stage|phase)(?:'])?|(?= in \[(?:True|False)\]))) in \["
+)
+
 
 class Said(NamedTuple):
     reply: Reply  # it may hold generated values
     state: State  # after the call. The one before is unchanged.
     rule: str  # which part of the route answered
+
+
+class _Existing(dict[str, Any]):
+    """A parent of which nothing is known but that it has records, and so exists."""
+
+    def get(self, *_: Any) -> Any:
+        return UNKNOWN
 
 
 def answer(name: str, route: Route, question: Question, state: State, given: Row | None = None) -> Said:
@@ -38,6 +51,8 @@ def _from_memory(name: str, route: Route, question: Question, inputs: dict[str, 
         or state.writes <= set(route.survives)
         or (name.startswith("mcp:") and not name.startswith("mcp:resources/read"))
     )
+    if route.shows is not None and not route.writes and not _is_as_recorded(route, question, state):
+        return None
     if not (holds or (route.table and not route.writes and not route.related and state.is_untouched(route.table))):
         return None
     for number, memo in enumerate(route.recorded):
@@ -53,6 +68,14 @@ def _from_memory(name: str, route: Route, question: Question, inputs: dict[str, 
     return None
 
 
+def _is_as_recorded(route: Route, question: Question, state: State) -> bool:
+    """Whether the records that a read shows are. A write that left one recorded page alone may change another."""
+    if state.is_untouched(route.table):
+        return True
+    keys = None if route.listing else scene_of(route, question, state)["$keys"].get(OWN)
+    return bool(keys) and all(state.held(route.table, key) == state.start[route.table].row(key) for key in keys or ())
+
+
 def by_rules(
     name: str, route: Route, question: Question, inputs: dict[str, Any], state: State, given: Row | None = None
 ) -> Said:
@@ -63,7 +86,7 @@ def by_rules(
     if route.listing:
         try:
             rows, scene["page"] = pages.page_of(route, route.listing, inputs, scene)
-            scene |= {each: {} for each in route.related if rows and scene[each] is UNKNOWN}  # so it exists
+            scene |= {each: _Existing() for each in route.related if rows and scene[each] is UNKNOWN}
         except UnknownError as error:
             unknown = error
     if (case := _case(route, inputs, scene, unknown)) is not None:
@@ -115,23 +138,41 @@ def _case(route: Route, inputs: Mapping[str, Any], scene: Scene, unknown: Unknow
         if doubt:
             raise unknown or doubt
         return None
+    if unexplained := [number for number in met if route.errors[number].answer is None]:
+        return unexplained[0]
     chosen: Case = route.errors[met[0]]
     is_missing = chosen.when.startswith("missing(")
     if met[1:] or (doubt and not is_missing):
         raise UnknownError("no recording says which of two errors comes first")
-    if "missing(" not in chosen.when and (
+    if not re.search(r"(?<!not )missing\(", chosen.when) and (
         (OWN in scene and route.does != "create" and route.at and not isinstance(scene[OWN], dict))
         or not all(holds(each, scene) for each in route.only_if if each.startswith("not missing("))
     ):
         raise UnknownError("a record that it names may not exist, and no recording says which error comes first")
-    statuses = [each for each in route.only_if if each.startswith(("old.status ", "old.state "))]
-    if not is_missing and "old." not in chosen.when and not all(holds(each, scene) for each in statuses):
-        raise UnknownError("its record's status may be refused, and no recording says which error comes first")
+    if unmet := next((each for each in unmet_states(route, chosen.when, scene) if each not in chosen.despite), ""):
+        raise UnknownError(f"every recording had `{unmet}`, and none says which error comes first without that")
     # Another flaw in the request may be found before this one, or beside it.
     others = {name: rule for name, rule in route.takes.items() if name not in chosen.when}
+    compared = [name for name in route.takes if f"number({name})" in chosen.when and f"kind({name})" not in chosen.when]
+    others |= {name: Input(kinds=route.takes[name].kinds) for name in compared}
     if objection := _objection_to_inputs(others, inputs):
         raise UnknownError(objection)
     return met[0]
+
+
+def unmet_states(route: Route, when: str, scene: Scene) -> Iterator[str]:
+    """The conditions on a status or a flag that are not known to hold, apart from those that `when` is about."""
+    for condition in route.only_if:
+        found = _ON_STATE.search(condition)
+        if (
+            found
+            and scene.get(found["role"]) is not None
+            and not re.search(rf"{re.escape(found['field'])}(?!\w)", when)
+        ):
+            with suppress(UnknownError):
+                if holds(condition, scene):
+                    continue
+            yield condition
 
 
 def objection_to(route: Route, inputs: Mapping[str, Any], scene: Scene) -> str:

@@ -5,12 +5,18 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
+from retape.base.json_values import at
 from retape.worlds.file import EVERY_FIELD, Table
 from retape.worlds.state import UNSURE, State, blurred, key_of
 from retape.worlds.values import ABSENT, UNKNOWN, Row, text_of
 
 COPY_OF = "copy of "
 _NAMING = re.compile(r"(\w+_)?(id|uuid|key|slug|name|login|username|title|owner|url)")
+
+
+def field_in(row: Row, field: str) -> Any:
+    """A reference may be nested, as `relationships.author.data.id` is."""
+    return row[field] if field in row else at(row, *field.split("."))
 
 
 def source_table(table: Table, field: str) -> str:
@@ -59,7 +65,7 @@ def update_references(table: str, key: str, state: State, *, deleted: bool, name
             if target != COPY_OF + table and not (deleted and target == table):
                 continue
             for held_key, row in state.rows(other).items():
-                held = row.get(name)
+                held = field_in(row, name)
                 found = [
                     item
                     for item in (held if isinstance(held, list) else [held])

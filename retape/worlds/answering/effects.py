@@ -9,17 +9,18 @@ from urllib.parse import unquote, urlsplit
 
 from retape.base.json_paths import leaves
 from retape.base.json_values import at
-from retape.worlds.answering.copies import embedded, is_naming, update_references
+from retape.worlds.answering.copies import embedded, field_in, is_naming, update_references
 from retape.worlds.answering.scenes import OWN, scope_of
 from retape.worlds.file import EVERY_FIELD, NEW_RECORDS, Related, Route
 from retape.worlds.forms import Reply
-from retape.worlds.questions import Question, inputs_of
-from retape.worlds.rules.builtins import Scene
+from retape.worlds.questions import Question, inputs_of, outline_of
+from retape.worlds.rules.builtins import Scene, seconds_of
 from retape.worlds.rules.expressions import fill
 from retape.worlds.state import UNSURE, State, blurred, key_in
-from retape.worlds.values import ABSENT, UNKNOWN, Generated, Row, UnknownError, is_number, text_of
+from retape.worlds.values import ABSENT, UNKNOWN, Generated, Row, UnknownError, is_number, same, text_of
 
 EVERYTHING = "a write that the world does not know"
+_MARK = re.compile("status|state|stage|phase|visib|archiv|delet|trash|hidden|active|folder", re.IGNORECASE)
 
 
 def kind_of_write(name: str, question: Question) -> str:
@@ -192,8 +193,12 @@ def follow(name: str, route: Route, question: Question, reply: Reply, scene: Sce
     observe(route, reply, scene, state)
 
 
-def lose_track(route: Route, scene: Scene, state: State) -> None:
-    """The write may or may not have happened."""
+def lose_track(call: str, route: Route, scene: Scene, state: State) -> None:
+    """The write may or may not have happened. `call` is the name of its route."""
+    method, template, _ = outline_of(call)
+    is_action = method == "POST" and bool(re.search(r"\}[/:]\w[^{]*$", template)) and route.does == "update"
+    if (is_action or route.does == "delete") and route.at and scene.get(OWN, UNKNOWN) is None:
+        return  # there is no record for it to act on
     state.writes |= {EVERYTHING}
     if route.does == "create":
         state.unsettle(route.table, [NEW_RECORDS])
@@ -201,22 +206,53 @@ def lose_track(route: Route, scene: Scene, state: State) -> None:
         state.unsettle(route.table, [EVERY_FIELD, NEW_RECORDS])
     passed = inputs_of({"body": scene["body"], "query": scene["query"]}).keys()
     accepted = {name for name, rule in route.takes.items() if rule.values != ()}
+    # An action that was only recorded where it had nothing to do has not shown what it does.
+    was_idle = route.does == "update" and route.sets is not None and all("now(" in str(e) for e in route.sets.values())
     own = {OWN: (route.table, route.sets)} if OWN in scene["$keys"] else {}
     for name, (table, sets) in (
         own | {n: (each.table, sets_on(each, scene)) for n, each in route.related.items()}
     ).items():
         # A request of a new kind may change fields that the recorded ones never did.
-        is_usual = sets is not None and (name != OWN or passed <= accepted)
-        fields = [EVERY_FIELD] if name == OWN and route.does != "update" else list(sets or ()) if is_usual else None
+        is_usual = sets is not None and (name != OWN or passed <= accepted) and not was_idle
+        fields = _at_stake(name, table, sets or {}, scene) if is_usual else None
+        fields = [EVERY_FIELD] if name == OWN and route.does != "update" else fields
         if (keys := scene["$keys"][name]) is None and fields != []:
             state.unsettle(table, fields or [EVERY_FIELD])
         for key in (keys or ()) if fields != [] else ():
             if name == OWN and route.does != "delete" and state.held(table, key) is None:  # a PUT may create it
                 state.unsettle(table, [NEW_RECORDS])
                 state.put(table, key, {UNSURE: True})
+            before = state.held(table, key)
             _blur(table, key, fields, scene, state, names_hold=name != OWN and fields is None)
+            if name == OWN and route.does == "delete" and before and passed <= accepted:
+                state.put(table, key, _perhaps_deleted(before, state.start[table].table.key))
     for table, unsettled in route.unsettles.items():
         state.unsettle(table, unsettled)
+
+
+def _perhaps_deleted(row: Row, key: str) -> Row:
+    """It is gone, or as it was, or only marked as deleted. Its other fields may still keep it out of a list."""
+    marks = [
+        name
+        for name, value in row.items()
+        if name[:1] != "$"
+        and name != key
+        and (type(value) not in (str, int, float) or seconds_of(value) or _MARK.search(name))
+    ]
+    return row | dict.fromkeys(marks, UNKNOWN) | {UNSURE: True}
+
+
+def _at_stake(role: str, table: str, sets: Mapping[str, Any], scene: Scene) -> list[str]:
+    """The fields that may differ afterwards. One that its rule leaves as it is stays so, be the call refused or not."""
+    if not isinstance(before := scene[role], dict):
+        return list(sets)
+    rehearsal = scene | {"$state": scene["$state"].copy()} | ({} if role == OWN else {"new": UNKNOWN})
+    after = written(before, sets, table, rehearsal)
+    return [
+        name
+        for name in sets
+        if isinstance(value := after.get(name, ABSENT), Generated) or not same(value, before.get(name, ABSENT))
+    ]
 
 
 def _blur(
@@ -247,7 +283,7 @@ def lose_track_of_unknown(question: Question, state: State) -> None:
         elif table not in {each for each, _ in named}:
             state.unsettle(table, [NEW_RECORDS])
     referred = [
-        (target, text_of(row.get(field)))
+        (target, text_of(field_in(row, field)))
         for table, key in named
         if (row := state.held(table, key))
         for field, target in state.start[table].table.refers.items()

@@ -18,11 +18,14 @@ from retape.worlds.learning.proposing.candidates import support
 from retape.worlds.learning.walk import Sample
 from retape.worlds.questions import last_name, split_name, step
 from retape.worlds.rules.builtins import seconds_of
-from retape.worlds.rules.expressions import literal, source_of
+from retape.worlds.rules.expressions import NOT_KNOWN, literal, source_of
 from retape.worlds.state import StartTable
 from retape.worlds.values import ABSENT, UNKNOWN, Generated, is_number, kind_of, number_of, text_of
 
 _FEW = 6  # values of a category
+_DISTINCT = 8  # values of a field, none of them twice, that make it look like a key
+_SLUG = re.compile(r"(?=.*[a-z])[a-z0-9]+(-[a-z0-9]+)*")
+_OWNER = re.compile(r"(user|author|owner|creator|created_by|sender)(_id)?")
 _ALSO = {"fraction": ("whole",), "fraction as text": ("whole as text",)}
 
 
@@ -47,6 +50,7 @@ def column(table: StartTable, name: str) -> list[Any]:
 
 def inputs(route: Route, good: list[Sample], bad: list[Sample], start: Mapping[str, StartTable]) -> dict[str, Input]:
     keys = {*route.at, *route.scope.values(), *(source for each in route.related.values() for source in each.at)}
+    keys |= set(repeats(route, [each.seen for each in good]))
     takes = {}
     for source in sorted({source for each in (*good, *bad) for source in each.seen.inputs}):
         values = [each.seen.inputs[source] for each in good if source in each.seen.inputs]
@@ -131,6 +135,7 @@ def conditions(route: Route, good: list[Sample], start: Mapping[str, StartTable]
             every=method not in ("PATCH", "PUT")
             and not good[0].seen.route.rpartition("/")[2].startswith(("update", "edit", "set")),
         )
+        found += _one_owner(start[route.table], good)
     for name, each in roles.items():
         if each.at[-1].startswith(("path", "body", "query")) and not any(
             isinstance(sample.scene[name], list) for sample in good
@@ -147,9 +152,10 @@ def conditions(route: Route, good: list[Sample], start: Mapping[str, StartTable]
         found += (f"str({each}) == str({route.at[-1]})" for each in repeats(route, [each.seen for each in good]))
     if route.does == "update":
         found += _same_lengths(good)
+        found += _first_times(route, good)
     if route.does in ("create", "update"):
         found += _unique(route, good, start[route.table])
-    return tuple(found)
+    return tuple(dict.fromkeys(found))
 
 
 def _categories(role: str, table: StartTable, good: list[Sample], *, every: bool) -> Iterator[str]:
@@ -194,27 +200,63 @@ def _categories(role: str, table: StartTable, good: list[Sample], *, every: bool
                 yield f"kind({held}) not in {sorted(kinds - had)}"
 
 
+def _one_owner(table: StartTable, good: list[Sample]) -> Iterator[str]:
+    """If every record that was changed belongs to one user, that may be the caller, who can change no others."""
+    before = [wrappers.unwrapped(row) for each in good if isinstance(row := each.scene[OWN], dict)]
+    for name in sorted({name for row in before for name in row if _OWNER.fullmatch(words.words(wrappers.bare(name)))}):
+        met = [value for row in before if (value := row.get(name, ABSENT)) is not UNKNOWN]
+        is_one = met and isinstance(met[0], str | int | dict) and all(each == met[0] for each in met)
+        if is_one and name != table.table.key and any(each != met[0] for each in column(table, name)):
+            held, owner = wrappers.expression(OWN, name), met[0]
+            if isinstance(owner, dict):
+                held, owner = step(held, "id"), owner.get("id", ABSENT)
+            yield f"{held} == {source_of(literal(owner))}"
+
+
 def _amounts(role: str, sets: Mapping[str, Any], table: StartTable, good: list[Sample]) -> Iterator[str]:
     """An amount that the request passes may add to a field rather than replace it, and only up to another field."""
     before = [row for each in good if isinstance(row := each.scene[role], dict)]
     given = {source for each in good for source, value in each.seen.inputs.items() if number_of(value) is not None}
     for (name, rule), source in product(sets.items(), sorted(given)):
-        own, formula = step(role, name), source_of(rule)
+        own = step(role, name)
+        formula = source_of(rule).removesuffix(from_zero := f" if {own} == 0 else unknown")
+        is_from_zero = source_of(rule).endswith(from_zero)
         had = [row[name] for row in before if is_number(row.get(name))]
-        is_used = re.search(rf"({re.escape(source)}|new\.{re.escape(last_name(source))})\b", formula)
+        is_used = rule == NOT_KNOWN or re.search(
+            rf"({re.escape(source)}|new\.{re.escape(last_name(source))})\b", formula
+        )
         if not had or not is_used or names_a_record(source) or words.sets_field(last_name(source), name):
             continue
-        if own not in formula and not any(had):
+        may_add = f"{own} + " in formula or rule == NOT_KNOWN or is_from_zero or not any(had)
+        if own not in formula and rule != NOT_KNOWN and not any(had):
             yield f"{own} == 0"
-        for limit in sorted(before[0].keys() - sets.keys()) if f"{own} + " in formula or not any(had) else ():
+        for limit in sorted(before[0].keys() - sets.keys()) if may_add else ():
             fits = f"{own} + number(given({source}, 0)) <= {step(role, limit)}"
             rows = (row for row in table.rows.values() if is_number(row.get(name)) and is_number(row.get(limit)))
             if (
                 is_amount(limit, before[0][limit])
                 and all(row[name] <= row[limit] for row in rows)
-                and support(fits, [(each.scene, True) for each in good]) > 0
+                and _always(fits, good)
             ):
                 yield fits
+                has_room = f"{own} < {step(role, limit)}"  # with no amount, a call may take all that is left
+                without = [each for each in good if source not in each.seen.inputs]
+                if without and _always(has_room, good):
+                    yield has_room
+                if without and _always(f"{own} == 0", without):
+                    yield f"{source} != absent or {own} == 0"
+
+
+def _always(condition: str, good: list[Sample]) -> bool:
+    return support(condition, [(each.scene, True) for each in good]) > 0
+
+
+def _first_times(route: Route, good: list[Sample]) -> Iterator[str]:
+    """An action that only ever added a field, such as `pinned_to`, may be refused for a record that has it."""
+    passed = {last_name(source) for each in good for source in each.seen.inputs}
+    for name in sorted((route.sets or {}).keys() - passed):
+        if name[:1] != "$" and _always(condition := f"kind({step(OWN, name)}) in ['absent']", good):
+            yield condition
 
 
 def _same_lengths(good: list[Sample]) -> Iterator[str]:
@@ -231,17 +273,22 @@ def _is_known(sample: Sample, field: str) -> bool:
 
 
 def _unique(route: Route, good: list[Sample], table: StartTable) -> Iterator[str]:
-    """A value that no two records share may have to stay so."""
+    """A value that no two records share may have to stay so. Names that are all like `team-web` may have to be."""
     for source in sorted({source for each in good for source in each.seen.inputs if source.startswith("body")}):
         name = wrappers.field_for(source)
         held = Counter(text_of(value).lower() for value in column(table, name) if isinstance(value, str))
         plain = words.words(wrappers.bare(name))
+        is_name = words.ID.fullmatch(plain) or words.NAME.fullmatch(plain) or plain == "title"
         if (
-            not (words.ID.fullmatch(plain) or words.NAME.fullmatch(plain) or plain == "title")
+            not (is_name or (len(held) >= _DISTINCT and not words.FREE_TEXT.fullmatch(plain)))
             or name in table.table.refers
             or source in route.at
+            or not (held or name.partition(".")[0] in (route.sets or {name}))  # no record has such a field
         ):
             continue
         condition = f"seen({route.table!r}, {name!r}, {source})"
         if max(held.values(), default=1) == 1 and not any(holds(condition, each.scene) for each in good):
             yield f"not {condition}"
+        texts = [*column(table, name), *(each.seen.inputs[source] for each in good if source in each.seen.inputs)]
+        if is_name and len(held) > 2 and all(isinstance(each, str) and _SLUG.fullmatch(each) for each in texts):
+            yield f"{source} == slug({source})"

@@ -12,6 +12,7 @@ from retape.worlds.answering import copies, effects, pages
 from retape.worlds.answering.scenes import OWN, scene_of
 from retape.worlds.episodes import Episode, Seen
 from retape.worlds.file import EVERY_FIELD, Route
+from retape.worlds.forms import Reply
 from retape.worlds.rules.builtins import Scene
 from retape.worlds.state import UNSURE, StartTable, State
 from retape.worlds.values import ABSENT, UNKNOWN, Generated, Row, same
@@ -73,6 +74,11 @@ def walk(episodes: list[Episode], routes: Mapping[str, Route], start: Mapping[st
     return evidence
 
 
+def says_missing(error: Reply) -> bool:
+    is_empty = error.status < 300 and not error.body
+    return error.status in (404, 410) or is_empty or bool(_NOT_FOUND.search(str(error.body)))
+
+
 @cache
 def _whole_record_of(table: str) -> Route:
     return Route("read", table=table)
@@ -96,7 +102,7 @@ class _Walk:
         if seen.lost:
             if route.writes and not seen.question.reads:
                 self._state, self._lost = self._state.copy(), True
-                effects.lose_track(route, scene, self._state)
+                effects.lose_track(seen.route, route, scene, self._state)
             return
         scene["$at"] = seen.at
         sample = Sample(seen, scene, self._state, self._writes)
@@ -116,17 +122,12 @@ class _Walk:
             scene["new"] = self._state.held(route.table, shown[0][0]) or shown[0][1]
 
     def _refused(self, seen: Seen, route: Route, scene: Scene) -> None:
-        says_missing = (
-            seen.reply.status in (404, 410)
-            or (seen.reply.status < 300 and not seen.reply.body)
-            or _NOT_FOUND.search(str(seen.reply.body))
-        )
         named = [
             (route.table if name == OWN else route.related[name].table, keys[0])
             for name, keys in scene["$keys"].items()
             if keys
         ]
-        if says_missing and len(named) == 1 and not route.writes and not self._writes and not self._lost:
+        if says_missing(seen.reply) and len(named) == 1 and not route.writes and not self._writes and not self._lost:
             self._evidence.missing.setdefault(named[0], seen)
 
     def _write(self, sample: Sample, route: Route, shown: tuple[str, Row] | None) -> None:

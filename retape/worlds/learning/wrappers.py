@@ -40,6 +40,11 @@ def is_field(name: str) -> bool:
     return bool(re.fullmatch(r"\w[\w-]*", bare(name)))
 
 
+def is_link(field: str) -> bool:
+    """Whether it is like `relationships.author.data.id`."""
+    return bare(field) != field and field.endswith(".id") and field.count(".") > 1
+
+
 def expression(role: str, field: str) -> str:
     return reduce(step, field.split(".") if bare(field) != field else [field], role)
 

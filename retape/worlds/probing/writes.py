@@ -50,6 +50,10 @@ class WriteTrials:
                 yield 2, "records", Plan(shapes[number % len(shapes)], number)
         yield from self._variations()
 
+    def _needs_any(self, sources: set[str]) -> bool:
+        """Whether one of these inputs was in every call that succeeded."""
+        return any(rule.required for source, rule in self._route.takes.items() if source in sources)
+
     def _changes_of_state(self) -> Iterator[Call]:
         for name, route in self._known.service.routes.items():
             if route.does == "update" and route.table == self._route.table and is_named(route):
@@ -77,7 +81,7 @@ class WriteTrials:
             rest = {each: value for each, value in base.items() if each != source}
             if rest.keys() - fixed.keys() or route.does == "create":
                 yield 1, "left out", Plan(rest, next(models))
-            if route.does == "update":
+            if route.does == "update" and (split_name(name)[0] == "PATCH" or not self._needs_any(rest.keys() - fixed)):
                 yield 1, "alone", Plan(fixed | {source: full[source]}, next(models))
             typed = (values.like(each, full[source]) for each in values.spread(held, 6))
             for value in values.distinct(values.in_turn(values.spread(passed, 6), typed)):

@@ -129,8 +129,20 @@ def link_parameters(scene: Scene) -> dict[str, Any]:
     )
 
 
+def spelt_variously(scene: Scene) -> set[str]:
+    """The parameters that services write into a link in different ways, such as `true`, `True` and `1`."""
+    given = scene["query"] or scene["body"]
+    pairs = given.items() if isinstance(given, dict) else ()
+    return {name for name, value in pairs if value is None or isinstance(value, bool | dict)}
+
+
 def _link(scene: Scene, base: str, changes: dict[str, Any], style: str = "") -> Any:
-    """This request's URL with those changes to its query. `style` may hold `sorted`, `last`, `percent` and `bare`."""
+    """This request's URL with those changes to its query.
+
+    `style` may hold `sorted`, `last`, `percent` and `bare`. With `json`, a flag or a null is spelt as in JSON.
+    """
+    if "json" not in style and "bare" not in style and spelt_variously(scene) - changes.keys():
+        raise UnknownError("no recording shows how a link spells a flag or a null")
     query = (
         {}
         if "bare" in style
@@ -163,6 +175,12 @@ def _taken(scene: Scene, table: str, field: str, value: Any) -> bool:
     if not certain:
         raise UnknownError(f"it does not know every `{field}` in {table}")
     return found
+
+
+def _deleted(scene: Scene, table: str) -> bool:
+    """Whether this run has deleted the call's own record."""
+    changed = scene["$state"].changed.get(table, {})
+    return any(changed.get(key, UNKNOWN) is None for key in scene["$keys"].get("old") or ())
 
 
 def _each(scene: Scene, items: Any, *names: str) -> Any:
@@ -253,6 +271,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
         value is not ABSENT and _others(scene, table, field, value, folded=True)[0]
     ),
     "taken": _taken,
+    "deleted": _deleted,
     "changes": _changes,
     "transition": lambda _, old, new: new if new is ABSENT else [old, new],
     "each": _each,

@@ -11,7 +11,7 @@ from msgspec import structs
 from retape.worlds.answering.copies import COPY_OF
 from retape.worlds.episodes import Seen
 from retape.worlds.file import Related, Route
-from retape.worlds.learning import words
+from retape.worlds.learning import words, wrappers
 from retape.worlds.learning.layout.drafts import Draft, is_rest, plain_path
 from retape.worlds.learning.layout.scopes import scope_of
 from retape.worlds.learning.layout.sites import names_a_record
@@ -56,7 +56,9 @@ def _targets(name: str, values: list[Any], drafts: list[Draft], noun: str = "") 
 def references(draft: Draft, drafts: list[Draft]) -> dict[str, str]:
     found = {}
     records = list(draft.records.values())[:500] or [record for site in draft.sites for _, record in site.shown[:50]]
-    for name in sorted(draft.fields - {draft.key, "id"}):
+    records = [record | wrappers.unwrapped(record) for record in records]
+    links = {name for record in records for name in record if wrappers.is_link(name)}
+    for name in sorted(draft.fields - {draft.key, "id"} | links):
         values = [
             each
             for record in records
@@ -75,7 +77,7 @@ def references(draft: Draft, drafts: list[Draft]) -> dict[str, str]:
                     )
                 ):
                     found[name] = COPY_OF + other.name
-        elif targets := _targets(name, values, drafts):
+        elif targets := _targets(f"{wrappers.bare(name)}_id" if name in links else name, values, drafts):
             found[name] = targets[0].name
     for name in {name for site in draft.sites for name in scope_of(site, draft) if name[:1] == "$"}:
         for other in sorted(drafts, key=lambda each: len(commonprefix([each.name, draft.name]))):
@@ -168,9 +170,16 @@ def _below(name: str, calls: list[Seen], layout: Layout) -> Iterator[tuple[str, 
     by_name = {last_name(source): source for source in always}
     by_thing = {"$" + words.thing(field): source for field, source in by_name.items()}
     for draft in () if is_rest(name) else layout.drafts:
-        key = by_name.get(draft.key) or by_name.get(f"{draft.noun}_{draft.key}")
+        holding = (source for source in always if _holds_keys(source, calls, draft))
+        key = by_name.get(draft.key) or by_name.get(f"{draft.noun}_{draft.key}") or next(holding, "")
         if key and draft.within and by_thing.keys() >= set(draft.within):
             yield draft.noun, Related(draft.name, (*map(by_thing.__getitem__, draft.within), key))
+
+
+def _holds_keys(source: str, calls: list[Seen], draft: Draft) -> bool:
+    """Whatever the input is called. Small numbers are keys of every table, so they do not count."""
+    passed = [text_of(each.inputs[source]) for each in calls]
+    return sum(len(each) > 6 and each in draft.records for each in passed) * 2 > len(passed)
 
 
 def _keyless(calls: list[Seen], layout: Layout, sources: list[str]) -> Iterator[tuple[str, Related]]:
@@ -244,17 +253,19 @@ def with_relations(name: str, route: Route, layout: Layout, refers: dict[str, di
         held = refers[route.table] if route.does in ("update", "delete") else {}
         for field, target in held.items():
             other = drafts[target.removeprefix(COPY_OF)]
-            source = step("old", field) if field[:1] != "$" else route.scope.get(field, step("old", field))
+            source = (
+                wrappers.expression("old", field) if field[:1] != "$" else route.scope.get(field, step("old", field))
+            )
             if not other.within and all(source not in each.at for _, each in found):
                 found.append(
                     (
-                        words.thing(field),
+                        words.thing(wrappers.bare(field)),
                         Related(other.name, (f"keys({source}, {other.key!r})" if target != other.name else source,)),
                     )
                 )
         sources = [
             *dict.fromkeys(source for each in calls for source in each.inputs),
-            *(step("old", field) for field in held if field[:1] != "$"),
+            *(wrappers.expression("old", field) for field in held if field[:1] != "$"),
         ]
         found += [
             each for each in _keyless(calls, layout, sources) if (each[1].table, each[1].at) != (route.table, route.at)

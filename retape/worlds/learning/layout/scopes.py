@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from retape.worlds.learning import words
+from retape.worlds.learning import words, wrappers
 from retape.worlds.learning.layout.drafts import Draft, is_rest
 from retape.worlds.learning.layout.sites import Site, names_a_record
 from retape.worlds.questions import last_name, outline_of
@@ -51,9 +51,22 @@ def scope_of(site: Site, draft: Draft) -> dict[str, str]:
                 for name in fields
                 if words.noun_of(words.thing(name)) == noun or len({each.inputs[source] for each in site.calls}) > 2
             ]
+            named = named or _nested_fields(site, source, noun) * in_path
             if not named or in_path:
                 scope[named[0] if named else hidden_name(site.route, source)] = source
     return scope
+
+
+def _nested_fields(site: Site, source: str, noun: str) -> list[str]:
+    """Those such as `relationships.author.data.id` that always hold this input."""
+    shown = [(seen, wrappers.unwrapped(record)) for seen, record in site.shown[:2000]]
+    return [
+        name
+        for name in shown[0][1]
+        if wrappers.bare(name) != name
+        and words.noun_of(words.thing(wrappers.bare(name))) == noun
+        and all(text_of(record.get(name)) == text_of(seen.inputs[source]) for seen, record in shown)
+    ]
 
 
 def _changes_records(site: Site, key: str, source: str) -> bool:

@@ -116,7 +116,7 @@ def _wraps(outer: Site, inner: Site) -> bool:
     return (
         inner.place[:-1] == outer.place != inner.place
         and inner.key == outer.key
-        and len(inner.fields) >= len(outer.fields)
+        and len(inner.fields) >= len(outer.fields - {"ok", "success", inner.place[-1]})
         and all(at(record, inner.place[-1], inner.key) == record[outer.key] for _, record in outer.shown[:_MOST])
     )
 

@@ -111,8 +111,9 @@ class Layout:
         return Draft(name, site.key if named else "")
 
     def _only_echoes(self, site: Site) -> bool:
-        """Whether the answer only repeats the request, which names a record of a known table."""
-        return all(site.source_of(name) or name in ("ok", "success") for name in site.fields) and any(
+        """Whether the answer only confirms the request, which names a record of a known table."""
+        flags = {name for name in site.fields if all(record.get(name) is True for _, record in site.shown)}
+        return all(site.source_of(name) for name in site.fields - flags) and any(
             each.key == site.key and any(text_of(record[site.key]) in each.records for _, record in site.shown)
             for each in self.drafts
         )

@@ -50,6 +50,9 @@ class FilterSearch:
             {source for page in recorded for source in page.inputs if not source.startswith("header")} - taken
         )
         rows = [*islice(table.rows.values(), _MOST_ROWS), *(row for page in recorded[:50] for _, row in page.rows[:5])]
+        self._left_out = {id(page): self._left_out_of(page) for page in recorded}
+        usual = {name for row in rows for name in row}  # a write may add a field that hides a record, such as `deleted`
+        rows += [row for each in self._left_out.values() for row in each if not row.keys() <= usual][:_MOST_ROWS]
         self._columns = _columns(rows)
         self._texts = {
             field: [
@@ -63,7 +66,6 @@ class FilterSearch:
         self._switched: set[str] = set()  # parameters whose every value has a meaning of its own
         self._literal: set[Slot] = set()  # words such as `all`, where they turn out to be values like any other
         self._tests: dict[Slot, list[Test]] = {}
-        self._left_out = {id(page): self._left_out_of(page) for page in recorded}
 
     def listing(self) -> Listing:
         for _ in range(4):
@@ -128,7 +130,10 @@ class FilterSearch:
         ]
         known = {*map(text_of, held), *(key for each in targets for key in each.rows)}
         if any(isinstance(each, bool) for each in held):
-            return tuple(sorted(seen | ({"true", "false"} if {"true", "false"} & seen else set())))
+            # `starred=false` asks for the others, but `only_starred=false` and `hide_starred=false` ask for all.
+            asked = words.words(last_name(source)).removeprefix("filter_").removeprefix("is_")
+            is_plain = all(words.words(wrappers.bare(field)).removeprefix("is_") == asked for field in fields)
+            return tuple(sorted(seen | ({"true", "false"} if is_plain and {"true", "false"} & seen else set())))
         is_category = targets or (len(known) <= min(30, len(held) / 2) and not all(map(is_number, held)))
         return (
             tuple(sorted((known | seen) - {"null"}))
@@ -231,11 +236,13 @@ class FilterSearch:
         self._tests = {}
         for slot in judged:
             search = self._by_value if slot.value is None else self._fixed
-            # A write that the world does not know may have spoilt a later page.
+            values, early = ({text_of(value) for value, _ in verdicts[slot, each].passed} for each in (False, True))
+            # A write that the world does not know may have spoilt a later page. But it does not explain a flag's
+            # other value, if that was passed only after writes.
+            may_be_spoilt = early and (early == values or len(values) > 2)
             self._tests[slot] = search(slot, verdicts[slot, False]) or (
-                search(slot, verdicts[slot, True]) if verdicts[slot, True].passed else []
+                search(slot, verdicts[slot, True]) if may_be_spoilt else []
             )
-            values = {text_of(value) for value, _ in verdicts[slot, False].passed}
             is_flag = self._tests[slot] == [_NO_TEST] and len(values) <= 2
             if slot.value is None and (not self._tests[slot] or is_flag) and len(values) <= _MOST_SWITCHES:
                 self._switched.add(slot.source)

@@ -11,7 +11,7 @@ from retape.worlds.learning.proposing import candidates, templates
 from retape.worlds.learning.proposing.candidates import Pair, support
 from retape.worlds.learning.proposing.templates import Hints
 from retape.worlds.questions import last_name
-from retape.worlds.rules.builtins import link_parameters
+from retape.worlds.rules.builtins import link_parameters, spelt_variously
 from retape.worlds.rules.expressions import literal, source_of
 from retape.worlds.values import ABSENT, text_of
 
@@ -83,7 +83,7 @@ class Links:
                 for (scene, _), query in zip(samples, queries, strict=True)
             )
         ]
-        for changed, styles in ((differing, _STYLES), (list(names), ("bare",))):
+        for changed, styles in ((differing, _STYLES), (differing[::-1], _STYLES), (list(names), ("bare",))):
             values = {
                 name: self._value(
                     name,
@@ -94,10 +94,11 @@ class Links:
             }
             if not templates.is_known(base) or not all(values.values()):
                 continue
+            spelling = " json" * any(spelt_variously(scene).difference(changed) for scene, _ in samples)
             # The recorded values stand in for the rules, since a cursor may be made up.
             fitting = [
                 style
-                for style in styles
+                for style in (f"{each}{spelling}".strip() for each in styles)
                 if all(
                     support(_link(base, {name: query.get(name, ABSENT) for name in changed}, style), [pair]) > 0
                     for pair, query in zip(samples, queries, strict=True)

@@ -23,6 +23,7 @@ _SORT = re.compile(
     r"(sort|order)(ing|ed)?(_?(by|field|key|order|dir|direction))?|dir|direction|desc|descending|reverse"
 )
 _MOST_PAIRS = 1500
+_BEYOND_CHANCE = 8  # pairs of records that a field puts in order
 Neighbours = list[tuple[Keyed, Keyed, State]]
 
 
@@ -83,6 +84,11 @@ def with_orders(route: Route, listing: Listing, recorded: list[Page], table: Sta
                 or tuple(terms)
             )
     return structs.replace(listing, order=usual, sorts=dict(sorted(sorts.items())))
+
+
+def _of_distinct_records(neighbours: Neighbours) -> Neighbours:
+    """Two records that are listed again after a write are no further evidence."""
+    return list({(each[0][0], each[1][0]): each for each in reversed(neighbours)}.values())
 
 
 def _flipped(term: str) -> str:
@@ -154,7 +160,7 @@ class _Search:
     def _likeliest(self, terms: list[str], neighbours: Neighbours) -> list[str]:
         """Many fields rise with the id, such as a link or a title with a number. Nobody sorts by those."""
         usual = [term for term in terms if self._counts_up(ordering.terms(term)[0].field)]
-        return usual or (terms if len(neighbours) >= 3 else [])
+        return usual or (terms if len(_of_distinct_records(neighbours)) >= 3 else [])
 
     def _counts_up(self, field: str) -> bool:
         plain = words.words(field)
@@ -167,8 +173,9 @@ class _Search:
     def usual(self, neighbours: Neighbours) -> tuple[str, ...]:
         terms = self.first_terms(neighbours)
         counting = [term for term in terms if self._counts_up(ordering.terms(term)[0].field)]
+        may_be_chance = all(self._support(term, _of_distinct_records(neighbours)) < _BEYOND_CHANCE for term in terms)
         ways = {NEWEST if term.startswith("-") else OLDEST for term in counting} or (
-            {OLDEST, NEWEST} if not terms or len(neighbours) < 8 else set()
+            {OLDEST, NEWEST} if may_be_chance else set()
         )
         is_listed = self._table.rows.keys() <= self._table.positions.keys()
         by_arrival = [

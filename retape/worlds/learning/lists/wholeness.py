@@ -19,7 +19,9 @@ def with_wholeness(table: StartTable, parts: list[Where], beginnings: list[Begin
     parts = [*parts, *_by_values(table, parts), *_by_ends(parts, beginnings)]
     fewest: list[Where] = []
     for part in sorted(parts, key=lambda part: (len(part), sorted(part.items()))):
-        fewest += [part] * (not any(implies(part, other) for other in fewest))
+        # A whole table does not say below which parent a record is listed.
+        parents = {test for test in part if test.startswith("equals $") and not table.all_have(test[7:])}
+        fewest += [part] * (not any(implies(part, other) and parents <= other.keys() for other in fewest))
     furthest: dict[tuple[str, str], Beginning] = {}
     for each in beginnings:
         if not any(implies(each.where, part) for part in fewest):
@@ -27,9 +29,7 @@ def with_wholeness(table: StartTable, parts: list[Where], beginnings: list[Begin
             if type(each.until) is type(other.until) and (each.until < other.until) == each.order.startswith("-"):  # type: ignore[operator]
                 furthest[name] = each
     until = tuple(each for _, each in sorted(furthest.items()))
-    return structs.replace(
-        table.table, whole=fewest == [{}], whole_where=tuple(filter(None, fewest)), whole_until=until
-    )
+    return structs.replace(table.table, whole={} in fewest, whole_where=tuple(filter(None, fewest)), whole_until=until)
 
 
 def _by_values(table: StartTable, parts: list[Where]) -> list[Where]:
@@ -50,7 +50,9 @@ def _by_values(table: StartTable, parts: list[Where]) -> list[Where]:
                 with suppress(UnknownError):
                     if not isinstance(value, list) and all(filters.check(test, given)({field: value}) for test in each):
                         covered[field].add(text)
-    whole = any(texts == values[field].keys() for field, texts in covered.items())
+    # A parent whose list was never asked for has records that no other list shows.
+    own = [field for field in covered if field[:1] != "$" and field not in table.table.refers]
+    whole = any(covered[field] == values[field].keys() for field in own)
     return [{}] if whole else [{f"equals {field}": text} for field, texts in covered.items() for text in texts]
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import combinations, islice, product
 from typing import Any
 
@@ -9,8 +10,8 @@ from retape.worlds.learning import words
 from retape.worlds.learning.proposing.candidates import MayUse, Pair, atoms, first_known, is_passed, support, value_of
 from retape.worlds.questions import last_name, step
 from retape.worlds.rules.builtins import seconds_of
-from retape.worlds.rules.expressions import MARK, source_of
-from retape.worlds.values import ABSENT, is_number, number_of
+from retape.worlds.rules.expressions import MARK, evaluate, source_of
+from retape.worlds.values import ABSENT, UnknownError, is_number, number_of
 
 
 def is_amount(name: str, value: Any) -> bool:
@@ -38,8 +39,12 @@ def comparisons(samples: list[Pair], role: str, sets: Mapping[str, Any]) -> list
 
 def sums(samples: list[Pair], own: str, may_use: MayUse) -> list[str]:
     """Arithmetic, and items added to a list or taken from it."""
-    scene, value = first_known(samples)[0]
+    changed = [pair for pair in samples if own and support(own, [pair]) < 0]  # adding 0 shows no formula
+    scene, value = first_known(changed or samples)[0]
     known = {source: atom for source, atom in atoms(scene).items() if may_use(source)}
+    if own and own not in known:  # it is nested, as `meta.count` is
+        with suppress(UnknownError):
+            known[own] = evaluate(own, scene)
     if isinstance(value, list) and own:
         given = [source for source in known if is_passed(source)]
         forms = (
@@ -110,7 +115,7 @@ def _formulas(
     others = {
         source: number
         for source, number in numbers.items()
-        if (source != own and not source.startswith("new.")) or own not in numbers
+        if (source != own and not (source.startswith("new.") and "old." in own)) or own not in numbers
     }
     products = [(f"{a} * {b}", others[a] * others[b]) for a, b in combinations(others, 2)]
     if own in numbers:

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import structs
 
 from retape.base.json_paths import leaves
+from retape.base.json_values import at
 from retape.base.wording import plural
 from retape.worlds.answering.scenes import OWN
 from retape.worlds.file import Route
@@ -20,7 +21,7 @@ from retape.worlds.learning.walk import Change, Evidence, Sample
 from retape.worlds.questions import last_name, split_name, step
 from retape.worlds.rules.builtins import Scene
 from retape.worlds.rules.expressions import MARK, NOT_KNOWN, evaluate, literal, source_of
-from retape.worlds.state import StartTable
+from retape.worlds.state import UNSURE, StartTable
 from retape.worlds.values import ABSENT, UNKNOWN, Mark, UnknownError, is_number, same
 
 _MOST_CHANGES = 120
@@ -37,6 +38,7 @@ def with_changes(name: str, route: Route, evidence: Evidence, start: Mapping[str
     sets = None
     if route.does in ("create", "update"):
         sets = _sets(evidence.changes[name, OWN], OWN if route.does == "update" else "", start[route.table], route)
+        sets = sets and sets | dict.fromkeys(_unknown_parents(route, start[route.table]), NOT_KNOWN)
     related = {}
     for role, each in route.related.items():
         changes = [change for change in evidence.changes[name, role] if _was_known(change, role, start[each.table])]
@@ -45,6 +47,7 @@ def with_changes(name: str, route: Route, evidence: Evidence, start: Mapping[str
             ends_status = route.does == "delete" or any(type((sets or {}).get(k)) is str for k in _STATUSES)
             learned = _in_known_statuses(learned, role, changes, evidence.samples[name], ends_status=ends_status)
             learned = _for_known_amounts(learned, role, changes, "new" if route.does == "create" else OWN)
+            learned = _from_zero(learned, role, changes)
             learned = dict.fromkeys(_named_entries(role, evidence.samples[name]), NOT_KNOWN) | learned
         passed = {source for change in changes for source in _tried(change)}
         every = {
@@ -67,6 +70,15 @@ def with_changes(name: str, route: Route, evidence: Evidence, start: Mapping[str
     afterwards = (value for role in related for each in evidence.changes[name, role] for value in each.after.values())
     negative = any(is_number(value) and value < 0 for value in afterwards)
     return structs.replace(route, sets=sets, related=related, goes_negative=negative)
+
+
+def _unknown_parents(route: Route, table: StartTable) -> list[str]:
+    """Only a list below a parent says which records it has. A write elsewhere may put a record in any of them."""
+    hidden = {name for row in table.rows.values() for name in row if name[:1] == "$"} - {UNSURE, *table.table.within}
+    named = {each.table for each in route.related.values() if each.at and each.at[-1].startswith("body")}
+    return sorted(
+        name for name in hidden - route.scope.keys() if route.does == "create" or table.table.refers.get(name) in named
+    )
 
 
 def _in_known_statuses(
@@ -92,12 +104,32 @@ def _in_known_statuses(
 
 def _for_known_amounts(sets: dict[str, Any], role: str, changes: list[Change], own: str) -> dict[str, Any]:
     """Paying an invoice of 0 leaves the balance alone, which says nothing about an invoice of 5."""
-    rows = [row for each in changes if isinstance(row := each.scene.get(own), dict)]
-    zeros = [name for row in rows[:1] for name in _sums_in(row) if all(each.get(name) == 0 for each in rows)]
-    if not zeros:
-        return sets
-    test = " and ".join(f"{step(own, name)} == 0" for name in zeros)
-    return {name: f"{MARK}{step(role, name)} if {test} else unknown" for name in _sums_in(changes[0].after)} | sets
+    limited = {}
+    for field in dict.fromkeys(field for each in changes[:_MOST_CHANGES] for field in _sums_in(each.after)):
+        telling = (
+            each for each in changes if field in each.after and is_number(at(_with_one(each, role), role, field))
+        )
+        rows = [row for each in telling if isinstance(row := each.scene.get(own), dict)]
+        names = dict.fromkeys(name for row in rows[:_MOST_CHANGES] for name in _sums_in(row))
+        if zeros := [name for name in names if all(row.get(name) in (0, UNKNOWN) for row in rows)]:
+            test = " and ".join(f"{step(own, name)} == 0" for name in zeros)
+            limited[field] = f"{MARK}{step(role, field)} if {test} else unknown"
+    return limited | sets
+
+
+def _from_zero(sets: dict[str, Any], role: str, changes: list[Change]) -> dict[str, Any]:
+    """A field that was only ever seen to go from 0 to the call's amount may be set to it, or have it added."""
+    limited = dict(sets)
+    for name, rule in sets.items():
+        own, formula = step(role, name), source_of(rule)
+        used = {source for each in changes for source in each.seen.inputs if source in formula}
+        telling = (each for each in changes if name in each.after and used <= each.seen.inputs.keys())
+        had = [at(_with_one(each, role), role, name) for each in telling]
+        when_passed = formula.partition(", ")[0] if formula.startswith("given(") else formula
+        had = [each for each in had if not isinstance(each, bool)]
+        if 0 in had and all(each in (0, UNKNOWN) for each in had) and own not in when_passed and "." in formula:
+            limited[name] = f"{MARK}({formula}) if {own} == 0 else unknown"
+    return limited
 
 
 def _sums_in(row: Mapping[str, Any]) -> list[str]:
@@ -157,6 +189,12 @@ def _sets(changes: list[Change], role: str, table: StartTable, route: Route) -> 
     sets: dict[str, Any] = {}
     splits, summaries = _splits(changes), {name for name, each in route.related.items() if not each.at and name != role}
 
+    if not is_own:  # a record leaves its parent only if the call names another
+        others = (
+            name for name, each in route.related.items() if name != role and each.table == route.related[role].table
+        )
+        splits += [f"({name} == absent)" for name in others]
+
     def rule(name: str, may_use: Callable[[str], bool]) -> Any:
         if not samples[name]:  # no answer after the write shows this field
             return NOT_KNOWN if role or all(name in row for row in table.rows.values()) else MARK + "absent"
@@ -212,7 +250,12 @@ def _sets(changes: list[Change], role: str, table: StartTable, route: Route) -> 
 
 def _some_of_each_kind(changes: list[Change]) -> list[Change]:
     """Rules are proposed from these. They are checked against every recording later."""
-    return templates.varied(changes, _MOST_CHANGES, lambda each: (frozenset(each.seen.inputs), frozenset(each.after)))
+
+    def kind(change: Change) -> tuple[frozenset[Any], ...]:
+        passed = ((source, value in ("", None)) for source, value in change.seen.inputs.items())
+        return frozenset(passed), frozenset(change.after)
+
+    return templates.varied(changes, _MOST_CHANGES, kind)
 
 
 def _unless_reset(sets: Mapping[str, Any], samples: Mapping[str, list[Pair]], route: str) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Expressions for what a service makes up: the time of a call, and new ids."""
 
 import re
+from itertools import islice
 from os.path import commonprefix
 
 from retape.cassettes.scrubbing import placeholders
@@ -66,8 +67,8 @@ def are_random(samples: list[Pair]) -> bool:
     return are_uuids(samples) or all(placeholders.TAGGED.fullmatch(text_of(value)) for _, value in samples)
 
 
-def generated(samples: list[Pair], name: str) -> str:
-    """An id of the form that the samples have: counted, or random."""
+def generated(samples: list[Pair], table: str = "") -> str:
+    """An id of the form that the samples have: counted, or random. `table` is given if it is that table's key."""
     values = [value for _, value in samples]
     if all(type(value) is int for value in values):
         return f"serial({min(values)})"
@@ -84,4 +85,8 @@ def generated(samples: list[Pair], name: str) -> str:
     prefix = re.sub(r"[A-Za-z0-9]*$", "", commonprefix(values))
     if any(" " in value for value in values) or len({len(value) for value in values}) > 1:
         return ""
+    keys = islice(samples[0][0]["$state"].start[table].rows, 50) if table else ()
+    alike = {*values, *(own for key in keys if len(own := key.rpartition("/")[2]) == len(values[0]))}
+    if len(alike) >= 3 and len(prefix) < len(shared := commonprefix(list(alike))) <= len(values[0]) - 6:
+        prefix = shared  # such as the C of every channel's id
     return f"fresh({prefix!r}, {max(values, key=lambda value: len(set(value)))[len(prefix) :]!r})"

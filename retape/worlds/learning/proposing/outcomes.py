@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from msgspec import structs
@@ -19,7 +20,7 @@ from retape.worlds.learning.proposing.changes import evidence_of
 from retape.worlds.learning.proposing.refusals import condition_of
 from retape.worlds.learning.proposing.templates import Hints, Slot
 from retape.worlds.learning.walk import Sample
-from retape.worlds.questions import last_name
+from retape.worlds.questions import last_name, step
 from retape.worlds.rules.expressions import MARK, source_of
 from retape.worlds.state import StartTable
 from retape.worlds.values import UNKNOWN, UnknownError, is_number, text_of
@@ -59,12 +60,14 @@ def with_outcomes(
             errors.append(
                 Case(
                     when,
-                    answer if answer and _is_whole(answer) else None,
+                    answer if answer and _is_whole(answer) and not _quotes_amount(answer, when, explained) else None,
+                    _despite(route, when, explained),
                     evidence_of([each.seen for each in explained]),
                 )
             )
         if risky := [each for each in unexplained if not _is_turned_away(route, each)]:
             doubt = f"no rule explains the error in {risky[0].seen}"
+    errors += _deleted_records(route, errors, samples)
     answer = _answer(good, route, special) if good and not doubt else None
     if answer and not route.writes and route.shows is None and "old" not in source_of(answer.body):
         answer, doubt = None, "no rule explains its answers"
@@ -85,6 +88,34 @@ def with_outcomes(
         doubt=doubt or ("" if good else "no recording of it succeeded"),
         goes_negative=route.goes_negative or negative,
     )
+
+
+def _quotes_amount(answer: Answer, when: str, refused: list[Sample]) -> bool:
+    """Whether a number in the message may have been worked out from the one record that was refused."""
+    texts = (leaf for _, leaf in leaves(answer.body) if isinstance(leaf, str) and " " in leaf)
+    return (
+        bool(re.search(r"number\((?!path|query|body)| - \w", when))
+        and len({repr(each.scene["$keys"]) for each in refused}) < 2
+        and any(re.search(r"(?<!\w)\d", text) for text in texts)
+    )
+
+
+def _deleted_records(route: Route, errors: list[Case], samples: list[Sample]) -> list[Case]:
+    """A record that was deleted may still be read, as a stub. Until a recording reads one, that is a miss."""
+    when = f"deleted({route.table!r})"
+    if route.does != "read" or not any(each.when == f"missing({OWN})" for each in errors):
+        return []
+    return [] if any(answers.holds(when, each.scene) for each in samples) else [Case(when)]
+
+
+def _despite(route: Route, when: str, refused: list[Sample]) -> tuple[str, ...]:
+    """The conditions that were known not to hold in a call that got this error, and not another."""
+    found = set()
+    for each in refused:
+        for condition in answers.unmet_states(route, when, each.scene):
+            with suppress(UnknownError):
+                found |= set() if answers.holds(condition, each.scene) else {condition}
+    return tuple(sorted(found))
 
 
 def _some(samples: list[Sample]) -> list[Sample]:
@@ -155,6 +186,8 @@ def _answer(samples: list[Sample], route: Route | None, special: Special | None)
     if splits:  # a flag may ask for more in the envelope, such as a total
         flags = {source for each in samples for source, value in each.seen.inputs.items() if text_of(value) == "true"}
         splits += tuple(sorted(flags))
+    elif route and route.does == "update":  # the answer may say that the record was like that already
+        splits = tuple(step(OWN, name) for name, value in (route.sets or {}).items() if isinstance(value, bool))
     for each in samples:
         body = each.seen.reply.body
         if route and route.shows is not None:

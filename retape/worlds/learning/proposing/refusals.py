@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from retape.base.json_values import compact
@@ -10,7 +11,7 @@ from retape.worlds.answering.scenes import OWN
 from retape.worlds.file import Route
 from retape.worlds.learning import words, wrappers
 from retape.worlds.learning.proposing import candidates, templates
-from retape.worlds.learning.walk import Sample
+from retape.worlds.learning.walk import Sample, says_missing
 from retape.worlds.questions import last_name
 from retape.worlds.rules.builtins import Scene, seconds_of
 from retape.worlds.rules.expressions import MisfitError, evaluate, literal, source_of
@@ -18,6 +19,7 @@ from retape.worlds.state import StartTable
 from retape.worlds.values import ABSENT, UnknownError, is_number, number_of
 
 _WEAK = 4
+_WITHIN_LIMIT = re.compile(r"(\S+) \+ number\(.*\) <= (\S+)")  # as `guards` writes it
 _NOTHING = ("absent", "null", "empty")
 
 
@@ -37,6 +39,7 @@ def condition_of(
     clauses: list[str] = []
     left = list(group)
     said = words.words(compact(group[0].seen.reply.body))
+    others = [each for each in others if all(each.scene[role] is not None for role in each.scene["$keys"])]
     while left and len(clauses) < 4:
         scored = []
         for rank, predicate in _predicates(route, left, good, start):
@@ -47,17 +50,32 @@ def condition_of(
                 mentioned = any(words.thing(name) in said for name in names if len(name) > 2)
                 elsewhere = any(_truth(predicate, each.scene) for each in others)
                 vague = sum(_truth(predicate, each.scene) is None for each in good) * 2 > len(good)
-                scored.append(((-len(met), rank > 0, not mentioned, vague, elsewhere, rank), predicate, met))
+                is_plain = rank == 0 or (rank == 2 and mentioned and not says_missing(group[0].seen.reply))
+                scored.append(((-len(met), not is_plain, not mentioned, vague, elsewhere, rank), predicate, met))
         if not scored:
             break
         best = min(score for score, _, _ in scored)
         chosen = [(predicate, met) for score, predicate, met in scored if score == best]
+        # As likely a reason stays a rival although it held in a call with another error, which may have had two flaws.
+        chosen += [(each, met) for score, each, met in scored if score[:4] == best[:4] and score[-1] <= best[-1] > 1]
         if best[-1] >= _WEAK and best[2] and -best[0] < 3:
             break  # so few calls have something in common by chance
         chosen = [(predicate, met) for predicate, met in chosen if met == chosen[0][1]]
-        clauses.append(templates.agreeing(predicate for predicate, _ in chosen))
+        clauses.append(_at_known_levels(templates.agreeing(each for each, _ in chosen), route, chosen[0][1]))
         left = [each for each in left if _truth(clauses[-1], each.scene) is False]
     return " or ".join(clauses), left
+
+
+def _at_known_levels(when: str, route: Route, refused: list[Sample]) -> str:
+    """A running total may get one error while it is 0, another on its way, and a third at its limit."""
+    levels = []
+    for total, limit in (found.groups() for each in route.only_if if (found := _WITHIN_LIMIT.fullmatch(each))):
+        if total in when or (f"{total.partition('.')[0]}." in when and "number(" in when):
+            levels += [f"{total} == 0", f"{total} == {limit}", f"{total} != {limit}"]
+    held = [each for each in dict.fromkeys(levels) if all(_truth(each, sample.scene) for sample in refused)]
+    if levels and all(_truth(levels[0], sample.scene) is None for sample in refused):
+        held = ["unknown"]
+    return f"({when} and ({' and '.join(held)} or unknown))" if held else when
 
 
 def _values(source: str, samples: list[Sample]) -> list[Any]:
@@ -110,6 +128,9 @@ def _predicates(
         yield (0, f"missing({role})") if role != OWN or route.does != "create" else (1, f"not missing({role})")
     if route.listing:
         yield 1, "page.beyond"
+    for condition in route.only_if:  # it belongs to another user
+        if re.fullmatch(r"old\S+ == \S+", condition) and not condition.endswith(" 0"):
+            yield 2, f"not missing({OWN}) and {condition.replace(' == ', ' != ')}"
     sources = list(dict.fromkeys(source for each in (*bad, *good) for source in each.seen.inputs))
     atoms = {source: value for each in bad[:20] for source, value in candidates.atoms(each.scene).items()}
     held = [source for source in atoms if _is_field_of(roles, source)]
@@ -147,16 +168,16 @@ def _predicates(
         ):
             allowed = accepted if ABSENT in accepted else [*accepted, ABSENT]
             yield 4, f"agree({source} in {_listed(new)}, {source} not in {_listed(allowed)})"
-        if (
-            route.table
-            and any(last_name(source) in row for row in list(start[route.table].rows.values())[:5])
-            and route.writes
-        ):
-            yield 3, f"taken({route.table!r}, {last_name(source)!r}, {source})"
+        rows = map(wrappers.unwrapped, islice(start[route.table].rows.values(), 5)) if route.table else ()
+        if route.writes and any(wrappers.field_for(source) in row for row in rows):
+            yield 3, f"taken({route.table!r}, {wrappers.field_for(source)!r}, {source})"
         if all(value is ABSENT for value in accepted):
             continue  # any comparison would fit, since no call that succeeded passes it
-        yield from ((3, f"{source} == {other}") for other in sources if other < source)
-        yield from ((3, f"{source} == {other}") for other in held if last_name(other) == last_name(source))
+        if not any(source in each.seen.inputs for each in bad):
+            continue  # two inputs that are both left out are not equal in any way that matters
+        rank = _WEAK if words.FREE_TEXT.fullmatch(words.words(last_name(source))) else 3
+        yield from ((rank, f"{source} == {other}") for other in sources if other < source)
+        yield from ((rank, f"{source} == {other}") for other in held if last_name(other) == last_name(source))
         amounts = [
             other
             for other in held

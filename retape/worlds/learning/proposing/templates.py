@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from retape.base.json_values import digest
@@ -11,7 +12,7 @@ from retape.worlds.learning.proposing import arithmetic, candidates, made_up
 from retape.worlds.learning.proposing.candidates import Pair, support
 from retape.worlds.questions import last_name, step
 from retape.worlds.rules.expressions import MARK, NOT_KNOWN, evaluate, literal, source_of
-from retape.worlds.values import ABSENT, UnknownError, kind_of, same
+from retape.worlds.values import ABSENT, UnknownError, kind_of, same, text_of
 
 _MOST_SAMPLES, _MOST_ALTERNATIVES, _MOST_BRANCHES = 120, 5, 8
 _LEADS_ON = re.compile(r"next|prev|first|last|more|cursor|link", re.IGNORECASE)  # these depend on the page alone
@@ -72,7 +73,7 @@ def learn(samples: list[Pair], hints: Hints) -> Any:
         return found
     if is_known(parts := _by_parts(samples, values, hints)) or holds_slot:
         return parts
-    return _by_cases(samples, hints) or parts
+    return _on_request(samples, hints) or _by_cases(samples, hints) or parts
 
 
 def _holds_slot(value: Any) -> bool:
@@ -85,13 +86,15 @@ def _whole(samples: list[Pair], hints: Hints) -> Any:
     steady = all(same(first, value) for _, value in samples)
     unchanged = bool(hints.own) and support(hints.own, samples) > 0
     named, others = _from_request(samples, hints)
+    if unchanged and not named and isinstance(first, dict) and _names_a_part(samples, first):
+        return None  # the request may have set that part to what it was
     if unchanged and not (words.UPDATED.search(hints.name) and all(map(made_up.is_recent, samples))):
         return MARK + agreeing([hints.own, *(each for each in named if "path" not in each)])
     if named:
         return MARK + agreeing(named)
     if hints.is_key and hints.name == "ts" and (moment := made_up.present(samples, hints.name, steady=steady)):
         return MARK + moment
-    if hints.is_key and (made := made_up.generated(samples, hints.name)):
+    if hints.is_key and (made := made_up.generated(samples, hints.table)):
         return MARK + agreeing(others or [made])
     if moment := made_up.present(samples, hints.name, steady=steady, own=hints.own):
         return MARK + moment
@@ -109,8 +112,13 @@ def _whole(samples: list[Pair], hints: Hints) -> Any:
     if derived := candidates.texts(samples, hints.may_use) or arithmetic.sums(samples, hints.own, steps):
         return MARK + agreeing(derived)
     if words.ID.fullmatch(name := words.words(hints.name)) or name.endswith("token") or made_up.are_random(samples):
-        return MARK + made if name != "slug" and (made := made_up.generated(samples, hints.name)) else None
+        return MARK + made if name != "slug" and (made := made_up.generated(samples)) else None
     return None
+
+
+def _names_a_part(samples: list[Pair], value: dict[str, Any]) -> bool:
+    nested = [source for source in candidates.passed(samples) if source.count(".") > 1 or source.endswith("]']")]
+    return any(words.sets_field(last_name(source), name) for source in nested for name in value)
 
 
 def _constant(samples: list[Pair], hints: Hints, copied: list[str]) -> Any:
@@ -125,7 +133,7 @@ def _constant(samples: list[Pair], hints: Hints, copied: list[str]) -> Any:
     rivals = [
         each
         for each in copied
-        if each.startswith("page.")
+        if (each.startswith("page.") and hints.name not in ("ok", "success"))
         or (each.count(".") == 1 and last_name(each.rstrip(")")) == hints.name and not bare)
         or (not bare and (varied < 3 or candidates.is_passed(each.rpartition("(")[2])))
     ]
@@ -150,14 +158,16 @@ def _from_request(samples: list[Pair], hints: Hints) -> tuple[list[str], list[st
     named, others = list[str](), list[str]()
     for source in candidates.passed(samples):
         is_named = words.sets_field(last_name(source), hints.name)
-        skips_empty = is_named and any(value and candidates.value_of(source, scene) == "" for scene, value in samples)
+        skips_empty = is_named and any(
+            value and value is not ABSENT and candidates.value_of(source, scene) == "" for scene, value in samples
+        )
         nothing = (ABSENT, "") if skips_empty else (ABSENT,)
         if not (given := [pair for pair in samples if candidates.value_of(source, pair[0]) not in nothing]):
             continue
         if not (
             fitting := candidates.converted(source, given)
             or (is_named and candidates.looked_up(source, given, hints.table, hints.name, hints.own))
-            or (is_named and _unless_empty(source, given, hints))
+            or (is_named and (_unless_empty(source, given, hints) or _unless_nonsense(source, given)))
         ):
             continue
         if len(given) == len(samples):
@@ -175,10 +185,15 @@ def _from_request(samples: list[Pair], hints: Hints) -> tuple[list[str], list[st
                 ),
             )
             otherwise = source_of(default) if is_known(default) else "unknown"
-            (named if is_named else others).extend(
-                each if otherwise == "absent" else f"given({each}, {otherwise})" for each in fitting
-            )
+            (named if is_named else others).extend(_with_default(source, each, otherwise) for each in fitting)
     return named, others
+
+
+def _with_default(source: str, rule: str, default: str) -> str:
+    if default == "absent":
+        return rule
+    takes_away = rule.startswith("(absent if ")  # which `given` would mistake for an input that was left out
+    return f"(({default}) if {source} == absent else {rule})" if takes_away else f"given({rule}, {default})"
 
 
 def _unless_empty(source: str, samples: list[Pair], hints: Hints) -> list[str]:
@@ -190,6 +205,21 @@ def _unless_empty(source: str, samples: list[Pair], hints: Hints) -> list[str]:
     fitting = [each for each in (source_of(literal(empty[0][1])), hints.own) if each and support(each, empty) > 0]
     instead = agreeing(fitting or ["unknown"])
     return [f"({instead} if {source} == '' else {each})" for each in candidates.converted(source, filled)]
+
+
+def _unless_nonsense(source: str, samples: list[Pair]) -> list[str]:
+    """A service may take any word for false. The rule for real flags stands, and does not cover other words."""
+    flags = [pair for pair in samples if text_of(candidates.value_of(source, pair[0])).lower() in ("true", "false")]
+    return [rule] if flags and support(rule := f"bool({source})", flags) > 0 and _is_never_wrong(rule, samples) else []
+
+
+def _is_never_wrong(rule: str, samples: list[Pair]) -> bool:
+    """Whether it gives either the sample's value or none."""
+    for scene, value in samples:
+        with suppress(UnknownError):
+            if not same(evaluate(rule, scene), value):
+                return False
+    return True
 
 
 def _by_parts(samples: list[Pair], values: list[Any], hints: Hints) -> Any:
@@ -213,11 +243,32 @@ def _by_parts(samples: list[Pair], values: list[Any], hints: Hints) -> Any:
     return NOT_KNOWN
 
 
+def _on_request(samples: list[Pair], hints: Hints) -> str:
+    """A part of an answer that is there only if an input asks for it, as `include` does for `included`."""
+    present = [pair for pair in samples if pair[1] is not ABSENT]
+    if not hints.wording or len(present) == len(samples) or _LEADS_ON.search(hints.name):
+        return ""
+    asking = [
+        f"{source} == absent"
+        for source in candidates.passed(present)
+        if (present[1:] or hints.name.startswith(last_name(source)))
+        and all((candidates.value_of(source, scene) is ABSENT) == (value is ABSENT) for scene, value in samples)
+    ]
+    if not asking:
+        return ""
+    rule = learn(present, hints)
+    return f"{MARK}absent if {agreeing(asking)} else {source_of(rule) if is_known(rule) else 'unknown'}"
+
+
 def _by_cases(samples: list[Pair], hints: Hints) -> str:
     """One rule for each value of some expression. A value that was never seen has none."""
     by_page: list[str] = []
+    by_record: list[str] = []  # few samples may fit several of the record's flags
+    setting = [each for each in candidates.passed(samples) if hints.own and last_name(each) == hints.name]
     of_page = [each for each in hints.splits if each.startswith("page.")]
     for split in of_page if of_page and _LEADS_ON.search(hints.name) else hints.splits:
+        if by_record and not split.startswith("old."):
+            continue
         groups: dict[str, list[Pair]] = defaultdict(list)
         for scene, value in samples:
             try:
@@ -233,12 +284,18 @@ def _by_cases(samples: list[Pair], hints: Hints) -> str:
             by_page.append(f"{MARK}{_bracketed(yes)} if {split} else {source_of(no)}")
             if " if " not in source_of([yes, no]) and is_known([yes, no]):
                 break
-        elif all(map(is_known, rules.values())) and len(samples) >= 2 * len(groups) - 1:
-            return (
-                MARK
-                + "".join(f"{_bracketed(rule)} if {split} == {case} else " for case, rule in sorted(rules.items()))
-                + "unknown"
-            )
+        elif (
+            all(map(is_known, rules.values()))
+            and len(samples) >= 2 * len(groups) - 1
+            # That a field follows its input only in some cases is more likely chance than a rule.
+            and len({any(each in source_of(rule) for each in setting) for rule in rules.values()}) == 1
+        ):
+            cases = "".join(f"{_bracketed(rule)} if {split} == {case} else " for case, rule in sorted(rules.items()))
+            if not split.startswith("old."):
+                return f"{MARK}{cases}unknown"
+            by_record.append(f"{cases}unknown")
+    if by_record:
+        return MARK + agreeing(by_record)
     return min(by_page, key=lambda each: (each.count("unknown"), len(each)), default="")
 
 

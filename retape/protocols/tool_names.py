@@ -16,5 +16,8 @@ def names_at(server: str, tool: str) -> set[str]:
 
 
 def own_name(name: str) -> str:
-    """The tool's own name, where the form of `name` leaves no doubt of it. Otherwise `name`."""
-    return re.sub(r"^mcp__.+?__(?=.)", "", name)
+    """The tool's own name, where the form of `name` leaves no doubt of it. Otherwise `name`.
+
+    OpenAI's and Gemini's models sometimes repeat the namespace in which their provider shows them the tools.
+    """
+    return re.sub(r"^(?:(?:functions|default_api)[.:](?=.))?(?:mcp__.+?__(?=.))?", "", name)

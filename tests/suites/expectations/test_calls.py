@@ -239,6 +239,11 @@ def test_an_mcp_call_that_no_model_named_is_forbidden_under_its_servers_name_too
     assert outcome(wire.observe([asks("run_code"), m.mcp()]), forbidden_tools=name) == "failed"
 
 
+@pytest.mark.parametrize("name", ["functions.wipe", "default_api:wipe", "default_api.mcp__files__wipe"])
+def test_a_call_under_the_providers_namespace_is_forbidden_too(wire, outcome, name):
+    assert outcome(wire.observe([asks(name)]), forbidden_tools="wipe") == "failed"
+
+
 def test_a_client_that_converts_an_argument_or_fills_in_a_default_makes_no_second_call(wire):
     asked = m.chat({"tool_calls": [function("files_wipe", '{"depth": "1.0", "path": null, "force": "True"}')]})
     assert len(wire.observe([asked, m.mcp(arguments={"depth": 1, "path": "/", "force": True})]).tool_calls) == 1

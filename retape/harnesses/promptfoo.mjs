@@ -65,7 +65,8 @@ const safe = (text) => text.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-").slice
 function nameOf(vars) {
   const own = Object.keys(vars).filter((name) => !name.startsWith("_")).sort();
   const hash = createHash("sha256").update(JSON.stringify(own.map((name) => [name, vars[name]])));
-  return `${safe(own.map((name) => JSON.stringify(vars[name])).join(" "))}-${hash.digest("hex").slice(0, 8)}`;
+  // Only the variables' names show. A value may be a secret or personal data, and nothing scrubs a file's name.
+  return `${safe(own.join(" "))}-${hash.digest("hex").slice(0, 8)}`;
 }
 
 // A Chat stream with no usage has only its null counts to say so.

@@ -44,3 +44,18 @@ def test_a_total_of_tokens_is_right_or_absent(retape, upstream, prompt, total):
     response = json.loads(subprocess.check_output(command, cwd=retape.folder, env=retape.env))
 
     assert ("error" in response, response.get("tokenUsage", {}).get("total")) == (False, total), response
+
+
+def test_a_cassettes_name_holds_no_value_of_a_variable(retape, upstream):
+    options = ["-u", f"openai={upstream(lambda handler: handler.reply(chat_completion('hi'))).url}"]
+    config = {"command": AGENT[1:], "mode": "record", "options": options, "retape": [sys.executable, "-m", "retape"]}
+    provider = (ROOT / "retape/harnesses/promptfoo.mjs").as_uri()
+    call = CALL.replace("process.argv[3]", "'hello', { vars: { password: process.argv[3] } }")
+
+    for password in ("sesame1", "sesame2"):
+        command = ["node", "--input-type=module", "-e", call, provider, json.dumps(config), password]
+        subprocess.run(command, cwd=retape.folder, env=retape.env, check=True)
+
+    names = [file.stem for file in retape.folder.glob("cassettes/promptfoo/*.yaml")]
+    assert [name.partition("-")[0] for name in names] == ["password", "password"]
+    assert "sesame" not in "".join(names)

@@ -14,6 +14,7 @@ from retape.protocols.providers.provider import Provider
 from retape.protocols.providers.values import Value
 from retape.protocols.recognition import recognise
 from retape.sandbox import provider_env
+from retape.sandbox.providers import aws_config
 from retape.sandbox.refusals import hosts
 from retape.sandbox.settings import Settings
 
@@ -32,7 +33,7 @@ class ProviderUse:
         absent = {name for name in deferring() - own.keys() if self._is_taken(PROVIDERS.all()[name], urls.get(name))}
         values = [each for each in provider_env.values(own, settings.environ) if each.provider.name not in absent]
         self.elsewhere = {value.variable: value for value in values if self._is_elsewhere(value)}
-        shared = _shared_values(settings.environ)
+        shared = _shared_values({**aws_config.as_variables(settings.environ), **settings.environ})
         inherited = (value for value in (*values, *shared) if value.provider.name not in settings.given)
         self.upstreams = Upstreams(dropping(urls, absent), inherited, absent)
         self.variables = provider_env.names(config, self.upstreams.urls, envs)

@@ -49,7 +49,8 @@ class Guards:
         wire, url = tokens.without_stale_cookies(call.wire), self._settings.urls.get(call.route.upstream, "")
         for value in self._upstreams.apart.values():
             if (value.provider.name, value.base) == (call.route.upstream, call.route.base):
-                url = Value.of(value.provider, value.variable, self._settings.environ[value.variable]).root
+                with_password = self._settings.environ.get(value.variable, value.root)
+                url = Value.of(value.provider, value.variable, with_password).root
         given = urlsplit(url)
         if given.username is None or wire.header("authorization"):
             return wire

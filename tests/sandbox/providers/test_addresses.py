@@ -103,6 +103,35 @@ def test_bedrocks_own_endpoint_comes_before_that_for_all_of_aws(retape, model, u
     assert (len(model.received), emulator.received) == (2, [])
 
 
+@pytest.mark.parametrize(
+    ("config", "env"),
+    [
+        ("[default]\nendpoint_url = {url}", {}),
+        ("[default]\nendpoint_url = {other}\n[profile vpc]\r\nendpoint_url = {url}\r\n", {"AWS_PROFILE": "vpc"}),
+        (
+            "[default]\nendpoint_url = {other}\nservices = s\n[services s]\nbedrock_runtime =\n  endpoint_url = {url}",
+            {},
+        ),
+    ],
+)
+def test_the_endpoint_in_the_aws_config_holds_for_boto3(retape, upstream, config, env):
+    bedrock, other = (upstream(lambda handler: handler.reply({"stopReason": "end_turn"})) for _ in range(2))
+    retape.write(".aws/config", config.format(url=bedrock.url, other=other.url))
+    env |= {
+        "AWS_ACCESS_KEY_ID": "AKIAMADEUP",
+        "AWS_SECRET_ACCESS_KEY": "made-up-key",
+        "AWS_DEFAULT_REGION": "us-east-1",
+    }
+    env |= {"HTTPS_PROXY": other.url}  # so that nothing can leave this machine
+    agent = python("import boto3; print(boto3.client('bedrock-runtime').converse(modelId='m')['stopReason'])")
+
+    retape.ok("record", *agent, env=env)
+    (retape.folder / ".aws/config").unlink()
+
+    assert retape.ok("replay", *agent).stdout == "end_turn\n"
+    assert ([got.target for got in bedrock.received], other.received) == ([CONVERSE], [])
+
+
 def test_an_agent_that_asks_for_fips_reaches_bedrocks_fips_host(retape, upstream):
     proxy = upstream(lambda handler: handler.reply({}, 403))
     env = {"AWS_USE_FIPS_ENDPOINT": "true", "AWS_REGION": "us-west-2", "HTTPS_PROXY": proxy.url}

@@ -76,3 +76,133 @@ def test_a_recorded_page_is_not_served_after_a_write_to_its_table(retape, upstre
     picked = "GET /tasks?pick=some"
     recorded = [*TASKS, [picked], [resize(3, 8), picked], [resize(4, 9), picked]]
     compare(retape, upstream, Tasks(), recorded, [[picked], [resize(5, 6), MISS, picked]])
+
+
+def test_a_deleted_record_is_a_miss_until_a_recording_reads_one(retape, upstream):
+    recorded = [TASKS[0], ["DELETE /tasks/2", "DELETE /tasks/3", "GET /tasks"]]
+    new = [["DELETE /tasks/4", "GET /tasks", "GET /tasks/90", MISS, "GET /tasks/4"]]
+    compare(retape, upstream, Tasks(), recorded, new)
+
+
+class Rooms(Service):
+    start = {
+        n: {"id": n, "archived": n in (1, 2), "locked": n in (2, 3), "joined": n % 2 == 0, "members": n + 1}
+        for n in range(1, 11)
+    }
+
+    def handle(self, method, path, query, body):
+        if not path[1:]:
+            return 200, [
+                each for each in self.data.values() if query.get("exclude_locked") != "true" or not each["locked"]
+            ]
+        room = self.data[int(path[1])]
+        for flaw in ("archived", "locked", "pinned") if path[2:] else ():
+            if room.get(flaw):
+                return 409, {"error": f"the room is {flaw}"}
+        if path[2:] == ["join"]:
+            room |= {"members": room["members"] + (not room["joined"]), "joined": True}
+        room |= {"pinned": "top"} if path[2:] == ["pin"] else {}
+        return 200, room
+
+
+ROOMS = ["GET /rooms", "GET /rooms/4", "GET /rooms/5"]
+
+
+def test_an_error_is_a_miss_if_another_may_come_first(retape, upstream):
+    recorded = [ROOMS, [f"POST /rooms/{n}/join" for n in (3, 4, 5, 6, 7)]]
+    compare(retape, upstream, Rooms(), recorded, [["POST /rooms/3/join", MISS, "POST /rooms/2/join"]])
+
+
+def test_an_action_that_never_had_anything_to_do_may_change_its_record(retape, upstream):
+    recorded = [ROOMS, ["POST /rooms/4/join", "POST /rooms/6/join"]]
+    new = [["POST /rooms/8/join", MISS, "POST /rooms/5/join", MISS, "GET /rooms/5"]]
+    compare(retape, upstream, Rooms(), recorded, new)
+
+
+def test_an_action_that_adds_a_field_may_be_refused_the_second_time(retape, upstream):
+    class Unshown(Rooms):
+        def handle(self, method, path, query, body):
+            status, answer = super().handle(method, path, query, body)
+            return status, {} if path[2:] and status == 200 else answer
+
+    recorded = [ROOMS, *([f"POST /rooms/{n}/pin", f"GET /rooms/{n}"] for n in (4, 5, 6))]
+    compare(retape, upstream, Unshown(), recorded, [["POST /rooms/7/pin", MISS, "POST /rooms/7/pin"]])
+
+
+def test_a_flag_that_was_only_ever_true_says_nothing_of_false(retape, upstream):
+    recorded = [[*ROOMS, "GET /rooms?exclude_locked=true"]]
+    compare(retape, upstream, Rooms(), recorded, [[MISS, "GET /rooms?exclude_locked=false"]])
+
+
+class Charges(Service):
+    start = {n: {"id": n, "amount": n * 100, "returned": 0} for n in range(3, 12)}
+
+    def handle(self, method, path, query, body):
+        if method == "GET":
+            return 200, self.data[int(path[1])] if path[1:] else list(self.data.values())
+        charge = self.data[int(path[1])]
+        if not (left := charge["amount"] - charge["returned"]):
+            return 400, {"error": "nothing is left"}
+        if body["amount"] > left:
+            return 400, {"error": "the amount is too large"}
+        charge["returned"] += body["amount"]
+        return 200, charge
+
+
+def test_an_error_at_the_limit_of_a_total_is_not_given_below_it(retape, upstream):
+    def refund(id, amount):
+        return f"POST /charges/{id}/refund", {"amount": amount}
+
+    recorded = [
+        ["GET /charges", "GET /charges/3", "GET /charges/4"],
+        [refund(4, 100), refund(4, 70), refund(6, 250), refund(6, 350), refund(6, 30), refund(7, 90)],
+    ]
+    new = [[refund(8, 500), refund(8, 300), refund(8, 40)], [refund(9, 600), MISS, refund(9, 400)]]
+    compare(retape, upstream, Charges(), recorded, new)
+
+
+class Orders(Service):
+    start = {
+        n: {"id": n, "status": "sent", "lines": [{"line_id": f"L{n}a"}, {"line_id": f"L{n}b"}]} for n in range(1, 9)
+    }
+
+    def handle(self, method, path, query, body):
+        if method == "GET":
+            return 200, self.data[int(path[1])] if path[1:] else list(self.data.values())
+        order = self.data[int(path[1])]
+        flaws = {name: "is required" for name in ("reason", "contact") if not body.get(name)}
+        flaws |= {} if {"line_id": body.get("line_id")} in order["lines"] else {"line_id": "is not in the order"}
+        if flaws:
+            return 400, {"errors": flaws}
+        order["status"] = "returned"
+        return 200, order
+
+
+def send_back(id, line, reason="broken", contact="ada"):
+    return f"POST /orders/{id}/return", {"line_id": line, "reason": reason, "contact": contact}
+
+
+RETURNS = [["GET /orders", "GET /orders/1", "GET /orders/2"], [send_back(n, f"L{n}a") for n in (1, 2, 3)]]
+
+
+def test_an_input_that_always_named_a_part_of_its_record_must_do_so(retape, upstream):
+    compare(retape, upstream, Orders(), RETURNS, [[send_back(4, "L4b"), MISS, send_back(5, "L6a")]])
+
+
+def test_an_error_for_two_flaws_is_no_answer_to_one(retape, upstream):
+    recorded = [*RETURNS, [send_back(4, "L4a", reason="", contact=""), send_back(4, "L4a", contact="")]]
+    new = [[send_back(5, "L5a", contact="")], [MISS, send_back(5, "L5a", reason="")]]
+    compare(retape, upstream, Orders(), recorded, new)
+
+
+def test_a_probe_makes_up_no_value_for_an_id_that_no_record_stores(retape, upstream):
+    service = Orders()
+    compare(retape, upstream, service, RETURNS, [])
+    service.reset()
+    staging = upstream(service)
+
+    retape.ok("world", "probe", "world.yaml", "-u", f"api={staging.url}", "--writes", "--budget", "60")
+
+    sent = {each.json.get("line_id") for each in staging.received if each.method == "POST"}
+    assert sent - {None, ""}
+    assert sent <= {None, "", "L1a", "L2a", "L3a"}

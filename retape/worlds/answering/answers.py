@@ -151,13 +151,17 @@ def _case(route: Route, inputs: Mapping[str, Any], scene: Scene, unknown: Unknow
         raise UnknownError("a record that it names may not exist, and no recording says which error comes first")
     if unmet := next((each for each in unmet_states(route, chosen.when, scene) if each not in chosen.despite), ""):
         raise UnknownError(f"every recording had `{unmet}`, and none says which error comes first without that")
-    # Another flaw in the request may be found before this one, or beside it.
-    others = {name: rule for name, rule in route.takes.items() if name not in chosen.when}
+    if objection := other_flaw(route, chosen.when, inputs):
+        raise UnknownError(objection)
     compared = [name for name in route.takes if f"number({name})" in chosen.when and f"kind({name})" not in chosen.when]
-    others |= {name: Input(kinds=route.takes[name].kinds) for name in compared}
-    if objection := _objection_to_inputs(others, inputs):
+    if objection := _objection_to_inputs({name: Input(kinds=route.takes[name].kinds) for name in compared}, inputs):
         raise UnknownError(objection)
     return met[0]
+
+
+def other_flaw(route: Route, when: str, inputs: Mapping[str, Any]) -> str:
+    """A flaw in the request that `when` is not about. The service may report that one first, or both."""
+    return _objection_to_inputs({name: rule for name, rule in route.takes.items() if name not in when}, inputs)
 
 
 def unmet_states(route: Route, when: str, scene: Scene) -> Iterator[str]:

@@ -20,7 +20,7 @@ from retape.worlds.questions import last_name, split_name, step
 from retape.worlds.rules.builtins import seconds_of
 from retape.worlds.rules.expressions import NOT_KNOWN, literal, source_of
 from retape.worlds.state import StartTable
-from retape.worlds.values import ABSENT, UNKNOWN, Generated, is_number, kind_of, number_of, text_of
+from retape.worlds.values import ABSENT, UNKNOWN, Generated, Row, is_number, kind_of, number_of, text_of
 
 _FEW = 6  # values of a category
 _DISTINCT = 8  # values of a field, none of them twice, that make it look like a key
@@ -153,6 +153,7 @@ def conditions(route: Route, good: list[Sample], start: Mapping[str, StartTable]
     if route.does == "update":
         found += _same_lengths(good)
         found += _first_times(route, good)
+    found += _entries([OWN] * (OWN in good[0].scene) + list(roles), good)
     if route.does in ("create", "update"):
         found += _unique(route, good, start[route.table])
     return tuple(dict.fromkeys(found))
@@ -251,6 +252,18 @@ def _always(condition: str, good: list[Sample]) -> bool:
     return support(condition, [(each.scene, True) for each in good]) > 0
 
 
+def _entries(roles: list[str], good: list[Sample]) -> Iterator[str]:
+    """An input that always named an entry of a record, such as one of a user's cards, may have to."""
+    sources = {source for each in good for source in each.seen.inputs if all(source in e.seen.inputs for e in good[:9])}
+    for source in sorted(each for each in sources if re.search(r"_ids?$", words.words(last_name(each)))):
+        key = re.sub(r"s$", "", last_name(source))
+        for role in roles:
+            row: Row = next((each.scene[role] for each in good if isinstance(each.scene[role], dict)), {})
+            for name in (name for name, held in row.items() if isinstance(held, dict | list) and held):
+                if _always(condition := f"among({source}, {step(role, name)}, {key!r})", good):
+                    yield condition
+
+
 def _first_times(route: Route, good: list[Sample]) -> Iterator[str]:
     """An action that only ever added a field, such as `pinned_to`, may be refused for a record that has it."""
     passed = {last_name(source) for each in good for source in each.seen.inputs}
@@ -279,8 +292,9 @@ def _unique(route: Route, good: list[Sample], table: StartTable) -> Iterator[str
         held = Counter(text_of(value).lower() for value in column(table, name) if isinstance(value, str))
         plain = words.words(wrappers.bare(name))
         is_name = words.ID.fullmatch(plain) or words.NAME.fullmatch(plain) or plain == "title"
+        is_code = sum(kind_of(each) == "text" and not seconds_of(each.upper()) for each in held) >= _DISTINCT
         if (
-            not (is_name or (len(held) >= _DISTINCT and not words.FREE_TEXT.fullmatch(plain)))
+            not (is_name or (is_code and not words.FREE_TEXT.fullmatch(plain)))
             or name in table.table.refers
             or source in route.at
             or not (held or name.partition(".")[0] in (route.sets or {name}))  # no record has such a field

@@ -183,6 +183,13 @@ def _deleted(scene: Scene, table: str) -> bool:
     return any(changed.get(key, UNKNOWN) is None for key in scene["$keys"].get("old") or ())
 
 
+def _among(scene: Scene, named: Any, entries: Any, key: str) -> bool:
+    """Whether the value, or each in a list, names one of the entries: by that field, or else by its key."""
+    held = [each[key] for each in (entries.values() if isinstance(entries, dict) else entries) if key in each]
+    held = held or (list(entries) if isinstance(entries, dict) else [])
+    return all(any(same(one, each) for each in held) for one in (named if isinstance(named, list) else [named]))
+
+
 def _each(scene: Scene, items: Any, *names: str) -> Any:
     for name in names:
         items = [item[name] for item in items] if isinstance(items, list) else items
@@ -271,6 +278,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
         value is not ABSENT and _others(scene, table, field, value, folded=True)[0]
     ),
     "taken": _taken,
+    "among": _among,
     "deleted": _deleted,
     "changes": _changes,
     "transition": lambda _, old, new: new if new is ABSENT else [old, new],

@@ -49,7 +49,7 @@ def with_outcomes(
     groups: dict[tuple[int, str], list[Sample]] = defaultdict(list)
     for each in bad:
         groups[each.seen.reply.status, _skeleton(each)].append(each)
-    errors, doubt = [], ""
+    cases, doubt = [], ""
     for group in groups.values():
         others = [each for other in groups.values() if other is not group for each in other]
         group, others = _some(group), _some(others)
@@ -57,16 +57,16 @@ def with_outcomes(
         if when:
             explained = [each for each in group if not any(each is other for other in unexplained)]
             answer = _answer(explained, None, special) if group[0].seen.failed else None
-            errors.append(
-                Case(
-                    when,
-                    answer if answer and _is_whole(answer) and not _quotes_amount(answer, when, explained) else None,
-                    _despite(route, when, explained),
-                    evidence_of([each.seen for each in explained]),
-                )
+            case = Case(
+                when,
+                answer if answer and _is_whole(answer) and not _quotes_amount(answer, when, explained) else None,
+                _despite(route, when, explained),
+                evidence_of([each.seen for each in explained]),
             )
+            cases.append((case, explained))
         if risky := [each for each in unexplained if not _is_turned_away(route, each)]:
             doubt = f"no rule explains the error in {risky[0].seen}"
+    errors = _for_single_flaws(route, cases)
     errors += _deleted_records(route, errors, samples)
     answer = _answer(good, route, special) if good and not doubt else None
     if answer and not route.writes and route.shows is None and "old" not in source_of(answer.body):
@@ -98,6 +98,28 @@ def _quotes_amount(answer: Answer, when: str, refused: list[Sample]) -> bool:
         and len({repr(each.scene["$keys"]) for each in refused}) < 2
         and any(re.search(r"(?<!\w)\d", text) for text in texts)
     )
+
+
+def _for_single_flaws(route: Route, cases: list[tuple[Case, list[Sample]]]) -> list[Case]:
+    """An error that was only recorded for calls with a second flaw may speak of both, so it is no answer to one."""
+
+    def has_one_flaw(case: Case, sample: Sample) -> bool:
+        others = (other.when for other, _ in cases if other.when != case.when and "body" in other.when)
+        with suppress(UnknownError):
+            if any(answers.holds(when, sample.scene) for when in others):
+                return False
+        return not answers.other_flaw(route, case.when, sample.seen.inputs)
+
+    sure = [
+        case
+        for case, refused in cases
+        if case.when == f"missing({OWN})" or any(has_one_flaw(case, each) for each in refused)
+    ]
+    return [
+        case if case in sure else structs.replace(case, answer=None)
+        for case, _ in cases
+        if case in sure or all(case.when != other.when for other in sure)
+    ]
 
 
 def _deleted_records(route: Route, errors: list[Case], samples: list[Sample]) -> list[Case]:

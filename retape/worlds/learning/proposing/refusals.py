@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from retape.base.json_values import compact
+from retape.worlds.answering.answers import other_flaw
 from retape.worlds.answering.scenes import OWN
 from retape.worlds.file import Route
 from retape.worlds.learning import words, wrappers
@@ -20,6 +21,7 @@ from retape.worlds.values import ABSENT, UnknownError, is_number, number_of
 
 _WEAK = 4
 _WITHIN_LIMIT = re.compile(r"(\S+) \+ number\(.*\) <= (\S+)")  # as `guards` writes it
+_FORBIDDEN = re.compile(r"can.?t|cannot|forbid|permi|allowed|denied|\bown|author", re.IGNORECASE)
 _NOTHING = ("absent", "null", "empty")
 
 
@@ -49,6 +51,8 @@ def condition_of(
                 names = re.findall(r"(?:\.|\[')(\w+)", predicate)
                 mentioned = any(words.thing(name) in said for name in names if len(name) > 2)
                 elsewhere = any(_truth(predicate, each.scene) for each in others)
+                if elsewhere and rank > 1 and all(other_flaw(route, predicate, each.seen.inputs) for each in met):
+                    continue  # it has an error of its own, and these calls had another flaw
                 vague = sum(_truth(predicate, each.scene) is None for each in good) * 2 > len(good)
                 is_plain = rank == 0 or (rank == 2 and mentioned and not says_missing(group[0].seen.reply))
                 scored.append(((-len(met), not is_plain, not mentioned, vague, elsewhere, rank), predicate, met))
@@ -128,13 +132,15 @@ def _predicates(
         yield (0, f"missing({role})") if role != OWN or route.does != "create" else (1, f"not missing({role})")
     if route.listing:
         yield 1, "page.beyond"
-    for condition in route.only_if:  # it belongs to another user
+    is_forbidden = bad[0].seen.reply.status == 403 or _FORBIDDEN.search(compact(bad[0].seen.reply.body))
+    for condition in route.only_if if is_forbidden else ():  # it belongs to another user
         if re.fullmatch(r"old\S+ == \S+", condition) and not condition.endswith(" 0"):
             yield 2, f"not missing({OWN}) and {condition.replace(' == ', ' != ')}"
     sources = list(dict.fromkeys(source for each in (*bad, *good) for source in each.seen.inputs))
     atoms = {source: value for each in bad[:20] for source, value in candidates.atoms(each.scene).items()}
     held = [source for source in atoms if _is_field_of(roles, source)]
     keys = {*route.at, *(source for each in route.related.values() for source in each.at)}
+    keys |= {source for source in sources if any(each.startswith(f"among({source},") for each in route.only_if)}
     changed = set(route.sets or ()) | {name for each in route.related.values() for name in each.sets or ()}
     for source in sources:
         fine = _values(f"kind({source})", good)

@@ -256,7 +256,8 @@ def _on_request(samples: list[Pair], hints: Hints) -> str:
     ]
     if not asking:
         return ""
-    rule = learn(present, hints)
+    holds_records = any(isinstance(value, dict | list) for _, value in present)  # which would pass for constants
+    rule = NOT_KNOWN if holds_records else learn(present, hints)
     return f"{MARK}absent if {agreeing(asking)} else {source_of(rule) if is_known(rule) else 'unknown'}"
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -44,17 +43,16 @@ def written(before: Row, sets: Mapping[str, Any] | None, table: str, scene: Scen
     row = before | dict.fromkeys(sets, UNKNOWN)
     inner = {"new": row} | scene
     for name in sorted(sets, key=lambda name: _names_new(str(sets[name]))):
-        with suppress(UnknownError):
-            value = fill(sets[name], inner | {"$field": (table, name)})
-            if (
-                isinstance(sets[name], dict)
-                and isinstance(held := before.get(name), dict)
-                and held.keys() - sets[name].keys()
-            ):
-                continue  # it has parts that no recorded one had
-            real = (given or {}).get(name)
-            fits = isinstance(value, Generated) and real is not None and isinstance(real, str) == isinstance(value, str)
-            row[name] = real if fits and real != before.get(name) else value
+        inner["$field"] = table, name
+        try:
+            value = fill(rule := sets[name], inner)
+        except UnknownError:
+            continue
+        if isinstance(rule, dict) and isinstance(held := before.get(name), dict) and held.keys() - rule.keys():
+            continue  # it has parts that no recorded one had
+        real = given.get(name) if given and isinstance(value, Generated) else None
+        fits = real is not None and isinstance(real, str) == isinstance(value, str)
+        row[name] = real if fits and real != before.get(name) else value
     return {name: value for name, value in row.items() if value is not ABSENT}
 
 
@@ -84,8 +82,8 @@ def perform(route: Route, scene: Scene, state: State, given: Row | None = None) 
 
 def sets_on(related: Related, scene: Scene) -> Mapping[str, Any] | None:
     """A request that passes another field may have another effect."""
-    passed = inputs_of({"body": scene["body"]})
-    return related.sets if related.seen_with is None or passed.keys() <= set(related.seen_with) else None
+    is_seen = related.seen_with is None or inputs_of({"body": scene["body"]}).keys() <= set(related.seen_with)
+    return related.sets if is_seen else None
 
 
 def _create(route: Route, scene: Scene, state: State, given: Row | None) -> None:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from retape.worlds.values import ABSENT, UNKNOWN, Row, UnknownError, is_number, number_of, text_of
 
 ANY = "any"
+_MOST_REMEMBERED = 64
 Check = Callable[[Row], bool]
 _TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 BOUNDS: dict[str, Callable[[Any, Any], bool]] = {
@@ -195,6 +196,7 @@ def _agreed(tests: tuple[str, ...], given: Any, name: str) -> Check:
     first, *others = (check(parsed(test), given) for test in tests)
     if not others:
         return first
+    fields = {field for test in tests for field in parsed(test).fields}
 
     def verdict(row: Row) -> bool:
         passed = first(row)
@@ -203,4 +205,20 @@ def _agreed(tests: tuple[str, ...], given: Any, name: str) -> Check:
                 raise UnknownError(f"the recordings leave open what {name} does: {' or '.join(tests[:4])}")
         return passed
 
-    return verdict
+    return _by_value(verdict, fields.pop()) if len(fields) == 1 else verdict
+
+
+def _by_value(verdict: Check, field: str) -> Check:
+    """Remembers the verdicts of tests that look at one field. Most such fields have few values."""
+    known: dict[tuple[type, Any], bool] = {}
+
+    def remembered(row: Row) -> bool:
+        if (kind := type(held := row.get(field))) not in (str, bool, int):
+            return verdict(row)
+        if (passed := known.get((kind, held))) is None:
+            passed = verdict(row)
+            if len(known) < _MOST_REMEMBERED:
+                known[kind, held] = passed
+        return passed
+
+    return remembered

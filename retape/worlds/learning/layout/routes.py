@@ -64,13 +64,14 @@ def _names(template: list[str], group: list[Seen]) -> Iterator[str]:
             if _ONE_PATH.fullmatch(template[-1].partition(".")[0]) or template[-1].endswith(".php")
             else DISPATCHERS[:4]
         ):
+            if not all(each.procedure or each.dispatched(field) for each in questions):
+                continue
             dispatched = [each.dispatched(field) for each in questions if not each.procedure]
             plain = words.is_plural(template[-1]) and not _ONE_PATH.fullmatch(template[-1])
             if (
                 not plain
                 and not variables
                 and dispatched
-                and all(dispatched)
                 and (len({each.procedure for each in dispatched if each}) > 1 or _ONE_PATH.fullmatch(template[-1]))
             ):
                 questions = [each for each in dispatched if each] + [each for each in questions if each.procedure]

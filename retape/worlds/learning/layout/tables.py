@@ -334,6 +334,8 @@ class Layout:
         if site not in draft.readers and all(each.always <= site.always for each in draft.readers):
             return (), ()  # it shows whole records, so the write is what takes a field away
         omits = {name for name in never if any(name in each.always and len(each.shown) > 1 for each in draft.readers)}
+        if never == omits:
+            return tuple(sorted(omits)), ()
         shown = {
             (
                 seen.where.rpartition(" ")[0] if seen not in self.before_any_write else "",
@@ -341,7 +343,7 @@ class Layout:
             ): seen
             for seen, record in site.shown
         }
-        for other in draft.sites if never - omits else ():
+        for other in draft.sites:
             for seen, record in other.shown:
                 episode = seen.where.rpartition(" ")[0] if seen not in self.before_any_write else ""
                 if (own := shown.get((episode, text_of(record.get(draft.key))))) and (not episode or own.at > seen.at):

@@ -21,6 +21,7 @@ _SIZE = re.compile(
 _PAGE = re.compile(r"page|p|pg|page_?(number|num|no|index)")
 _OFFSET = re.compile(r"(page_)?offset|skip|start(_at|_index)?|from")
 _CURSOR = re.compile(r".*(cursor|token|marker|after|continu\w*|next|since_id|bookmark)(_id)?")
+_POSITION = re.compile("page|start|from|position|pos")
 _TOTAL = re.compile(
     r"(x_)?(total(_(count|results|items|records|hits|entries|size|elements|objects))?|(num_)?found|hits|count|n_?total)"
 )
@@ -96,17 +97,16 @@ def paging_of(route: Route, calls: list[Seen], key: str) -> Paging:
         (source for source, each in limiting.items() if len({n for n, count in each if n == count}) > 2), ""
     )
     page, offset = first(_PAGE, whole), first(_OFFSET, whole)
-    tokens = {token for each in calls for token, _ in pages.tokens_in(route, each.reply)}
-    keys = {text_of(item.get(key)) for each in calls for item in items_in(route, each)}
     leading = {
         source: {text_of(value) for value, _ in each}
         for source, each in given.items()
-        if source not in (size, page, offset)
+        if source not in (size, page, offset) and (first(_CURSOR, [source]) or first(_POSITION, [source]))
     }
+    leading_on = calls if leading else []
+    tokens = {token for each in leading_on for token, _ in pages.tokens_in(route, each.reply)}
+    keys = {text_of(item.get(key)) for each in leading_on for item in items_in(route, each)}
     cursor = first(_CURSOR, [source for source, values in leading.items() if values & (tokens | keys)])
-    cursor = cursor or first(
-        re.compile("page|start|from|position|pos"), [source for source, values in leading.items() if values <= tokens]
-    )
+    cursor = cursor or first(_POSITION, [source for source, values in leading.items() if values <= tokens])
     paging = Paging(size, page, offset, cursor, 0 if page and any(n == 0 for n, _ in whole[page]) else 1)
     follows_last = (
         bool(cursor)
@@ -117,7 +117,7 @@ def paging_of(route: Route, calls: list[Seen], key: str) -> Paging:
 
 
 def _with_sizes(paging: Paging, route: Route, calls: list[Seen]) -> Paging:
-    marks, roles = marks_of(route, calls), (paging.size, paging.page, paging.offset, paging.cursor)
+    marks, roles = marks_of(route, calls[:500]), (paging.size, paging.page, paging.offset, paging.cursor)
     counts = [(each, len(items_in(route, each)), number_of(each.inputs.get(paging.size))) for each in calls]
     longest_by_query: dict[str, int] = defaultdict(int)
 

@@ -203,7 +203,7 @@ def _answer(samples: list[Sample], route: Route | None, special: Special | None)
     kind = {"empty": "text"}.get
     if len({kind(each.form.split()[0], each.form.split()[0]) for each in replies}) > 1 or "bytes" in form[0][0]:
         return None
-    pairs = []
+    pairs, has_links = [], any("link" in each.headers for each in replies)
     splits: tuple[str, ...] = ("page.more", "page.first", "page.beyond") if route and route.listing else ()
     if splits:  # a flag may ask for more in the envelope, such as a total
         flags = {source for each in samples for source, value in each.seen.inputs.items() if text_of(value) == "true"}
@@ -215,7 +215,7 @@ def _answer(samples: list[Sample], route: Route | None, special: Special | None)
         if route and route.shows is not None:
             body = with_value(body, route.shows, Slot("records" if route.listing else "record"))
         headers = {name: value for name, value in each.seen.reply.headers.items() if name != forms.PYTHON}
-        if any("link" in other.headers for other in replies):
+        if has_links:
             headers.setdefault("link", {})
         pairs.append((each.scene, {"headers": headers, "body": body}))
     summaries = tuple(name for name, keys in samples[0].scene["$keys"].items() if keys == [""] and name != OWN)

@@ -20,6 +20,7 @@ from retape.worlds.state import StartTable
 from retape.worlds.values import ABSENT, UnknownError, is_number, number_of
 
 _WEAK = 4
+_FIRST_FEW = 10  # of the calls that succeeded. They rule out most predicates.
 _WITHIN_LIMIT = re.compile(r"(\S+) \+ number\(.*\) <= (\S+)")  # as `guards` writes it
 _FORBIDDEN = re.compile(r"can.?t|cannot|forbid|permi|allowed|denied|\bown|author", re.IGNORECASE)
 _NOTHING = ("absent", "null", "empty")
@@ -43,17 +44,21 @@ def condition_of(
     said = words.words(compact(group[0].seen.reply.body))
     others = [each for each in others if all(each.scene[role] is not None for role in each.scene["$keys"])]
     while left and len(clauses) < 4:
-        scored = []
+        scored, most_met = [], 1
         for rank, predicate in _predicates(route, left, good, start):
-            if any(_truth(predicate, each.scene) for each in good):
+            if any(_truth(predicate, each.scene) for each in good[:_FIRST_FEW]):
                 continue
-            if met := [each for each in left if _truth(predicate, each.scene)]:
+            met = [each for each in left if _truth(predicate, each.scene)]
+            if len(met) < most_met:
+                continue
+            if not any(truths := [_truth(predicate, each.scene) for each in good]):
                 names = re.findall(r"(?:\.|\[')(\w+)", predicate)
                 mentioned = any(words.thing(name) in said for name in names if len(name) > 2)
                 elsewhere = any(_truth(predicate, each.scene) for each in others)
                 if elsewhere and rank > 1 and all(other_flaw(route, predicate, each.seen.inputs) for each in met):
                     continue  # it has an error of its own, and these calls had another flaw
-                vague = sum(_truth(predicate, each.scene) is None for each in good) * 2 > len(good)
+                vague = truths.count(None) * 2 > len(good)
+                most_met = len(met)
                 is_plain = rank == 0 or (rank == 2 and mentioned and not says_missing(group[0].seen.reply))
                 scored.append(((-len(met), not is_plain, not mentioned, vague, elsewhere, rank), predicate, met))
         if not scored:

@@ -206,3 +206,25 @@ def test_a_probe_makes_up_no_value_for_an_id_that_no_record_stores(retape, upstr
     sent = {each.json.get("line_id") for each in staging.received if each.method == "POST"}
     assert sent - {None, ""}
     assert sent <= {None, "", "L1a", "L2a", "L3a"}
+
+
+def test_a_count_that_two_records_reach_is_no_constant(retape, upstream):
+    class Even(Rooms):
+        start = {n: room | {"members": 4 + (n > 7)} for n, room in Rooms.start.items()}
+
+    recorded = [ROOMS, ["POST /rooms/5/join", "POST /rooms/7/join"], ["POST /rooms/8/join", "POST /rooms/10/join"]]
+    compare(retape, upstream, Even(), recorded, [["POST /rooms/9/join"]])
+
+
+class Notes(Service):
+    start = [{"id": n, "text": f"note {n}"} for n in range(1, 22)]
+
+    def handle(self, method, path, query, body):
+        size, page = min(int(query.get("per_page", 5)), 20), int(query.get("page", 1))
+        return 200, self.data[(page - 1) * size : page * size]
+
+
+def test_a_later_page_is_a_miss_if_its_size_may_be_cut(retape, upstream):
+    recorded = [[f"GET /notes?page={n}" for n in range(1, 7)], [f"GET /notes?per_page=20&page={n}" for n in (1, 2, 3)]]
+    new = [["GET /notes?per_page=15&page=2", MISS, "GET /notes?per_page=50&page=2"]]
+    compare(retape, upstream, Notes(), recorded, new)

@@ -30,6 +30,7 @@ MISLEADING = {
     2000079: "the first write that is seen has an amount of 0",
     2000119: "no link in the recordings holds a flag",
     2000197: "a receipt for a delete looks like a record",
+    10000209: "a receipt for a delete agrees with another table in `ok` alone",
 }
 
 

@@ -165,7 +165,8 @@ def page_of(route: Route, listing: Listing, inputs: Inputs, scene: Scene) -> tup
     if any([key for key, _ in other] != [key for key, _ in chosen] for _, other in pages[1:]):
         raise UnknownError(f"the recordings leave its order open: {' or '.join(orders[:4])}")
     longest = paging.longest_unasked if size is None else paging.longest
-    if longest is not None and len(chosen) > longest:
+    is_numbered_beyond = bool(start and size and longest and size > longest and paging.page in inputs)
+    if longest is not None and len(rows if is_numbered_beyond else chosen) > longest:
         raise UnknownError("no recording says whether so long a page is cut")
     more = start + len(chosen) < len(rows)
     if not is_whole and not (

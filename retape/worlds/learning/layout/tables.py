@@ -143,7 +143,7 @@ class Layout:
             (value, known[name])
             for record, known in shared
             for name, value in record.items()
-            if name in known and name != draft.key
+            if name in known and name not in (draft.key, "ok", "success")
         ]
         if any(isinstance(a, dict) != isinstance(b, dict) and None not in (a, b) for a, b in pairs):
             return 0  # one shows in full what the other only names

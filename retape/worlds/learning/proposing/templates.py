@@ -106,6 +106,8 @@ def _whole(samples: list[Pair], hints: Hints) -> Any:
         return MARK + agreeing(alike or copied)
     if special := hints.special(samples, hints):
         return MARK + special
+    if steady and hints.own and words.is_count(hints.name) and kind_of(first) == "whole":
+        return None  # several records may reach one count by chance
     if steady:
         return _constant(samples, hints, copied)
     steps = arithmetic.steps_of(hints.name, hints.own, hints.may_use)

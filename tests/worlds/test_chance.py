@@ -228,3 +228,23 @@ def test_a_later_page_is_a_miss_if_its_size_may_be_cut(retape, upstream):
     recorded = [[f"GET /notes?page={n}" for n in range(1, 7)], [f"GET /notes?per_page=20&page={n}" for n in (1, 2, 3)]]
     new = [["GET /notes?per_page=15&page=2", MISS, "GET /notes?per_page=50&page=2"]]
     compare(retape, upstream, Notes(), recorded, new)
+
+
+def test_records_that_were_refused_share_no_reason_in_their_cities(retape, upstream):
+    class Trips(Service):
+        cities = ["Oslo", "Lyon", "Kyiv", "Rome", "Graz", "Bern", "Cork"]
+        start = {n: {"id": n, "city": city, "bags": 0} for n, city in enumerate(cities, 1)}
+
+        def handle(self, method, path, query, body):
+            if method == "GET":
+                return 200, self.data[int(path[1])] if path[1:] else list(self.data.values())
+            if body["bags"] % 2:
+                return 400, {"error": "not in pairs"}
+            self.data[int(path[1])] |= body
+            return 200, self.data[int(path[1])]
+
+    def pack(id, bags):
+        return f"PATCH /trips/{id}", {"bags": bags}
+
+    recorded = [["GET /trips", "GET /trips/1"], [pack(1, 2), pack(2, 8), pack(3, 3), pack(4, 5), pack(5, 7)]]
+    compare(retape, upstream, Trips(), recorded, [[MISS, pack(3, 4)]])

@@ -89,7 +89,13 @@ def site_of(route: str, calls: list[Seen], *, reads: bool) -> Site | None:
     )
     found = _sites(route, calls, ())
     lists = [each for each in found if each.is_list and each.key and reads]
-    records = [each for each in found if not each.is_list and each.key and (not reads or _is_enveloped(each))]
+    records = [
+        each
+        for each in found
+        if not each.is_list
+        and each.key
+        and (not reads or _is_enveloped(each) or (ends_in_id and each.source_of(each.key) == "path.id"))
+    ]
     if lists and (
         wants_list
         or lists[0].place == ()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, product
 from typing import Any
 
 from retape.base.json_values import compact
@@ -145,7 +145,11 @@ def _predicates(
     atoms = {source: value for each in bad[:20] for source, value in candidates.atoms(each.scene).items()}
     held = [source for source in atoms if _is_field_of(roles, source)]
     keys = {*route.at, *(source for each in route.related.values() for source in each.at)}
-    keys |= {source for source in sources if any(each.startswith(f"among({source},") for each in route.only_if)}
+    keys |= {  # a call that names no entry of its record is a miss already
+        source
+        for source, condition in product(sources, route.only_if)
+        if condition.startswith(f"among({source},") and not all(_truth(condition, each.scene) for each in bad)
+    }
     changed = set(route.sets or ()) | {name for each in route.related.values() for name in each.sets or ()}
     for source in sources:
         fine = _values(f"kind({source})", good)
@@ -213,7 +217,9 @@ def _predicates(
             and (unmet := _only_refused(source, bad, good))
         ):
             rank = 2 if is_status or name in changed else _WEAK + 1
-            yield max(rank, _WEAK * _blames_input(source, bad[0])), f"{source} in {_listed(unmet)}"
+            # Any few records have a few cities and times that no other has. A reason comes up again and again.
+            if rank == 2 or (len(unmet) <= max(1, len(bad) / 2) and not any(map(seconds_of, unmet))):
+                yield max(rank, _WEAK * _blames_input(source, bad[0])), f"{source} in {_listed(unmet)}"
         if kinds := _only_refused(f"kind({source})", bad, good):
             yield 2 if name in changed else _WEAK, f"kind({source}) in {_listed(kinds)}"
         for other in held if number_of(atoms[source]) is not None and name in changed else ():

@@ -160,6 +160,7 @@ def _from_request(samples: list[Pair], hints: Hints) -> tuple[list[str], list[st
     named, others = list[str](), list[str]()
     for source in candidates.passed(samples):
         is_named = words.sets_field(last_name(source), hints.name)
+        is_named &= "page" not in samples[0][0] or hints.name != f"{last_name(source)}s"  # `pages` does not echo `page`
         skips_empty = is_named and any(
             value and value is not ABSENT and candidates.value_of(source, scene) == "" for scene, value in samples
         )

@@ -25,7 +25,7 @@ from tests.support.generated_apis import GeneratedApi
 from tests.support.servers import Upstream
 from tests.support.side_by_side.judging import Judge
 
-EXCHANGES, RECORDS, REPEATS = 10_000, 100_000, 3
+EXCHANGES, RECORDS, REPEATS = 10_000, 100_000, 9
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:

@@ -12,7 +12,7 @@ from retape.worlds.episodes import Episode, Seen
 from retape.worlds.file import Place, Route
 from retape.worlds.rules.builtins import seconds_of
 from retape.worlds.state import StartTable, State
-from retape.worlds.values import UnknownError, differences
+from retape.worlds.values import UnknownError, differences, same
 
 
 class Played(NamedTuple):
@@ -90,9 +90,11 @@ def _played(seen: Seen, route: Route, state: State, writes: tuple[str, ...]) -> 
     )
     state.now = max(state.now, seen.at - 2) if abs(state.now - seen.at) < 86400 else state.now
     try:
-        said = answers.answer(seen.route, route, seen.question, state, made and made[1])
+        said = answers.answer(seen.route, route, seen.question, seen.inputs, state, made and made[1])
     except UnknownError as error:
         return Played(seen, state, writes, str(error)), None
+    if said.reply[:2] == real[:2] and same(said.reply.body, real.body):
+        return Played(seen, state, writes, rule=said.rule), said.state
     compared = [
         {
             "status": each.status,

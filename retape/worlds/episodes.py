@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from retape.cassettes.order import reads
@@ -10,7 +11,7 @@ from retape.cassettes.scrubbing import callers
 from retape.cassettes.storage.store import Recording
 from retape.config import Config
 from retape.protocols import mcp
-from retape.protocols.exchange import Exchange, Request
+from retape.protocols.exchange import Exchange, Request, Response
 from retape.protocols.protocol import Protocol
 from retape.protocols.recognition import recognise
 from retape.worlds import forms
@@ -63,37 +64,59 @@ def asked(request: Request, protocol: Protocol, config: Config, hinted: frozense
     return question
 
 
-def episodes_of(name: str, recording: Recording, config: Config) -> dict[str, list[Episode]]:
-    """By upstream. If several runs made the cassette, each is an episode, with the writes that it followed."""
-    calls: dict[str, list[tuple[Exchange, Protocol, int]]] = defaultdict(list)
-    for number, exchange in enumerate(recording.exchanges, 1):
-        if is_for_a_world(protocol := recognise(exchange.request)):
-            calls[exchange.request.upstream].append((exchange, protocol, number))
-    found = {}
-    for upstream, each in calls.items():
-        hinted = frozenset(
-            tool for exchange, protocol, _ in each for tool in protocol.read_only_tools(exchange.response)
+class Reader:
+    """Turns recordings into episodes. Most calls come up again and again, and each distinct one is parsed only once."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._protocol = cache(recognise)
+        self._read: dict[object, Seen] = {}
+
+    def episodes(self, name: str, recording: Recording) -> dict[str, list[Episode]]:
+        """By upstream. If several runs made the cassette, each is an episode, with the writes that it followed."""
+        calls: dict[str, list[tuple[Exchange, Protocol, int]]] = defaultdict(list)
+        for number, exchange in enumerate(recording.exchanges, 1):
+            if is_for_a_world(protocol := self._protocol(exchange.request)):
+                calls[exchange.request.upstream].append((exchange, protocol, number))
+        found = {}
+        for upstream, each in calls.items():
+            hinted = frozenset(
+                tool for exchange, protocol, _ in each for tool in protocol.read_only_tools(exchange.response)
+            )
+            seen = {
+                exchange.at: self._seen(f"{name} #{number}", exchange, protocol, hinted)
+                for exchange, protocol, number in each
+            }
+            runs: dict[str, set[int]] = defaultdict(set)
+            for exchange, _, _ in each:
+                runs[exchange.run] |= {exchange.at, *exchange.after}
+            found[upstream] = [[seen[at] for at in sorted(times) if at in seen] for times in runs.values()]
+        return found
+
+    def _seen(self, where: str, exchange: Exchange, protocol: Protocol, hinted: frozenset[str]) -> Seen:
+        request, response = exchange.request, exchange.response
+        content = request, hinted, response.status, response.headers, response.body, response.broken, response.open
+        if (first := self._read.get(content)) is None:
+            first = self._read[content] = _parsed(request, response, protocol, self._config, hinted)
+        return Seen(
+            where,
+            exchange.at / 1e6,
+            first.question,
+            first.reply,
+            first.failed,
+            first.lost,
+            by_probe=first.by_probe,
+            is_login=first.is_login,
+            traced=exchange if exchange.run.startswith(TRACED) else None,
         )
-        seen = {
-            exchange.at: _seen(f"{name} #{number}", exchange, protocol, config, hinted)
-            for exchange, protocol, number in each
-        }
-        runs: dict[str, set[int]] = defaultdict(set)
-        for exchange, _, _ in each:
-            runs[exchange.run] |= {exchange.at, *exchange.after}
-        found[upstream] = [[seen[at] for at in sorted(times) if at in seen] for times in runs.values()]
-    return found
 
 
-def _seen(where: str, exchange: Exchange, protocol: Protocol, config: Config, hinted: frozenset[str]) -> Seen:
-    request, response = exchange.request, exchange.response
+def _parsed(request: Request, response: Response, protocol: Protocol, config: Config, hinted: frozenset[str]) -> Seen:
+    """The call, at no particular place or time."""
     reply = forms.reply_of(request, response, protocol)
     lost = protocol.failed(response) or response.open or not 200 <= response.status < 600 or response.status == 401
     question = asked(request, protocol, config, hinted)
     if lost and response.status in (401, 408, 429, 503):  # it was turned away, so it changed nothing
         question = question._replace(reads=True)
     failed, is_login = forms.is_error(reply), callers.is_login(request)
-    traced, at = exchange if exchange.run.startswith(TRACED) else None, exchange.at / 1e6
-    return Seen(
-        where, at, question, reply, failed, lost, is_login=is_login, by_probe=is_by_probe(request), traced=traced
-    )
+    return Seen("", 0, question, reply, failed, lost, is_login=is_login, by_probe=is_by_probe(request))

@@ -78,7 +78,7 @@ class Simulation:
                 return _response(*said, protocol), f"the handler of {found[0]}", wrote
         if route is None:
             raise UnknownError("no recording has this route")
-        reply, state, rule = answers.answer(name, route, question, before)
+        reply, state, rule = answers.answer(name, route, question, inputs_of(question.parts), before)
         response = forms.response_of(reply._replace(headers=plain(reply.headers), body=plain(reply.body)), request)
         self._states[upstream] = state
         return response, f"{self.world.path.name}: {name}, {rule}", route.writes and not forms.is_error(reply)

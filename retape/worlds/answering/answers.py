@@ -10,7 +10,7 @@ from retape.worlds.answering import effects, pages
 from retape.worlds.answering.scenes import OWN, scene_of, shown
 from retape.worlds.file import EVERY_WRITE, Answer, Case, Input, Route
 from retape.worlds.forms import Reply
-from retape.worlds.questions import Question, inputs_of
+from retape.worlds.questions import Question
 from retape.worlds.rules.builtins import Scene
 from retape.worlds.rules.expressions import MisfitError, evaluate, fill
 from retape.worlds.state import State
@@ -34,9 +34,10 @@ class _Existing(dict[str, Any]):
         return UNKNOWN
 
 
-def answer(name: str, route: Route, question: Question, state: State, given: Row | None = None) -> Said:
-    """`given` is as for `effects.written`."""
-    inputs = inputs_of(question.parts)
+def answer(
+    name: str, route: Route, question: Question, inputs: dict[str, Any], state: State, given: Row | None = None
+) -> Said:
+    """`inputs` are those of the question. `given` is as for `effects.written`."""
     try:
         return by_rules(name, route, question, inputs, state, given)
     except UnknownError:

@@ -1,9 +1,9 @@
 """One page of a list: filtered, sorted and cut."""
 
-import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -197,10 +197,17 @@ def _reaches(beginning: Beginning, order: str, last: Keyed, table: str, state: S
 
 def _cuts(orders: tuple[str, ...], cut: Callable[[str], tuple[int, list[Keyed]]]) -> list[tuple[int, list[Keyed]]]:
     """The page in each order. Most differ only in how they break ties, and on most pages there are none."""
-    if len(firsts := {order.partition(", ")[0] for order in orders}) * 2 <= len(orders):
+    for beginnings in _beginnings(orders):
         with suppress(UnknownError):
-            return [cut(first) for first in sorted(firsts)]
+            return [cut(each) for each in beginnings]
     return [cut(order) for order in orders]
+
+
+@lru_cache(maxsize=4096)
+def _beginnings(orders: tuple[str, ...]) -> list[list[str]]:
+    """The orders' first terms, and then their first two, wherever that leaves at most half as many."""
+    found = (sorted({", ".join(order.split(", ")[:depth]) for order in orders}) for depth in (1, 2))
+    return [each for each in found if len(each) * 2 <= len(orders)]
 
 
 def _cut(
@@ -220,8 +227,8 @@ def _cut(
     ):
         return start, rows[start:end]  # no two keys tie
     margin = 2 if cursor else 1  # the cursor's own record may tie with the one on its other side
-    compare, around = ordering.compare(order, table, state), rows[max(0, start - margin) : end + margin]
-    if (cursor or start < len(rows)) and any(compare(*pair) == 0 for pair in itertools.pairwise(around)):
+    around = rows[max(0, start - margin) : end + margin]
+    if (cursor or start < len(rows)) and ordering.has_tie(around, order, table, state):
         raise UnknownError("it does not know the order of records that tie")
     return start, rows[start:end]
 

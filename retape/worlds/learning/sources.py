@@ -17,7 +17,7 @@ from retape.config import Config
 from retape.errors import RetapeError
 from retape.protocols import functions
 from retape.protocols.recognition import recognise
-from retape.worlds.episodes import Episode, episodes_of, is_for_a_world
+from retape.worlds.episodes import Episode, Reader, is_for_a_world
 from retape.worlds.file import FORMAT, Coverage, Route, Service, WorldFile
 from retape.worlds.learning import coverage, learner, openapi, traced
 
@@ -50,37 +50,36 @@ def read(paths: Iterable[Path], scrubber: Scrubber) -> Sources:
 
 def episodes(recordings: Mapping[str, Recording], config: Config) -> dict[str, list[Episode]]:
     by_upstream: dict[str, list[Episode]] = defaultdict(list)
+    reader = Reader(config)
     for name, recording in recordings.items():
-        for upstream, found in episodes_of(name, recording, config).items():
+        for upstream, found in reader.episodes(name, recording).items():
             by_upstream[upstream] += found
     return {upstream: traced.regrouped(found) for upstream, found in sorted(by_upstream.items())}
 
 
+@safe_yaml.in_bulk()
 def learn(sources: Sources, config: Config, specifications: Sequence[Path] = ()) -> WorldFile:
     documents = [openapi.read(each) for each in specifications]
     urls = {name: url for each in sources.recordings.values() for name, url in each.upstreams.items()}
     variables = {name: env for each in sources.recordings.values() for name, env in each.variables.items()}
     services, contradictions, summary = {}, [], dict[str, Coverage]()
-    with safe_yaml.in_bulk():
-        for upstream, played in episodes(sources.recordings, config).items():
-            asked = [each.question for episode in played for each in episode][:500]
-            declared = {
-                name: each
-                for one in documents
-                for name, each in openapi.declared(one, urls.get(upstream, ""), asked).items()
-            }
-            learned = learner.learn(played, declared)
-            service = structs.replace(
-                learned.service,
-                url=urls.get(upstream, ""),
-                env=variables.get(upstream),
-                unrecorded=_unrecorded(declared, learned.service),
-            )
-            services[upstream] = service
-            contradictions += [f"{upstream} {each}" for each in learned.contradictions]
-            summary |= {
-                f"{upstream} {name}": each for name, each in coverage.coverage_of(service, learned.played).items()
-            }
+    for upstream, played in episodes(sources.recordings, config).items():
+        asked = [each.question for episode in played for each in episode][:500]
+        declared = {
+            name: each
+            for one in documents
+            for name, each in openapi.declared(one, urls.get(upstream, ""), asked).items()
+        }
+        learned = learner.learn(played, declared)
+        service = structs.replace(
+            learned.service,
+            url=urls.get(upstream, ""),
+            env=variables.get(upstream),
+            unrecorded=_unrecorded(declared, learned.service),
+        )
+        services[upstream] = service
+        contradictions += [f"{upstream} {each}" for each in learned.contradictions]
+        summary |= {f"{upstream} {name}": each for name, each in coverage.coverage_of(service, learned.played).items()}
     if not services:
         raise RetapeError(
             "these cassettes hold no call of a tool. A world is a model of tools, not of the language model."

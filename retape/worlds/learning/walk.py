@@ -66,9 +66,9 @@ class Evidence:
 
 
 def walk(episodes: list[Episode], routes: Mapping[str, Route], start: Mapping[str, StartTable]) -> Evidence:
-    evidence, known = Evidence(), dict[Any, Any]()
+    evidence, known, stale = Evidence(), dict[Any, Any](), set[int]()
     for episode in episodes:
-        one = _Walk(evidence, State(start, Dice(), 0), known)
+        one = _Walk(evidence, State(start, Dice(), 0), known, stale)
         for seen in episode:
             one.take(seen, routes[seen.route])
     return evidence
@@ -85,9 +85,13 @@ def _whole_record_of(table: str) -> Route:
 
 
 class _Walk:
-    def __init__(self, evidence: Evidence, state: State, known: dict[tuple[str, ...], Row]) -> None:
-        """`known` has what each route showed of each record before any write. Sighting that again adds nothing."""
-        self._evidence, self._state, self._known = evidence, state, known
+    def __init__(self, evidence: Evidence, state: State, known: dict[tuple[str, ...], Row], stale: set[int]) -> None:
+        """`known` has what each route showed of each record before any write. Sighting that again adds nothing.
+
+        `stale` has the id of each reply that shows nothing else. Calls that repeat share their reply.
+        """
+        self._evidence, self._state, self._known, self._stale = evidence, state, known, stale
+        self._sighted = 0
         self._writes: tuple[str, ...] = ()
         self._pending: dict[Address, list[_Pending]] = defaultdict(list)
         self._touched: dict[Address, frozenset[str] | None] = {}
@@ -110,13 +114,17 @@ class _Walk:
         if seen.failed:
             self._refused(seen, route, scene)
             return
-        shown = list(effects.records_in(route, seen.reply, scene)) if route.table else []
+        at_start, sighted = not (route.writes or self._writes or self._lost or self._state.changed), self._sighted
+        is_stale = at_start and id(seen.reply) in self._stale
+        shown = list(effects.records_in(route, seen.reply, scene)) if route.table and not is_stale else []
         if route.writes:
             self._write(sample, route, shown[0] if shown else None)
         for key, record in shown if route.shows is not None else ():
             for table, inner, copy in copies.embedded(record, route.table, self._state):
                 self._see(seen, _whole_record_of(table), inner, copy)
             self._see(seen, route, key, record)
+        if at_start and sighted == self._sighted and not self._state.changed:
+            self._stale.add(id(seen.reply))
         pages.note_cursors(route, seen.inputs, seen.reply, scene)
         if route.writes and shown:
             scene["new"] = self._state.held(route.table, shown[0][0]) or shown[0][1]
@@ -182,6 +190,7 @@ class _Walk:
             first = self._rewound(record, route.table, State(state.start, state.dice, 0)) if self._writes else record
             unseen = unseen.union(route.omits, (name for name in table.live if first.get(name) is UNKNOWN))
             self._evidence.sightings[address].append(Sighting(first, unseen, seen, self._writes, self._began))
+            self._sighted += 1
             if not self._writes:
                 self._known.setdefault((seen.route, *address), record)
         if held != record and (row := effects.merged(held, record, route, table.changing)) != held:

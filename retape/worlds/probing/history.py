@@ -20,7 +20,7 @@ from retape.errors import RetapeError
 from retape.protocols.addresses import Upstreams
 from retape.protocols.exchange import Exchange
 from retape.worlds import loading, writing
-from retape.worlds.episodes import episodes_of, is_by_probe
+from retape.worlds.episodes import Reader, is_by_probe
 from retape.worlds.file import WorldFile
 from retape.worlds.learning import sources
 from retape.worlds.probing.merging import merged
@@ -74,7 +74,7 @@ class History:
         )
         if latest is None:
             return None
-        for upstream, played in episodes_of("", probes[latest], self._config).items():
+        for upstream, played in Reader(self._config).episodes("", probes[latest]).items():
             service = self.world.upstreams.get(upstream)
             routes = Routes(service.routes if service else ())
             for seen in (seen for episode in played for seen in episode):
@@ -93,7 +93,7 @@ class History:
 
     def episodes(self, upstream: str) -> Iterator[list[Example]]:
         for name, recording in self._read.recordings.items():
-            for episode in episodes_of(name, recording, self._config).get(upstream, ()):
+            for episode in Reader(self._config).episodes(name, recording).get(upstream, ()):
                 yield [
                     Example(seen, recording.exchanges[int(seen.where.rpartition("#")[2]) - 1].request)
                     for seen in episode

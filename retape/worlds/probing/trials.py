@@ -11,7 +11,7 @@ from retape.worlds.answering import answers
 from retape.worlds.episodes import Seen
 from retape.worlds.probing.knowledge import Knowledge
 from retape.worlds.probing.requests import parts_of
-from retape.worlds.questions import Question, split_name
+from retape.worlds.questions import Question, inputs_of, split_name
 from retape.worlds.state import State
 from retape.worlds.values import UnknownError, plain
 
@@ -52,7 +52,7 @@ def is_settled(trial: Trial, known: Knowledge) -> bool:
         if (route := known.service.routes.get(name)) is None:
             raise UnknownError
         question = Question(*split_name(name), parts_of(inputs), not route.writes)
-        reply, state, _ = answers.answer(name, route, question, state)
+        reply, state, _ = answers.answer(name, route, question, inputs_of(question.parts), state)
         reply = reply._replace(headers=plain(reply.headers), body=plain(reply.body))
         return Seen("", state.now, question, reply, forms.is_error(reply), False, name, dict(inputs))
 

@@ -63,13 +63,27 @@ def compare(order: str, table: str, state: State) -> Callable[[Keyed, Keyed], in
     return compared
 
 
+def _keys(rows: list[Keyed], term: Term, table: str, state: State) -> list[Any]:
+    if term.field in (OLDEST, NEWEST):
+        position, newest_first = state.position, term.field == NEWEST
+        return [position(table, key, newest_first=newest_first) for key, _ in rows]
+    keys = [row.get(term.field) for _, row in rows]
+    is_plain = not term.how and _SORTABLE.issuperset(map(type, keys))
+    return keys if is_plain else list(map(sort_key(term, table, state), rows))
+
+
+def has_tie(rows: list[Keyed], order: str, table: str, state: State) -> bool:
+    """Whether the order leaves two of these records, which `ordered` has sorted, undecided."""
+    if len(rows) < 2:
+        return False
+    return len(set(zip(*(_keys(rows, term, table, state) for term in terms(order)), strict=True))) < len(rows)
+
+
 def ordered(rows: list[Keyed], order: str, table: str, state: State) -> list[Keyed]:
     try:
         for term in reversed(terms(order)):
-            keys = [row.get(term.field) for _, row in rows]
-            if term.how or not _SORTABLE.issuperset(map(type, keys)):
-                keys = list(map(sort_key(term, table, state), rows))
-            rows = [rows[n] for n in sorted(range(len(rows)), key=keys.__getitem__, reverse=term.descending)]  # type: ignore[arg-type]
+            keys = _keys(rows, term, table, state)
+            rows = [rows[n] for n in sorted(range(len(rows)), key=keys.__getitem__, reverse=term.descending)]
     except TypeError as error:
         raise UnknownError("no recording sorted numbers among texts") from error
     return rows

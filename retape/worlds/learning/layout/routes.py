@@ -27,10 +27,11 @@ def assign(calls: list[Seen], declared: Iterable[str] = ()) -> dict[str, list[Se
     names = {*declared, *(name for template, group in _templates(rest, 0, []) for name in _names(template, group))}
     routes = Routes(sorted(names))
     by_route: dict[str, list[Seen]] = defaultdict(list)
+    questions = {id(each.question): each.question for each in calls}  # calls that repeat share theirs
+    found = {n: (*one, inputs_of(one[1].parts)) for n, each in questions.items() if (one := routes.find(each))}
     for each in calls:
-        if found := routes.find(each.question):
-            each.route, each.question = found
-            each.inputs = inputs_of(each.question.parts)
+        if id(each.question) in found:
+            each.route, each.question, each.inputs = found[id(each.question)]
             by_route[each.route].append(each)
     return dict(sorted(by_route.items(), key=lambda pair: (pair[0].partition(" ")[2], pair[0])))
 

@@ -241,7 +241,7 @@ class Layout:
             if sum(each.reply.status == 201 for each in site.calls) * 2 > len(site.calls) and method == "PUT":
                 return "create"
             return "delete" if self.deletes(name, draft, source) else "update"
-        early = {key for each in draft.readers for seen, key in _keys_in(each, draft) if seen in self.before_any_write}
+        early = {key for each in draft.readers for _, key in _keys_in(each, draft, self.before_any_write)}
         return "write" if any(key in early for _, key in _keys_in(site, draft)) else "create"
 
     @cached_property
@@ -351,12 +351,13 @@ class Layout:
         return tuple(sorted(omits)), tuple(sorted(never - omits))
 
 
-def _keys_in(site: Site, draft: Draft) -> list[tuple[Seen, tuple[str, ...]]]:
+def _keys_in(site: Site, draft: Draft, among: set[Seen] | None = None) -> list[tuple[Seen, tuple[str, ...]]]:
     """Each parent may number its own records, so a key includes the parents."""
     scope = scope_of(site, draft)
     return [
         (seen, (*(text_of(seen.inputs[scope[each]]) for each in draft.within), text_of(record[draft.key])))
         for seen, record in site.shown
+        if among is None or seen in among
     ]
 
 

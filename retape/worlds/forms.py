@@ -81,7 +81,7 @@ def _of_text(text: str, *, scalars: bool = False) -> tuple[Any, str]:
         return None, "empty"
     if scalars or text.lstrip()[:1] in ("{", "["):
         try:
-            value = json.loads(text, parse_constant=_refuse)
+            value = _DECODER.decode(text)
         except (ValueError, RecursionError):
             return text, "text"
         start = text[:400]
@@ -100,6 +100,9 @@ def _of_text(text: str, *, scalars: bool = False) -> tuple[Any, str]:
 
 def _refuse(name: str) -> None:
     raise ValueError(name)
+
+
+_DECODER = json.JSONDecoder(parse_constant=_refuse)
 
 
 def _of_tool_result(result: Any) -> tuple[Any, str] | None:

@@ -18,7 +18,7 @@ _NO_ROWS: dict[str, Any] = {}
 
 
 def key_of(parts: Iterable[Any]) -> str:
-    return "/".join(text_of(part).replace("%", "%25").replace("/", "%2F") for part in parts)
+    return "/".join([text_of(part).replace("%", "%25").replace("/", "%2F") for part in parts])
 
 
 def key_in(table: Table, row: Row) -> str:

@@ -24,7 +24,12 @@ def scene_of(route: Route, question: Question, state: State) -> Scene:
             _bind(scene, OWN, Related(route.table, route.at), state)
         else:
             _search(scene, route, state)
-        if isinstance(row := scene[OWN], dict) and route.does != "create" and not _in_scope(row, route, scene):
+        if (
+            isinstance(row := scene[OWN], dict)
+            and route.scope
+            and route.does != "create"
+            and not _in_scope(row, route, scene)
+        ):
             scene[OWN] = UNKNOWN
     for name, related in route.related.items():
         _bind(scene, name, related, state)
@@ -37,7 +42,7 @@ def _bind(scene: Scene, name: str, related: Related, state: State) -> None:
     except UnknownError:
         scene[name], scene["$keys"][name] = UNKNOWN, None
         return
-    if any(part is ABSENT or part is None for part in parts):
+    if ABSENT in parts or None in parts:
         scene[name], scene["$keys"][name] = ABSENT, []
     elif parts and isinstance(parts[-1], list):
         keys = scene["$keys"][name] = [key_of([*parts[:-1], each]) for each in parts[-1]]
@@ -49,7 +54,7 @@ def _bind(scene: Scene, name: str, related: Related, state: State) -> None:
 
 
 def scope_of(route: Route, scene: Scene) -> dict[str, str]:
-    return {field: text_of(evaluate(source, scene)) for field, source in route.scope.items()}
+    return {field: text_of(evaluate(source, scene)) for field, source in route.scope.items()} if route.scope else {}
 
 
 def _in_scope(row: Row, route: Route, scene: Scene) -> bool:

@@ -119,8 +119,9 @@ class _Walk:
         shown = list(effects.records_in(route, seen.reply, scene)) if route.table and not is_stale else []
         if route.writes:
             self._write(sample, route, shown[0] if shown else None)
+        has_copies = bool(shown and self._state.start[route.table].table.live)
         for key, record in shown if route.shows is not None else ():
-            for table, inner, copy in copies.embedded(record, route.table, self._state):
+            for table, inner, copy in copies.embedded(record, route.table, self._state) if has_copies else ():
                 self._see(seen, _whole_record_of(table), inner, copy)
             self._see(seen, route, key, record)
         if at_start and sighted == self._sighted and not self._state.changed:

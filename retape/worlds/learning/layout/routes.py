@@ -39,7 +39,7 @@ def assign(calls: list[Seen], declared: Iterable[str] = ()) -> dict[str, list[Se
 def _with_keys_in_brackets(calls: list[Seen]) -> set[str]:
     """The routes of paths such as `/Orders(7)/Items('a')`."""
     found = set()
-    for question in (each.question for each in calls):
+    for question in (each.question for each in calls if "(" in each.question.path):
         path = question.path
         for n, key in enumerate(reversed(list(_IN_BRACKETS.finditer(path)))):
             name = f"{words.thing(key[1])}_id" if n else "id"

@@ -25,12 +25,16 @@ class Site:
     parents: set[str] = field(default_factory=set)  # the inputs that hold keys of another table, whatever their names
 
     @cached_property
+    def _shapes(self) -> set[tuple[str, ...]]:
+        return {tuple(record) for _, record in self.shown}
+
+    @cached_property
     def fields(self) -> set[str]:
-        return set().union(*(record for _, record in self.shown))
+        return set().union(*self._shapes)
 
     @cached_property
     def always(self) -> set[str]:
-        return self.fields.intersection(*(record for _, record in self.shown))
+        return self.fields.intersection(*self._shapes)
 
     def source_of(self, name: str, *, only_path: bool = False) -> str:
         """The input that always equals this field."""
